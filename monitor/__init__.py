@@ -1,0 +1,1 @@
+"""The service around the `reference` library. Its interface is the command line, not these modules."""
