@@ -38,6 +38,7 @@ class Outgoing(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: tuple[tuple[str, bytes], ...] = ()
+    partition: int | None = None  # otherwise the key decides
 
 
 class Failure(NamedTuple):
@@ -54,13 +55,22 @@ class TransportError(Exception):
 
 class Source(Protocol):
     def poll(self, timeout: float) -> list[Message]:
-        """What has arrived, in order within each partition. Returns as soon as there is anything."""
+        """What has arrived, in order within each partition. Returns as soon as there is anything.
+
+        An outage looks like an idle topic. While the group rebalances, a call may take two seconds longer.
+        """
 
     def commit(self, offsets: Mapping[Partition, int]) -> bool:
-        """Store the next offset to read. False if the group refused, which costs duplicates at worst."""
+        """Store the next offset to read, without waiting: later polls and `close` finish the job.
+
+        False if the group has refused a commit since the last call, which costs duplicates at worst.
+        """
 
     def take_revoked(self) -> set[Partition]:
-        """Partitions lost since the last call. One that comes back is read again from its committed offset."""
+        """Partitions lost since the last call. One that comes back is read again from its committed offset.
+
+        Ask after each poll and before using its messages, which may already be that second reading.
+        """
 
     def take_expired(self) -> int:
         """Records that retention deleted before they were read, since the last call."""
@@ -74,6 +84,15 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
+class Reader(Source, Protocol):
+    """A source outside any group. Its `commit` stores nothing."""
+
+    def seek(self, partition: Partition, offset: int) -> None: ...
+
+    def positions(self) -> dict[Partition, int]:
+        """The next offset to read, where known. It moves past offsets that hold no message."""
+
+
 class Sink(Protocol):
     def deliver(self, messages: Sequence[Outgoing]) -> list[Failure]:
         """Send, and wait a bounded time. Every message not in the result is acknowledged. Thread-safe."""
@@ -85,7 +104,7 @@ class Transport(Protocol):
     def source(self, topics: Sequence[str]) -> Source:
         """A member of the consumer group. Equal partition numbers of the topics go to the same member."""
 
-    def reader(self, topics: Sequence[str], offsets: Mapping[Partition, int]) -> Source:
+    def reader(self, topics: Sequence[str], offsets: Mapping[Partition, int]) -> Reader:
         """All partitions, outside any group, from `offsets` or else the start. The caller stores its progress."""
 
     def sink(self) -> Sink: ...
@@ -95,7 +114,11 @@ class Transport(Protocol):
 
     def partition_count(self, topic: str) -> int: ...
 
+    def offset_ranges(self, topic: str) -> dict[Partition, range]:
+        """The offsets that each partition holds now."""
+
     def reachable(self) -> bool:
         """Whether the broker answers now. Waits a few seconds at most. Thread-safe."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Also closes the sources and sinks that are still open."""

@@ -1,0 +1,58 @@
+"""How to read the input topic."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, FilePath, PositiveFloat, PositiveInt, model_validator
+
+from monitor.settings.fields import Names, Secret, Section, Text
+
+
+def _dotted(path: str) -> str:
+    if path != "." and not all(path.split(".")):
+        raise ValueError('must be a dotted path, such as "request.instances.0", or "." for the whole message')
+    return path
+
+
+DottedPath = Annotated[str, AfterValidator(_dotted)]
+
+
+class InputSettings(Section):
+    format: Literal["json", "oip-v2", "avro"] = "json"
+    id: DottedPath = "id"
+    features: DottedPath = "features"
+    # With oip-v2 these three name output tensors.
+    prediction: DottedPath = "prediction"
+    probabilities: DottedPath = "probabilities"
+    confidence: DottedPath = "confidence"
+    model_version: DottedPath = "model_version"
+    context: DottedPath = "context"
+    classes: Names = []
+
+    join_seconds: PositiveFloat = 300
+    join_buffer_bytes: PositiveInt = 64 * 2**20
+
+    registry_url: Text | None = None
+    registry_username: Text | None = None
+    registry_password: Secret | None = None
+    registry_password_file: Path | None = None
+    registry_cafile: FilePath | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._read_secret("registry_password")
+        if len(set(self.classes)) < len(self.classes):
+            raise ValueError("classes names a class twice")
+        if (self.format == "avro") != (self.registry_url is not None):
+            raise ValueError('format = "avro" and registry_url go together')
+        if self.registry_url and (
+            not self.registry_url.startswith(("http://", "https://")) or "@" in self.registry_url
+        ):
+            raise ValueError("registry_url must start with http:// or https://, and hold no user name or password")
+        if (self.registry_username is None) != (self.registry_password is None):
+            raise ValueError("registry_username and registry_password go together")
+        if self.format == "oip-v2":
+            for name, tensor in (("prediction", "predict"), ("probabilities", "predict_proba")):
+                if name not in self.model_fields_set:
+                    self._derive(name, tensor)
+        return self

@@ -1,0 +1,104 @@
+"""How to reach the cluster."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import FilePath, NonNegativeInt, PositiveInt, field_validator, model_validator
+
+from monitor.settings.fields import KafkaName, Listen, Secret, Section, Text
+
+
+class ClientTuning(Section):
+    """Passed to kafka-python under the same names. An option that could lose a record has no field here."""
+
+    client_id: Text = "hardness-monitor"
+    request_timeout_ms: PositiveInt = 8_000
+    retry_backoff_ms: PositiveInt = 100
+    reconnect_backoff_ms: PositiveInt = 50
+    reconnect_backoff_max_ms: PositiveInt = 1_000
+    metadata_max_age_ms: PositiveInt = 30_000
+    connections_max_idle_ms: PositiveInt = 540_000
+    receive_buffer_bytes: PositiveInt | None = None
+    send_buffer_bytes: PositiveInt | None = None
+
+
+class ConsumerTuning(ClientTuning):
+    client_rack: str = ""
+    isolation_level: Literal["read_committed", "read_uncommitted"] = "read_committed"
+    max_poll_records: PositiveInt = 4_000
+    max_poll_interval_ms: PositiveInt = 300_000
+    session_timeout_ms: PositiveInt = 10_000
+    heartbeat_interval_ms: PositiveInt = 1_000
+    fetch_min_bytes: PositiveInt = 1
+    # One fetch is in flight per broker, so a long wait on idle partitions would starve the busy ones.
+    fetch_max_wait_ms: PositiveInt = 50
+    fetch_max_bytes: PositiveInt = 8 * 2**20
+    max_partition_fetch_bytes: PositiveInt = 2**20
+
+    @model_validator(mode="after")
+    def _check_timeouts(self) -> Self:
+        if not self.fetch_max_wait_ms < self.request_timeout_ms < self.connections_max_idle_ms:
+            raise ValueError("fetch_max_wait_ms < request_timeout_ms < connections_max_idle_ms must hold")
+        if self.heartbeat_interval_ms >= self.session_timeout_ms:
+            raise ValueError("heartbeat_interval_ms must be less than session_timeout_ms")
+        return self
+
+
+class ProducerTuning(ClientTuning):
+    compression_type: Literal["gzip", "snappy", "lz4", "zstd"] | None = None
+    batch_size: PositiveInt = 128 * 2**10
+    linger_ms: NonNegativeInt = 50  # every delivery ends in a flush, so this adds no latency
+    delivery_timeout_ms: PositiveInt = 10_000
+    max_block_ms: PositiveInt = 3_000
+    max_request_size: PositiveInt = 16 * 2**20
+
+    @model_validator(mode="after")
+    def _check_timeouts(self) -> Self:
+        if self.delivery_timeout_ms < self.request_timeout_ms + self.linger_ms:
+            raise ValueError("delivery_timeout_ms must be at least request_timeout_ms + linger_ms")
+        return self
+
+
+class KafkaSettings(Section):
+    bootstrap_servers: str
+    group_id: Text = ""  # derived from the monitor's name
+    group_instance_id: KafkaName | None = None
+    start_from: Literal["earliest", "latest"] = "earliest"
+    security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    sasl_username: Text | None = None
+    sasl_password: Secret | None = None
+    sasl_password_file: Path | None = None
+    ssl_cafile: FilePath | None = None
+    ssl_certfile: FilePath | None = None
+    ssl_keyfile: FilePath | None = None
+    ssl_password: Secret | None = None
+    ssl_password_file: Path | None = None
+    consumer: ConsumerTuning = ConsumerTuning()
+    producer: ProducerTuning = ProducerTuning()
+
+    @field_validator("bootstrap_servers", mode="before")
+    @classmethod
+    def _join_servers(cls, value: object) -> str:
+        servers = value if isinstance(value, list) and value else str(value).split(",")
+        try:
+            return ",".join(str(Listen.parse(str(server).strip())) for server in servers)
+        except ValueError:
+            raise ValueError('must be host:port, or several with commas, such as "kafka-1:9092,kafka-2:9092"') from None
+
+    @model_validator(mode="after")
+    def _check_security(self) -> Self:
+        self._read_secret("sasl_password")
+        self._read_secret("ssl_password")
+        sasl = (self.sasl_mechanism, self.sasl_username, self.sasl_password)
+        if self.security_protocol.startswith("SASL"):
+            if not all(sasl):
+                raise ValueError(f"{self.security_protocol} needs sasl_mechanism, sasl_username and sasl_password")
+        elif any(sasl):
+            raise ValueError('the sasl_ settings need security_protocol "SASL_SSL" or "SASL_PLAINTEXT"')
+        # Ignoring these would send in the clear what the user believes is encrypted.
+        if (self.ssl_cafile or self.ssl_certfile) and not self.security_protocol.endswith("SSL"):
+            raise ValueError('the ssl_ settings need security_protocol "SSL" or "SASL_SSL"')
+        if (self.ssl_keyfile or self.ssl_password) and not self.ssl_certfile:
+            raise ValueError("ssl_keyfile and ssl_password need ssl_certfile")
+        return self

@@ -1,0 +1,92 @@
+"""All the sections, the defaults that derive from the name, and the rules that span sections."""
+
+from typing import Self
+
+from pydantic import model_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from monitor.settings.fields import Section, Text, kafka_name
+from monitor.settings.input import InputSettings
+from monitor.settings.kafka import KafkaSettings
+from monitor.settings.sections import (
+    ApiSettings,
+    MetricsSettings,
+    PolicySettings,
+    PrivacySettings,
+    ReferenceSettings,
+    SnapshotSettings,
+    StateSettings,
+    TopicSettings,
+)
+
+
+class Settings(BaseSettings):
+    """`Settings(**tables)` uses only what it is given; `load_settings` adds the file and the environment.
+
+    >>> Settings(kafka={"bootstrap_servers": "kafka:9092"}, topics={"input": "loans"}).topics.review
+    'loans.review'
+    """
+
+    model_config = SettingsConfigDict(
+        frozen=True,
+        extra="forbid",
+        hide_input_in_errors=True,
+        validate_default=False,
+        env_prefix="HARDNESS_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        enable_decoding=False,  # the fields decode their own JSON, so that an error names the key
+    )
+
+    name: Text = ""
+    kafka: KafkaSettings
+    topics: TopicSettings
+    input: InputSettings = InputSettings()
+    reference: ReferenceSettings = ReferenceSettings()
+    policy: PolicySettings = PolicySettings()
+    privacy: PrivacySettings = PrivacySettings()
+    snapshots: SnapshotSettings = SnapshotSettings()
+    state: StateSettings = StateSettings()
+    metrics: MetricsSettings = MetricsSettings()
+    api: ApiSettings = ApiSettings()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return (init_settings,)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        name = self.name or self.topics.input
+        self.__dict__.update(
+            name=name,
+            kafka=_filled(self.kafka, group_id=f"hardness-monitor.{name}"),
+            topics=_filled(
+                self.topics, review=f"{name}.review", labels=f"{name}.labels", dead_letter=f"{name}.dead-letter"
+            ),
+            snapshots=_filled(self.snapshots, url=str(self.state.path / "snapshots")),
+        )
+        self._check_topics()
+        return self
+
+    def _check_topics(self) -> None:
+        if (self.input.format == "oip-v2") != (self.topics.responses is not None):
+            raise ValueError('input.format = "oip-v2" and topics.responses go together')
+        keys: dict[str, str] = {}
+        for key, topic in self.topics.model_dump(exclude={"create"}, exclude_none=True).items():
+            try:
+                kafka_name(topic)
+            except ValueError as error:
+                raise ValueError(f"topics.{key}, which derives from name, {error}") from None
+            if keys.setdefault(topic, key) != key:
+                raise ValueError(f'topics.{keys[topic]} and topics.{key} are both "{topic}": each needs its own topic')
+
+
+def _filled(section: Section, **defaults: str) -> Section:
+    return section.model_copy(update={key: value for key, value in defaults.items() if not getattr(section, key)})
