@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, FilePath, PositiveFloat, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, FilePath, PositiveFloat, PositiveInt, model_validator
 
 from monitor.settings.fields import Names, Secret, Section, Text
 
@@ -27,8 +27,9 @@ class InputSettings(Section):
     confidence: DottedPath = "confidence"
     model_version: DottedPath = "model_version"
     context: DottedPath = "context"
-    classes: Names = []
+    classes: Names = Field(default=[])
 
+    join_by: Literal["auto", "body", "key", "header"] = "auto"
     join_seconds: PositiveFloat = 300
     join_buffer_bytes: PositiveInt = 64 * 2**20
 

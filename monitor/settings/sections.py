@@ -30,8 +30,8 @@ class ReferenceSettings(Section):
     min_refresh_seconds: NonNegativeFloat = 60
     max_rows: Annotated[int, Field(gt=0, le=MAX_ROWS)] = 100_000
     label: Text = "label"
-    ignore: Names = []
-    categorical: Names = []
+    ignore: Names = Field(default=[])
+    categorical: Names = Field(default=[])
     group: Text | None = None
     weight: Text | None = None
     distance: Literal["euclidean", "cosine", "gower"] | None = None
@@ -46,7 +46,7 @@ class ReferenceSettings(Section):
 class PolicySettings(Section):
     review_rate: Share = 0.10
     max_error: OpenShare | None = None
-    max_miss: Annotated[dict[str, OpenShare], FromJson] = {}
+    max_miss: Annotated[dict[str, OpenShare], FromJson] = Field(default={})
     certificate_level: OpenShare = 0.95
     when_uncertified: Literal["review_rate", "review_all"] = "review_rate"
     audit_rate: Share = 0.01
@@ -93,6 +93,6 @@ class ApiSettings(Section):
         self._read_secret("token")
         if self.token is None and not self.listen.is_loopback:
             raise ValueError(
-                f"listen is {self.listen}, which other machines can reach: set token (HARDNESS_API__TOKEN) or token_file"
+                f"listen is {self.listen}, which others can reach: set token (HARDNESS_API__TOKEN) or token_file"
             )
         return self

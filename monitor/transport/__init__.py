@@ -1,0 +1,1 @@
+"""Moving messages: Apache Kafka, and an in-memory twin that keeps the same contract."""

@@ -1,0 +1,92 @@
+"""What every client needs to connect, and whether connecting works."""
+
+import ssl
+import time
+from typing import Any
+
+from kafka import errors
+from kafka.net import KafkaConnectionManager, NetworkSelector
+
+from monitor.settings import KafkaSettings
+from monitor.transport.base import TransportError
+
+BOOTSTRAP_TIMEOUT_MS = 10_000
+
+
+def connection_options(settings: KafkaSettings) -> dict[str, Any]:
+    return {
+        "bootstrap_servers": settings.bootstrap_servers.split(","),
+        "bootstrap_timeout_ms": BOOTSTRAP_TIMEOUT_MS,
+        "security_protocol": settings.security_protocol,
+        "ssl_context": _tls_context(settings) if settings.security_protocol.endswith("SSL") else None,
+        "sasl_mechanism": settings.sasl_mechanism,
+        "sasl_plain_username": settings.sasl_username,
+        "sasl_plain_password": settings.sasl_password.get_secret_value() if settings.sasl_password else None,
+    }
+
+
+def _tls_context(settings: KafkaSettings) -> ssl.SSLContext:
+    """Built here, because the client would load the files on each connection and only log what is wrong."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        if settings.ssl_cafile:
+            context.load_verify_locations(settings.ssl_cafile)
+        else:
+            context.load_default_certs()
+    except OSError as error:
+        raise TransportError(f"kafka.ssl_cafile is not a readable PEM certificate ({error}).") from None
+    if settings.ssl_certfile:
+        # Given no password, OpenSSL would prompt on the terminal.
+        password = settings.ssl_password.get_secret_value() if settings.ssl_password else ""
+        try:
+            context.load_cert_chain(settings.ssl_certfile, settings.ssl_keyfile, password)
+        except (OSError, ValueError) as error:
+            raise TransportError(
+                f"kafka.ssl_certfile and its key cannot be loaded ({error}). "
+                "Both must be PEM and belong together, and an encrypted key needs the right kafka.ssl_password."
+            ) from None
+    return context
+
+
+def check_connection(options: dict[str, Any], seconds: float) -> None:
+    """Return if any bootstrap server completes TLS and SASL; otherwise raise `TransportError` with the causes.
+
+    The client's own bootstrap retries a wrong password until it times out, and then reports only the timeout.
+    """
+    network = NetworkSelector()
+    manager = KafkaConnectionManager(network, **options)
+    try:
+        causes = manager.run(_connect, manager, seconds)
+    finally:
+        manager.close()
+        network.close()
+    if causes:
+        raise TransportError(f"Cannot connect to Kafka with {options['security_protocol']}. {' '.join(causes)}")
+
+
+async def _connect(manager: Any, seconds: float) -> list[str]:
+    deadline = time.monotonic() + seconds
+    attempts = {
+        f"{node.host}:{node.port}": manager.get_connection(node.node_id, refresh_metadata_on_err=False).init_future
+        for node in manager.cluster.bootstrap_brokers()
+    }
+    causes = []
+    for address, attempt in attempts.items():
+        try:
+            await manager.wait_for(attempt, max(deadline - time.monotonic(), 0.01) * 1000)
+        except Exception as error:  # the client passes on whatever sockets, TLS and SASL raise
+            causes.append(f"{address}: {_explain(error)}.")
+        else:
+            return []
+    return causes
+
+
+def _explain(error: Exception) -> str:
+    text = str(error).rstrip(".")
+    if isinstance(error, errors.SaslAuthenticationFailedError):
+        return "authentication failed. Check kafka.sasl_username, sasl_password and sasl_mechanism"
+    if isinstance(error, errors.KafkaTimeoutError):
+        return "no answer in time. Check that the broker is up, and kafka.bootstrap_servers and security_protocol"
+    if "CERTIFICATE_VERIFY_FAILED" in text:
+        return f"the broker's certificate is not trusted ({text}). Check kafka.ssl_cafile and the host name"
+    return f"{text}. Check kafka.bootstrap_servers and security_protocol, and ssl_certfile if the broker wants one"

@@ -1,0 +1,129 @@
+"""Membership of the consumer group: rebalances and commits."""
+
+import logging
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition, errors
+
+from monitor.transport.base import Message, Partition, TransportError
+from monitor.transport.kafka.source import CLOSE_MS, LOOKUP_MS, KafkaSource, describe
+
+log = logging.getLogger(__name__)
+
+COMMIT_SECONDS = 0.1  # so a crash repeats at most about this much finished work
+UNANSWERED_COMMIT_SECONDS = 10
+JOIN_SECONDS = 2
+
+
+class GroupSource(KafkaSource):
+    def __init__(self, consumer: Any, topics: Sequence[str], start_from: str) -> None:
+        super().__init__(consumer)
+        self._start_from = start_from
+        self._unstored: dict[Any, int] = {}
+        self._next_commit = 0.0
+        self._refused = False
+        self._membership = _Membership(self._unstored, before_rebalance=self._send_commit)
+        # The default range assignor gives equal partition numbers of the topics to one member.
+        consumer.subscribe(list(topics), listener=self._membership)
+
+    def poll(self, timeout: float) -> list[Message]:
+        self._commit_if_due()
+        messages = [] if self._membership.joining else super().poll(timeout)
+        if self._membership.joining and not messages:
+            # The client discards a join that finishes between two polls, so stay inside one.
+            return super().poll(max(timeout, JOIN_SECONDS))
+        return messages
+
+    def commit(self, offsets: Mapping[Partition, int]) -> bool:
+        owned = self._membership.owned
+        self._unstored.update({TopicPartition(*key): offset for key, offset in offsets.items() if key in owned})
+        self._commit_if_due()
+        refused, self._refused = self._refused, False
+        return not refused
+
+    def take_revoked(self) -> set[Partition]:
+        revoked, self._membership.revoked = self._membership.revoked, set()
+        return revoked
+
+    def close(self) -> None:
+        try:
+            if offsets := self._commit_request():
+                self._consumer.commit(offsets, timeout_ms=CLOSE_MS)
+        except errors.KafkaError as error:
+            log.warning("The last offsets were not committed, so some records will be read again: %s", error)
+        self._unstored.clear()
+        super().close()
+
+    def _starts(self, partitions: Collection[Any]) -> Mapping[Any, int]:
+        latest = self._start_from == "latest"
+        look_up = self._consumer.end_offsets if latest else self._consumer.beginning_offsets
+        offsets: dict[Any, int] = look_up(list(partitions), LOOKUP_MS)
+        if latest:
+            # Unless it is stored, "latest" moves: a restart would skip what arrived meanwhile.
+            self._unstored.update(offsets)
+        return offsets
+
+    def _commit_if_due(self) -> None:
+        if time.monotonic() >= self._next_commit:
+            try:
+                self._send_commit()
+            except errors.KafkaError as error:
+                raise TransportError(f"Cannot commit offsets: {describe(error)}") from error
+
+    def _commit_request(self) -> dict[Any, Any]:
+        return {partition: OffsetAndMetadata(offset, "", -1) for partition, offset in self._unstored.items()}
+
+    def _send_commit(self) -> None:
+        if not self._unstored:
+            return
+        sent = time.monotonic()
+        self._next_commit = sent + UNANSWERED_COMMIT_SECONDS
+
+        def answered(offsets: Mapping[Any, Any], result: object) -> None:
+            self._next_commit = sent + COMMIT_SECONDS
+            if isinstance(result, errors.AuthorizationError):
+                self._fault = TransportError(f"Cannot commit offsets: {describe(result)}")
+            elif isinstance(result, Exception):
+                self._refused = True
+                self._next_commit = time.monotonic() + 5 * COMMIT_SECONDS
+            else:
+                for partition, stored in offsets.items():
+                    if self._unstored.get(partition) == stored.offset:
+                        del self._unstored[partition]
+
+        self._consumer.commit_async(self._commit_request(), answered)
+
+
+class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Called on the client's IO thread, while the owner's thread waits inside poll() or close().
+
+    The client keeps its position in a partition that stays with this member, so only the others count as revoked.
+    """
+
+    def __init__(self, unstored: dict[Any, int], before_rebalance: Callable[[], None]) -> None:
+        self.joining = True
+        self.owned: set[Partition] = set()
+        self.revoked: set[Partition] = set()
+        self._unstored = unstored
+        self._before_rebalance = before_rebalance
+
+    def on_partitions_revoked(self, revoked: Collection[Any]) -> None:
+        self.joining = True
+        self._before_rebalance()  # queued ahead of the join, so the next owner repeats nothing
+
+    def on_partitions_lost(self, lost: Collection[Any]) -> None:
+        self.joining = True
+        self._keep_only(set())
+
+    def on_partitions_assigned(self, assigned: Collection[Any]) -> None:
+        self.joining = False
+        self._keep_only({Partition(*partition) for partition in assigned})
+        log.info("Reading %s", ", ".join(f"{topic}:{number}" for topic, number in sorted(assigned)) or "no partition")
+
+    def _keep_only(self, partitions: set[Partition]) -> None:
+        for partition in self.owned - partitions:
+            self.revoked.add(partition)
+            self._unstored.pop(partition, None)
+        self.owned = partitions
