@@ -31,7 +31,7 @@ class ConsumerTuning(ClientTuning):
     heartbeat_interval_ms: PositiveInt = 1_000
     fetch_min_bytes: PositiveInt = 1
     # One fetch is in flight per broker, so a long wait on idle partitions would starve the busy ones.
-    fetch_max_wait_ms: PositiveInt = 50
+    fetch_max_wait_ms: PositiveInt = 100
     fetch_max_bytes: PositiveInt = 8 * 2**20
     max_partition_fetch_bytes: PositiveInt = 2**20
 

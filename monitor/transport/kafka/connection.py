@@ -6,6 +6,7 @@ from typing import Any
 
 from kafka import errors
 from kafka.net import KafkaConnectionManager, NetworkSelector
+from kafka.protocol.metadata import MetadataRequest
 
 from monitor.settings import KafkaSettings
 from monitor.transport.base import TransportError
@@ -49,7 +50,7 @@ def _tls_context(settings: KafkaSettings) -> ssl.SSLContext:
 
 
 def check_connection(options: dict[str, Any], seconds: float) -> None:
-    """Return if any bootstrap server completes TLS and SASL; otherwise raise `TransportError` with the causes.
+    """Return if any bootstrap server serves metadata; otherwise raise `TransportError` with the causes.
 
     The client's own bootstrap retries a wrong password until it times out, and then reports only the timeout.
     """
@@ -67,7 +68,9 @@ def check_connection(options: dict[str, Any], seconds: float) -> None:
 async def _connect(manager: Any, seconds: float) -> list[str]:
     deadline = time.monotonic() + seconds
     attempts = {
-        f"{node.host}:{node.port}": manager.get_connection(node.node_id, refresh_metadata_on_err=False).init_future
+        f"{node.host}:{node.port}": manager.get_connection(node.node_id, refresh_metadata_on_err=False).send_request(
+            MetadataRequest(topics=[], allow_auto_topic_creation=False)
+        )
         for node in manager.cluster.bootstrap_brokers()
     }
     causes = []
@@ -75,16 +78,17 @@ async def _connect(manager: Any, seconds: float) -> list[str]:
         try:
             await manager.wait_for(attempt, max(deadline - time.monotonic(), 0.01) * 1000)
         except Exception as error:  # the client passes on whatever sockets, TLS and SASL raise
-            causes.append(f"{address}: {_explain(error)}.")
+            causes.append(f"{address}: {_explain(error, manager.config['sasl_mechanism'])}.")
         else:
             return []
     return causes
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: Exception, sasl_mechanism: str | None) -> str:
     text = str(error).rstrip(".")
-    if isinstance(error, errors.SaslAuthenticationFailedError):
-        return "authentication failed. Check kafka.sasl_username, sasl_password and sasl_mechanism"
+    # The broker hangs up right after refusing a password, and the client often misses the refusal.
+    if isinstance(error, errors.SaslAuthenticationFailedError) or (sasl_mechanism and "socket disconnected" in text):
+        return "authentication failed. Check kafka.sasl_username, sasl_password, sasl_mechanism and security_protocol"
     if isinstance(error, errors.KafkaTimeoutError):
         return "no answer in time. Check that the broker is up, and kafka.bootstrap_servers and security_protocol"
     if "CERTIFICATE_VERIFY_FAILED" in text:

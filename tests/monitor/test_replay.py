@@ -1,0 +1,139 @@
+import time
+import uuid
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from monitor.cli.replay import replay
+from monitor.dead_letters import dead_letter
+from monitor.formats import make_format
+from monitor.formats.base import Unreadable
+from monitor.replay import Replay, Selection, Tally
+from monitor.settings import Settings
+from monitor.transport.base import Outgoing
+from monitor.transport.kafka import KafkaTransport
+from monitor.transport.memory import MemoryMessage, MemoryTransport
+from reference.errors import InputError
+from tests.polling import drain, numbered
+
+
+@pytest.fixture(params=["memory", pytest.param("kafka", marks=pytest.mark.kafka)])
+def monitor(request):
+    broker = request.getfixturevalue("kafka_broker") if request.param == "kafka" else None
+    topic = uuid.uuid4().hex
+    settings = Settings(
+        kafka={"bootstrap_servers": broker.bootstrap_servers if broker else "x:1"}, topics={"input": topic}
+    )
+    transport = KafkaTransport(settings.kafka) if broker else MemoryTransport()
+    for name in (topic, settings.topics.dead_letter):
+        (broker or transport).create_topic(name, 2)
+    sink, reader, complaints = transport.sink(), transport.reader([topic], {}), []
+
+    def send(messages):
+        assert sink.deliver(messages) == []
+        return drain(reader, len(messages))
+
+    def bury(messages, reason="invalid", **options):
+        assert sink.deliver([dead_letter(Unreadable(m, "bad", reason), settings, **options) for m in messages]) == []
+
+    def run(dry_run=False, **selection):
+        return Replay(settings, transport, Selection(**selection), complaints.append).run(dry_run=dry_run)
+
+    yield SimpleNamespace(**locals())
+    transport.close()
+
+
+@pytest.mark.parametrize("pointer_only", [False, True])
+def test_messages_return_unchanged_to_their_partition_and_keep_their_ids(monitor, pointer_only):
+    originals = monitor.send(
+        [
+            Outgoing(monitor.topic, None, b'{"features": [1]}', partition=1),
+            Outgoing(monitor.topic, b"\xff", b'{"features": [2]}', (("trace", b"\xfe"),), partition=0),
+            Outgoing(monitor.topic, b"k", b'{"id": "own", "features": [3]}', partition=1),
+        ]
+    )
+    monitor.bury(originals, pointer_only=pointer_only)
+    assert monitor.run() == Tally(replayed=3)
+
+    def seen(messages):
+        records = make_format(monitor.settings, monitor.transport).decode(messages).records
+        return {r.id: (m.partition, m.key, m.value, dict(m.headers).get("trace")) for r in records for m in r.origin}
+
+    assert seen(drain(monitor.reader, 3)) == seen(originals)
+    assert len(seen(originals)) == 3
+
+
+def test_pointers_are_found_far_apart_and_out_of_order(monitor):
+    originals = monitor.send(numbered(monitor.topic, 9_000, partition=0))
+    monitor.bury([originals[n] for n in (8_999, 0, 4_500, 1)], pointer_only=True)
+    assert monitor.run() == Tally(replayed=4)
+    assert sorted(int(message.value) for message in drain(monitor.reader, 4)) == [0, 1, 4_500, 8_999]
+
+
+def test_a_message_with_several_letters_is_sent_once(monitor):
+    monitor.bury(monitor.send(numbered(monitor.topic, 1)) * 2)
+    assert monitor.run() == Tally(replayed=1, repeated=1)
+    monitor.bury(drain(monitor.reader, 1))  # it failed again
+    assert monitor.run() == Tally(replayed=1, repeated=2)
+
+
+def test_letters_are_selected_by_reason_and_time_and_a_dry_run_sends_nothing(monitor):
+    first, *others = monitor.send(numbered(monitor.topic, 3))
+    monitor.bury([first], "expired")
+    monitor.bury(others)
+    earlier, later = (datetime.now(UTC) + timedelta(hours=hours) for hours in (-1, 1))
+    assert monitor.run(True, reasons=["expired"], since=earlier, until=later) == Tally(replayed=1, not_selected=2)
+    assert monitor.run(since=later) == monitor.run(until=earlier) == Tally(not_selected=3)
+    assert sum(map(len, monitor.transport.offset_ranges(monitor.topic).values())) == 3
+
+
+def test_what_cannot_be_replayed_is_reported_and_the_rest_is_sent(monitor):
+    [good] = monitor.send(numbered(monitor.topic, 1, partition=0))
+    monitor.bury([good._replace(offset=99), good._replace(timestamp=1)], pointer_only=True)
+    monitor.bury([good._replace(topic="payments"), good._replace(partition=7), good])
+    monitor.sink.deliver([Outgoing(monitor.settings.topics.dead_letter, b"k", value) for value in (b"{", b"{}")])
+    assert monitor.run() == Tally(replayed=1, failed=6)
+    for cause, count in {
+        "no longer there": 2,
+        "not a topic that this monitor reads": 1,
+        "not a dead letter": 1,
+    }.items():
+        assert sum(cause in line for line in monitor.complaints) == count
+
+
+def test_letters_written_during_the_replay_are_left_for_the_next(monitor):
+    monitor.sink.deliver([Outgoing(monitor.settings.topics.dead_letter, b"k", b"{", partition=0)])
+    late = [MemoryMessage(monitor.topic, 0, n, int(time.time()), None, b"x") for n in range(10)]
+    tally = Replay(monitor.settings, monitor.transport, Selection(), lambda _: monitor.bury(late)).run()
+    assert tally == Tally(failed=1)
+
+
+def invoke(*arguments):
+    app = typer.Typer()
+    app.command()(replay)
+    return CliRunner().invoke(app, arguments, catch_exceptions=False)
+
+
+@pytest.mark.parametrize("monitor", [pytest.param("kafka", marks=pytest.mark.kafka)], indirect=True)
+def test_the_command_prints_its_tally_and_fails_if_a_letter_did(monitor, tmp_path):
+    config = tmp_path / "monitor.toml"
+    config.write_text(
+        f'kafka.bootstrap_servers = "{monitor.broker.bootstrap_servers}"\ntopics.input = "{monitor.topic}"'
+    )
+    [original] = monitor.send(numbered(monitor.topic, 1))
+    monitor.bury([original])
+    monitor.bury([original._replace(offset=5)], "too_large", pointer_only=True)
+    result = invoke("--config", str(config), "--reason", "invalid", "--since", "2020-01-01", "--dry-run")
+    assert (result.exit_code, result.stdout) == (0, "Would replay 1; repeats 0; not selected 1; failed 0.\n")
+    result = invoke("--config", str(config))
+    assert (result.exit_code, result.stdout) == (1, "Replayed 1; repeats 0; not selected 0; failed 1.\n")
+    assert "no longer there" in result.stderr
+
+
+@pytest.mark.parametrize("option", ["--reason", "--since", "--until"])
+def test_the_command_refuses_a_bad_filter(option):
+    with pytest.raises(InputError, match=option):
+        invoke(option, "yesterday")

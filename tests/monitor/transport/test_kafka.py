@@ -1,0 +1,200 @@
+"""What only a real broker can show: codecs, transactions, groups and outages."""
+
+import gc
+import logging
+import socket
+import time
+import tracemalloc
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from kafka import KafkaProducer, TopicPartition
+
+from monitor.settings import KafkaSettings
+from monitor.transport.base import Outgoing, Partition, TransportError
+from monitor.transport.kafka import KafkaTransport
+from tests.polling import after, drain, numbered, until
+
+
+@pytest.fixture
+def connect():
+    transports, group = [], uuid.uuid4().hex
+
+    def connect(broker, **options):
+        settings = KafkaSettings(bootstrap_servers=broker.bootstrap_servers, group_id=group, **options)
+        transports.append(KafkaTransport(settings))
+        return transports[-1]
+
+    connect.group = group
+    yield connect
+    for transport in transports:
+        transport.close()
+
+
+def committed(broker, group):
+    with broker.admin() as admin:
+        return {Partition(*key): stored.offset for key, stored in admin.list_group_offsets(group)[group].items()}
+
+
+@pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
+def test_every_codec_is_read_as_java_writes_it_and_can_be_written(kafka_broker, connect, codec):
+    recompressed, as_sent = kafka_broker.create_topic(configs={"compression.type": codec}), kafka_broker.create_topic()
+    value = b"compressible " * 20_000
+    transport = connect(kafka_broker)
+    assert transport.sink().deliver([Outgoing(recompressed, None, value)]) == []
+    large = Outgoing(as_sent, None, value * 8)  # fits the topic only when compressed
+    assert connect(kafka_broker, producer={"compression_type": codec}).sink().deliver([large]) == []
+    assert {m.value for m in drain(transport.source([recompressed, as_sent]), 2)} == {value, value * 8}
+
+
+def test_aborted_transactions_are_not_read_and_leave_no_lag(kafka_broker, connect):
+    topic = kafka_broker.create_topic()
+    with KafkaProducer(bootstrap_servers=kafka_broker.bootstrap_servers, transactional_id=topic) as producer:
+        producer.init_transactions()
+        for value, end in ((b"aborted", producer.abort_transaction), (b"kept", producer.commit_transaction)):
+            producer.begin_transaction()
+            producer.send(topic, value).get(30)
+            end()
+    source = connect(kafka_broker).source([topic])
+    assert [message.value for message in drain(source, 1)] == [b"kept"]
+    until(lambda: not source.poll(0.1) and source.lag() == {Partition(topic, 0): 0})
+    assert source.take_expired() == 0
+
+
+def test_a_small_topic_refuses_only_what_is_too_large_for_it(kafka_broker, connect):
+    topic = kafka_broker.create_topic(configs={"max.message.bytes": "2000"})
+    transport = connect(kafka_broker)
+    messages = [Outgoing(topic, b"%d" % n, bytes(3_000 if n % 20 == 7 else 500)) for n in range(60)]
+    assert [(f.position, f.too_large) for f in transport.sink().deliver(messages)] == [
+        (7, True),
+        (27, True),
+        (47, True),
+    ]
+    assert [int(m.key) for m in drain(transport.source([topic]), 57)] == [n for n in range(60) if n % 20 != 7]
+
+
+def test_a_commit_reaches_the_broker_without_a_close_and_nothing_else_does(kafka_broker, connect):
+    topic, transport = kafka_broker.create_topic(), connect(kafka_broker)
+    transport.sink().deliver(numbered(topic, 10))
+    source = transport.source([topic])
+    drain(source, 10)
+    for offset in (1, 2, 3):
+        source.commit({Partition(topic, 0): offset})
+    until(lambda: not source.poll(0.1) and committed(kafka_broker, connect.group) == {Partition(topic, 0): 3})
+    source.close()
+    assert committed(kafka_broker, connect.group) == {Partition(topic, 0): 3}
+
+
+def test_latest_skips_the_past_once_and_never_again(kafka_broker, connect):
+    topic, transport = kafka_broker.create_topic(), connect(kafka_broker, start_from="latest")
+    sink = transport.sink()
+    sink.deliver(numbered(topic, 3))
+    source = transport.source([topic])
+    assert until(lambda: source.poll(0.1) or source.lag()) == {Partition(topic, 0): 0}
+    source.close()
+    sink.deliver(numbered(topic, 3))
+    with kafka_broker.admin() as admin:
+        admin.delete_records({TopicPartition(topic, 0): 4})
+    source = transport.source([topic])
+    assert [message.offset for message in drain(source, 2)] == [4, 5]
+    assert source.take_expired() == 1
+
+
+def test_members_that_poll_briefly_and_pause_still_get_partitions(kafka_broker, connect):
+    topic, transport = kafka_broker.create_topic(partitions=2), connect(kafka_broker)
+    sources = [transport.source([topic]), transport.source([topic])]
+
+    def dawdle(source):
+        until(lambda: source.poll(0) or time.sleep(0.2) or [len(each.lag()) for each in sources] == [1, 1])
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(dawdle, sources))
+    assert sources[0].lag().keys() != sources[1].lag().keys()
+
+
+def test_a_member_that_was_dropped_reads_again_from_its_commit(kafka_broker, connect):
+    topic = kafka_broker.create_topic()
+    transport = connect(kafka_broker, consumer={"max_poll_interval_ms": 1_000, "heartbeat_interval_ms": 100})
+    transport.sink().deliver(numbered(topic, 5))
+    source = transport.source([topic])
+    drain(source, 5)
+    source.commit({Partition(topic, 0): 2})
+    with kafka_broker.admin() as admin:
+        until(lambda: time.sleep(0.1) or not admin.describe_groups([connect.group])[connect.group]["members"])
+    source.commit({Partition(topic, 0): 5})
+    assert [message.offset for message in drain(source, 3)] == [2, 3, 4]
+    assert source.take_revoked() == {Partition(topic, 0)}
+
+
+def test_two_workers_with_one_instance_id_are_told(kafka_broker, connect):
+    topic, transport = kafka_broker.create_topic(), connect(kafka_broker, group_instance_id="pod-0")
+    transport.sink().deliver(numbered(topic, 1))
+    first = transport.source([topic])
+    drain(first, 1)
+    second = transport.source([topic])
+    drain(second, 1)
+    with pytest.raises(TransportError, match="group_instance_id"):
+        until(lambda: first.commit({Partition(topic, 0): 1}) and first.poll(0.1))
+
+
+def test_a_reader_finds_partitions_added_later(kafka_broker, connect):
+    topic, transport = kafka_broker.create_topic(), connect(kafka_broker, consumer={"metadata_max_age_ms": 300})
+    reader = transport.reader([topic], {})
+    until(lambda: reader.poll(0.1) or reader.positions())
+    with kafka_broker.admin() as admin:
+        admin.create_partitions({topic: 2})
+    until(lambda: transport.partition_count(topic) == 2)
+    assert transport.sink().deliver(numbered(topic, 1, partition=1)) == []
+    assert after(drain(reader, 1)) == {Partition(topic, 1): 1}
+
+
+def test_an_address_where_nothing_listens_is_an_error_at_once():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{reserved.getsockname()[1]}"
+        with pytest.raises(TransportError, match=f"{address}.*bootstrap_servers"):
+            KafkaTransport(KafkaSettings(bootstrap_servers=address))
+
+
+def test_one_live_bootstrap_server_is_enough(kafka_broker):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        servers = f"127.0.0.1:{reserved.getsockname()[1]},{kafka_broker.bootstrap_servers}"
+        transport = KafkaTransport(KafkaSettings(bootstrap_servers=servers))
+        assert transport.partition_count(kafka_broker.create_topic()) == 1
+
+
+def test_a_frozen_and_a_restarted_broker_lose_nothing_and_retries_do_not_pile_up(private_kafka, connect, caplog):
+    caplog.set_level(logging.CRITICAL, "kafka")  # captured log records would hold on to the batches
+    broker = private_kafka()
+    topic = broker.create_topic(partitions=2)
+    transport = connect(broker, producer={"request_timeout_ms": 400, "delivery_timeout_ms": 500})
+    sink, source = transport.sink(), transport.source([topic])
+    until(lambda: not sink.deliver(numbered(topic, 1)))
+    drain(source, 1)
+
+    for name, begin, end in ((b"frozen", broker.freeze, broker.thaw), (b"stopped", broker.stop, broker.start)):
+        begin()
+        assert not transport.reachable()
+        source.poll(0.1)
+        tracemalloc.start()
+        for _ in range(6):
+            failures = sink.deliver([Outgoing(topic, b"%d" % n, bytes(100_000)) for n in range(20)])
+            assert [failure.too_large for failure in failures] == [False] * 20
+        gc.collect()
+        held, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert held < 4_000_000  # of the 12 MB sent
+        end()
+
+        until(transport.reachable)
+        until(lambda name=name: not sink.deliver([Outgoing(topic, name, b"", partition=0)]))
+        [mark, *_] = until(lambda name=name: [message for message in source.poll(0.1) if message.key == name])
+
+        def stored(mark=mark):
+            source.poll(0.1)
+            source.commit(after([mark]))
+            return committed(broker, connect.group).get(Partition(topic, 0)) == mark.offset + 1
+
+        until(stored)
