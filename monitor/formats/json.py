@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
-from monitor.formats.base import Decoded, Unreadable
+from monitor.formats.base import Decoded, Record, Unreadable
 from monitor.formats.layout import Layout, default_id
 from monitor.limits import MAX_MESSAGE_BYTES, MAX_NESTING
 from monitor.settings import InputSettings
 from monitor.transport.base import Message, Partition
 from reference.errors import InputError
+from reference.limits import MAX_FEATURES, MAX_NAME_LENGTH
 
 TOO_DEEP = f"the message is nested more than {MAX_NESTING} levels deep"
 
@@ -71,32 +72,66 @@ def _parse_leniently(data: bytes) -> Any:
     return document
 
 
+_Name = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
+_FEATURE_LIMIT = msgspec.Meta(max_length=MAX_FEATURES)
+
+
+class _Usual(Record, gc=False):
+    """The standard layout with nothing to convert, which msgspec checks and builds in one step."""
+
+    id: _Name = ""
+    features: Annotated[dict[str, Any], _FEATURE_LIMIT] | Annotated[list[Any], _FEATURE_LIMIT] = None  # type: ignore[assignment]
+    probabilities: dict[str, Any] | None = None
+    model_version: _Name | None = None
+    origin: Any = ()
+
+
+_decode_usual = msgspec.json.Decoder(_Usual).decode
+
+
+def _usual_record(data: bytes) -> Record | None:
+    """None leaves the message to the general path, which converts what it can and words the errors."""
+    if len(data) > MAX_MESSAGE_BYTES or data.count(b"{") + data.count(b"[") > MAX_NESTING:
+        return None
+    try:
+        record = _decode_usual(data)
+    except (ValueError, msgspec.DecodeError):
+        return None
+    return None if record.features is None else record
+
+
 class JsonFormat:
     """`parse` lets another encoding of the same documents share the layout and the bookkeeping."""
 
     def __init__(self, settings: InputSettings, parse: Callable[[bytes], Any] = parse_json) -> None:
         self._parse = parse
         self._layout = Layout(settings)
+        self._try_usual = parse is parse_json and self._layout.is_standard
         self._finished: dict[tuple[str, int], int] = {}
 
     def decode(self, messages: Sequence[Message]) -> Decoded:
         decoded = Decoded()
-        parse, to_record, finished = self._parse, self._layout.record, self._finished
         for message in messages:
-            document = None
-            try:
-                if (value := message.value) is None:
-                    decoded.tombstones += 1
+            if (value := message.value) is None:
+                decoded.tombstones += 1
+            else:
+                result = (self._try_usual and _usual_record(value)) or self._read(message, value)
+                if isinstance(result, Unreadable):
+                    decoded.unreadable.append(result)
                 else:
-                    document = parse(value)
-                    record = to_record(document, "", (message,))
-                    if not record.id:
-                        record.id = default_id(message)
-                    decoded.records.append(record)
-            except InputError as error:
-                decoded.unreadable.append(Unreadable(message, str(error), id=self._layout.own_id(document)))
-            finished[message.topic, message.partition] = message.offset
+                    result.id = result.id or default_id(message)
+                    result.origin = (message,)
+                    decoded.records.append(result)
+            self._finished[message.topic, message.partition] = message.offset
         return decoded
+
+    def _read(self, message: Message, value: bytes) -> Record | Unreadable:
+        document = None
+        try:
+            document = self._parse(value)
+            return self._layout.record(document, "")
+        except InputError as error:
+            return Unreadable(message, str(error), id=self._layout.own_id(document))
 
     def finished_offsets(self) -> dict[Partition, int]:
         return {Partition(*key): offset + 1 for key, offset in self._finished.items()}

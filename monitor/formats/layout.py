@@ -28,10 +28,11 @@ class Layout:
     def __init__(self, settings: InputSettings) -> None:
         self._settings = settings
         self._paths: list[str] = [getattr(settings, part) for part in PARTS]
+        self.is_standard = tuple(self._paths) == PARTS
         self._flat = not any("." in path or path.isdigit() for path in self._paths)
         self._getters = [_getter(path) for path in self._paths]
 
-    def record(self, document: Any, default_id: str, origin: tuple[Message, ...] = ()) -> Record:
+    def record(self, document: Any, default_id: str) -> Record:
         """`document` comes from `parse_json`, which enforces the limits. Raises `InputError`."""
         if self._flat and type(document) is dict:
             parts: Iterable[Any] = map(document.get, self._paths)
@@ -52,7 +53,7 @@ class Layout:
             probabilities = by_class(probabilities, self._settings.classes)
         if version is not None:
             version = as_name(version, self._settings.model_version)
-        return Record(identity, features, prediction, probabilities, confidence, version, context, origin)
+        return Record(identity, features, prediction, probabilities, confidence, version, context)
 
     def own_id(self, document: Any) -> str | None:
         """The id of a message that may be no usable record."""

@@ -147,5 +147,7 @@ def test_any_bytes_give_a_record_an_unreadable_or_a_tombstone(value):
     for record in decoded.records:
         assert 0 < len(record.id) <= 256
         assert json.loads(msgspec.json.encode(record), parse_constant=pytest.fail)["id"] == record.id
+        general = to_record(parse_json(value), "in:0:0")
+        assert msgspec.structs.astuple(record)[:-1] == msgspec.structs.astuple(general)[:-1]
     for unreadable in decoded.unreadable:
         assert json.loads(dead_letter(unreadable, settings()).value, parse_constant=pytest.fail)["error"]
