@@ -1,0 +1,37 @@
+"""The `hardness-monitor` command. Each command imports what it needs when it runs, so a worker stays small."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from monitor.cli.fit import fit
+from monitor.cli.score import score
+from monitor.transport.base import TransportError
+from reference.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (fit, score):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(version("hardness-monitor"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Tell a production classifier when not to trust itself."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="hardness-monitor")
+    except (InputError, TransportError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,44 @@
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import numpy as np
+import typer
+
+from monitor.cli import flags
+from monitor.messages import verdict_messages
+from reference.arrays import chunks
+from reference.cells import as_names
+from reference.columns import batch_of
+from reference.rows import row_names
+from reference.scorer import CHUNK
+from reference.snapshot import load
+
+
+def score(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A table with the reference's columns.")],
+    snapshot: Annotated[Path, typer.Option(metavar="DIR", help="The folder that `fit` wrote.")],
+    encoding: flags.Encoding = None,
+    decimal: flags.Decimal = None,
+) -> None:
+    """Print a verdict for each row of a table, in order, as JSON Lines."""
+    loaded, table = load(snapshot), flags.read(file, encoding, decimal)
+    batch = batch_of(table, loaded.manifest.inputs)
+    ids, versions = (
+        as_names(table.columns[column]) if (column := table.find(name)) else np.full(len(table), None)
+        for name in ("id", "model_version")
+    )
+    ids = row_names(ids)
+    counts: Counter[str] = Counter()
+    for part in chunks(len(table), CHUNK):
+        verdicts, _ = loaded.judge(batch[part], loaded.is_current(versions[part].tolist()))
+        audit = np.zeros(len(verdicts), bool)
+        messages = verdict_messages(loaded.manifest, verdicts, ids[part], versions[part], audit, np.arange(len(audit)))
+        sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(messages))
+        counts.update(verdicts.decision.tolist())
+    print(", ".join(f"{counts[name]:,} {name}" for name in ("accept", "review", "invalid")), file=sys.stderr)
+    if counts["invalid"]:
+        row = int(np.argmin(batch.valid))
+        print(f"warning: the first invalid row is {table.place(row)}: {batch.errors[row]}", file=sys.stderr)

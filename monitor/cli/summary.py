@@ -1,0 +1,58 @@
+"""A manifest in words."""
+
+from monitor.cli.terminal import print_table
+from reference.manifest import Manifest
+
+_JUDGES = {
+    "model": "model: risk is the probability that the served prediction is wrong",
+    "surrogate": "surrogate: risk is the probability that the snapshot's own SVM is wrong",
+}
+_RISK = {"combined": "all signals combined", "confidence": "the model's confidence, calibrated"}
+
+
+def print_summary(manifest: Manifest) -> None:
+    expected, policy = manifest.expected, manifest.policy
+    accepted_error = "none accepted" if expected.accepted_error is None else f"{expected.accepted_error:.1%}"
+    lines = [
+        (
+            "Fitted on",
+            f"{manifest.rows:,} rows, {len(manifest.inputs.features)} features, {manifest.distance} distance",
+        ),
+        ("Judges", _JUDGES[manifest.judges]),
+        ("Risk from", _RISK[manifest.risk_model]),
+        ("Threshold", "every record is reviewed" if manifest.threshold < 0 else f"risk {manifest.threshold:.4g}"),
+        ("Expected review", f"{expected.review_rate:.1%} of records"),
+        (
+            "Expected error",
+            f"{accepted_error} among accepted, against {expected.error:.1%} over all (held-out estimates)",
+        ),
+        ("Certified", _certificate(manifest)),
+    ]
+    if manifest.model_version:
+        lines.insert(2, ("Model version", manifest.model_version))
+    print_table(f"Snapshot {manifest.id}", None, lines)
+    worst = sorted(expected.miss.items(), key=lambda item: -item[1])[:30]
+    print_table(
+        "Wrong and accepted, as a share of each true class" + (" (the worst 30)" if len(expected.miss) > 30 else ""),
+        ["class", "expected", "max_miss"],
+        [(name, f"{miss:.1%}", policy.max_miss.get(name, "")) for name, miss in worst],
+    )
+
+
+def _certificate(manifest: Manifest) -> str:
+    certificate, policy = manifest.certificate, manifest.policy
+    if certificate is None:
+        return "no: no target was set (max_error, max_miss)"
+    if certificate.accepted is None:
+        return f"no: {certificate.reason}"
+    targets = [f"error among accepted is at most {policy.max_error:g}"] if policy.max_error else []
+    targets += ["each max_miss below holds"] if policy.max_miss else []
+    period = "the reference file's period"
+    if certificate.first_seen and certificate.last_seen:
+        dated = f"{certificate.first_seen:%Y-%m-%d} to {certificate.last_seen:%Y-%m-%d}"
+        period = f"{period} and {dated}" if certificate.undated_rows else dated
+    return (
+        f"yes, at level {policy.certificate_level:g}: {' and '.join(targets)}, for traffic like that of {period} "
+        f"({certificate.accepted.errors:,} errors in {certificate.accepted.rows:,} accepted of "
+        f"{certificate.calibration_rows:,} calibration rows)"
+    )

@@ -1,0 +1,44 @@
+"""Tables on stdout; progress and warnings on stderr. Users' text is never read as markup or control codes."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import Progress as ProgressBar
+from rich.table import Table
+
+from reference.training import Progress
+
+
+def printable(value: object) -> str:
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(value))
+
+
+def print_table(title: str, header: Sequence[str] | None, rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=None, show_header=header is not None, padding=(0, 0, 0, 2))
+    cells = [[printable(cell) for cell in row] for row in rows]
+    for name in header or [""] * len(cells[0]):
+        table.add_column(printable(name), overflow="fold")
+    for row in cells:
+        table.add_row(*row)
+    console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 120)
+    console.print(printable(title), style="bold")
+    console.print(table, end="\n")
+    console.print()
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+
+
+@contextmanager
+def progress() -> Iterator[Progress]:
+    """A bar on a terminal, and a line for each step anywhere else."""
+    if not sys.stderr.isatty():
+        yield lambda step, done: print(f"{done:4.0%} {printable(step)}", file=sys.stderr)
+        return
+    with ProgressBar(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda step, done: bar.update(task, description=printable(step).replace("[", "\\["), completed=done)

@@ -1,0 +1,88 @@
+"""Decision trees as plain arrays: stored without pickle, and walked without scikit-learn."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from reference.arrays import Bools, Floats, Ints, compiled
+
+_ABREAST = 32  # records walk a tree together, so that the processor overlaps their memory reads
+
+
+@dataclass(frozen=True)
+class Forest:
+    roots: Ints
+    features: Ints
+    cuts: Floats  # a value above the cut goes to the second child
+    children: Ints  # (nodes, 2). A leaf is its own child.
+
+    @classmethod
+    def of(cls, trees: Iterable[tuple[Ints, Floats, Ints, Ints, Bools]]) -> "Forest":
+        """From each tree's features, cuts, first children, second children and leaves. Nodes are numbered on."""
+        roots, features, cuts, children = [0], [], [], []
+        for feature, cut, left, right, leaf in trees:
+            itself = np.arange(len(leaf))[:, None]
+            children.append(np.where(leaf[:, None], itself, np.column_stack([left, right])) + roots[-1])
+            features.append(np.where(leaf, 0, feature))
+            cuts.append(cut)
+            roots.append(roots[-1] + len(leaf))
+        exact = np.concatenate(cuts)
+        rounded = exact.astype(np.float32)
+        rounded = np.where(rounded > exact, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+        return cls(
+            np.array(roots[:-1], np.uint32),
+            np.concatenate(features).astype(np.uint32),
+            rounded,
+            np.concatenate(children).astype(np.uint32),
+        )
+
+    @classmethod
+    def from_sklearn(cls, trees: Iterable[Any]) -> "Forest":
+        """From the `tree_` of each fitted estimator."""
+        return cls.of((t.feature, t.threshold, t.children_left, t.children_right, t.children_left < 0) for t in trees)
+
+    def leaves(self, points: Floats) -> Ints:
+        """The leaf that each point reaches in each tree: (trees, points)."""
+        reached = np.empty((len(self.roots), len(points)), np.uint32)
+        _walk(as_float32(points), self.roots, self.features, self.cuts, self.children.ravel(), reached)
+        return reached
+
+    def total(self, points: Floats, values: Floats) -> Floats:
+        """The sum over the trees of `values`, which has a row for each node."""
+        sums = np.zeros((len(points), values.shape[1]))
+        _add(self.leaves(points), values, sums)
+        return sums
+
+
+def as_float32(points: Floats) -> Floats:
+    """What scikit-learn's trees compare."""
+    return np.ascontiguousarray(points if points.dtype == np.float32 else points.clip(-1e38, 1e38), np.float32)
+
+
+@compiled
+def _walk(points: Floats, roots: Ints, features: Ints, cuts: Floats, children: Ints, reached: Ints) -> None:
+    for tree, root in enumerate(roots):
+        nodes = reached[tree]
+        for start in range(0, len(points), _ABREAST):
+            first, stop = np.uint64(start), np.uint64(min(start + _ABREAST, len(points)))
+            for row in range(first, stop):
+                nodes[row] = root
+            moved = 1
+            while moved:
+                moved = 0
+                for row in range(first, stop):
+                    node = nodes[row]
+                    child = children[np.uint64(2 * node + (points[row, features[node]] > cuts[node]))]
+                    moved |= int(child != node)
+                    nodes[row] = child
+
+
+@compiled
+def _add(reached: Ints, values: Floats, sums: Floats) -> None:
+    for tree in range(len(reached)):
+        for row in range(len(sums)):
+            node = reached[tree, row]
+            for column in range(sums.shape[1]):
+                sums[row, column] += values[node, column]

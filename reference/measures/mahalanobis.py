@@ -1,0 +1,71 @@
+"""rmd: the squared Mahalanobis distance to the nearest class, less that to all rows together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from reference.arrays import Floats, Ints
+
+# Added to every variance, as a share of the mean variance. Unlike a pseudo-inverse, it keeps a direction in which
+# the reference never moved, so a record that moves there is far.
+_RIDGE, _ROBUST_RIDGE = 1e-2, 1e-9
+_MOST_CLASSES, _MOST_ENTRIES = 100, 2_000_000  # past either, a covariance for each class costs too much a record
+
+
+@dataclass(frozen=True)
+class Mahalanobis:
+    means: Floats  # of each class, then of all rows
+    whiteners: Floats  # of each class (or one, pooled), then of all rows
+    present: Floats  # 1 for each class that has rows
+
+    @classmethod
+    def fit(
+        cls, points: Floats, labels: Ints, classes: int, *, pooled: bool | None = None, robust: bool = False
+    ) -> "Mahalanobis":
+        """Covariances are shrunk, or with `robust` they are minimum covariance determinant estimates."""
+        width = points.shape[1]
+        if pooled is None:
+            pooled = classes > _MOST_CLASSES or classes * width**2 > _MOST_ENTRIES
+        counts = np.bincount(labels, minlength=classes)
+        overall_mean, overall = _estimate(points, robust)
+        means, covariances, within = np.tile(overall_mean, (classes + 1, 1)), {}, np.zeros((width, width))
+        for code in np.flatnonzero(counts).tolist():
+            means[code], covariance = _estimate(points[labels == code], robust)
+            within += covariance * counts[code] / len(points)
+            if not pooled:
+                covariances[code] = covariance
+        for code, covariance in covariances.items():  # a small class leans on the pooled covariance
+            trust = float(counts[code] > 2 * width) if robust else counts[code] / (counts[code] + width)
+            covariances[code] = trust * covariance + (1 - trust) * within
+        ridge = (_ROBUST_RIDGE if robust else _RIDGE) * (np.trace(overall) / width or 1) * np.eye(width)
+        chosen = [covariances.get(code, within) for code in range(1 if pooled else classes)]
+        whiteners = [np.linalg.inv(np.linalg.cholesky(covariance + ridge)).T for covariance in (*chosen, overall)]
+        return cls(means, np.array(whiteners), (counts > 0).astype(float))
+
+    def relative_distances(self, points: Floats) -> Floats:
+        """For each record and class; rmd is the least in a row."""
+        classes = len(self.present)
+        if len(self.whiteners) == classes + 1:
+            distances = np.column_stack([self._distances(points, code) for code in range(classes)])
+        else:
+            white, centres = points @ self.whiteners[0], self.means[:-1] @ self.whiteners[0]
+            distances = _squares(white)[:, None] - 2 * white @ centres.T + _squares(centres)
+        return np.where(self.present > 0, distances - self._distances(points, -1)[:, None], 1e30)
+
+    def _distances(self, points: Floats, code: int) -> Floats:
+        return _squares((points - self.means[code]) @ self.whiteners[code])
+
+
+def _squares(vectors: Floats) -> Floats:
+    squares: Floats = np.einsum("ij,ij->i", vectors, vectors)
+    return squares
+
+
+def _estimate(points: Floats, robust: bool) -> tuple[Floats, Floats]:
+    if robust and len(points) > 2 * points.shape[1]:
+        from sklearn.covariance import MinCovDet
+
+        fitted = MinCovDet(random_state=0).fit(points)
+        return fitted.location_, fitted.covariance_
+    centred = points - points.mean(axis=0)
+    return points.mean(axis=0), centred.T @ centred / len(points)

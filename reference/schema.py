@@ -1,0 +1,56 @@
+"""What a snapshot expects of a record."""
+
+from functools import cached_property
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Outputs = Literal["none", "prediction", "confidence", "probabilities"]  # each holds all that the one before does
+_RICHNESS = ("none", "prediction", "confidence", "probabilities")
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Feature(Frozen):
+    name: str
+    kind: Literal["number", "text", "embedding"]
+    width: int = 1
+
+
+class Schema(Frozen):
+    features: tuple[Feature, ...]
+    positions: tuple[str, ...]  # the order of features sent as an array; it includes columns ignored automatically
+    outputs: Outputs
+
+    @cached_property
+    def numbers(self) -> list[str]:
+        return [feature.name for feature in self.features if feature.kind == "number"]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [feature.name for feature in self.features if feature.kind == "text"]
+
+    @cached_property
+    def embeddings(self) -> list[Feature]:
+        return [feature for feature in self.features if feature.kind == "embedding"]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """In the order that batches hold them: numbers, embeddings, texts."""
+        return [*self.numbers, *(feature.name for feature in self.embeddings), *self.texts]
+
+    def conflict_with(self, current: "Schema") -> str | None:
+        """Why traffic that suits `current` may not suit this schema, if there is a reason."""
+        known = {feature.name: feature for feature in current.features}
+        for feature in self.features:
+            if feature.name not in known and feature.name not in current.positions:
+                return f"it needs the new feature {feature.name!r}"
+            if known.get(feature.name, feature) != feature:
+                return f"the feature {feature.name!r} changed its kind or its length"
+        if self.positions != current.positions:
+            return "it takes arrays of features in another order"
+        if _RICHNESS.index(self.outputs) > _RICHNESS.index(current.outputs):
+            return f"it needs the model's {self.outputs} in each record"
+        return None
