@@ -38,7 +38,9 @@ class GroupSource(KafkaSource):
 
     def commit(self, offsets: Mapping[Partition, int]) -> bool:
         owned = self._membership.owned
-        self._unstored.update({TopicPartition(*key): offset for key, offset in offsets.items() if key in owned})
+        for partition, offset in offsets.items():
+            if partition in owned and owned[partition] != offset:
+                owned[partition] = self._unstored[TopicPartition(*partition)] = offset
         self._commit_if_due()
         refused, self._refused = self._refused, False
         return not refused
@@ -104,7 +106,7 @@ class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def __init__(self, unstored: dict[Any, int], before_rebalance: Callable[[], None]) -> None:
         self.joining = True
-        self.owned: set[Partition] = set()
+        self.owned: dict[Partition, int | None] = {}  # with the last offset given to commit()
         self.revoked: set[Partition] = set()
         self._unstored = unstored
         self._before_rebalance = before_rebalance
@@ -123,7 +125,7 @@ class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         log.info("Reading %s", ", ".join(f"{topic}:{number}" for topic, number in sorted(assigned)) or "no partition")
 
     def _keep_only(self, partitions: set[Partition]) -> None:
-        for partition in self.owned - partitions:
+        for partition in self.owned.keys() - partitions:
             self.revoked.add(partition)
             self._unstored.pop(partition, None)
-        self.owned = partitions
+        self.owned = {partition: self.owned.get(partition) for partition in partitions}

@@ -7,9 +7,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from kafka import KafkaProducer, errors
+from kafka.net import KafkaNetClient
 
 from monitor.transport.base import Failure, Outgoing
 from monitor.transport.kafka.source import describe
+
+
+class _PatientClient(KafkaNetClient):  # type: ignore[misc]
+    def connection_delay(self, node_id: int) -> float:
+        """How many milliseconds the sender may sleep on a connection that is not ready; any traffic wakes it.
+
+        The client answers in seconds, and 0 while a reply is awaited, so a frozen broker would cost a whole core.
+        """
+        return max(float(super().connection_delay(node_id)) * 1000, 20)
 
 
 class KafkaSink:
@@ -25,6 +35,7 @@ class KafkaSink:
             max_in_flight_requests_per_connection=1,  # so that a retry cannot overtake a later message
             allow_auto_create_topics=False,
             metrics_enabled=False,
+            kafka_client=_PatientClient,
         )
 
     def deliver(self, messages: Sequence[Outgoing]) -> list[Failure]:
