@@ -83,7 +83,7 @@ class Scorer:
             np.where(judged < 0, 1.0, self.risk_model.risk(effects)),
             self.encoder.reported(evidence.nearest.distances[:, 0]),
             disagrees,
-            ~rule.accepts(points.standard) if rule else np.zeros(len(batch), bool),
+            ~rule.accepts(points.standard, judged) if rule else np.zeros(len(batch), bool),
         )
         return Scores(doubts, predictions, measures, effects, evidence.nearest, points.native, unseen)
 

@@ -21,7 +21,7 @@ from reference.signals import CONFIDENCE, Witnesses, model_signals
 from reference.splits import folds
 
 Progress = Callable[[str, float], None]  # what is being done, and the share done so far
-_PRUNING_ROWS, _SUPPORT_VECTOR_ROWS, _META_ROWS = 10_000, 3_000, 10_000
+_PRUNING_ROWS, _META_ROWS = 10_000, 10_000
 
 
 def silent(step: str, done: float) -> None:
@@ -119,9 +119,8 @@ def train(rows: Rows, schema: Schema, options: Options, progress: Progress = sil
         measures |= {f"meta_{name}": values for name, values in meta.estimates(points.native).items()}
     rule, within_margin = None, np.zeros(len(rows), bool)
     if options.support_vector_rule:
-        sample = np.union1d(_sample(len(rows), _SUPPORT_VECTOR_ROWS, options.seed), np.unique(labels, True)[1])
-        rule = LinearSvm.fit(points.standard[sample], labels[sample], len(classes))
-        within_margin = ~rule.accepts(points.standard)
+        rule = LinearSvm.fit(points.standard[kept], labels[kept], len(classes), seed=options.seed)
+        within_margin = ~rule.accepts(points.standard, predicted)
     disagrees = surrogate & rows.records.predictions.astype(bool) & (served != predicted)
     names = np.array([name.encode(errors="replace") for name in rows.names[kept]])
     return Trained(
