@@ -1,6 +1,6 @@
 """The choices that a fit takes, checked once for the library, the command line and the service."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -48,7 +48,7 @@ class Options(Policy):
     meta_models: bool = False
 
     @classmethod
-    def of(cls, **given: Any) -> "Options":
+    def of(cls, **given: Any) -> Self:
         """From a user's arguments, where None means the default."""
         try:
             return cls(**{name: value for name, value in given.items() if value is not None})
