@@ -1,14 +1,18 @@
 """rmd: the squared Mahalanobis distance to the nearest class, less that to all rows together."""
 
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from reference.arrays import Floats, Ints
+from reference.errors import InputError
 
 # Added to every variance, as a share of the mean variance. Unlike a pseudo-inverse, it keeps a direction in which
 # the reference never moved, so a record that moves there is far.
-_RIDGE, _ROBUST_RIDGE = 1e-2, 1e-9
+_RIDGE = 1e-2
+_ROBUST_ROWS, _ROBUST_WIDTH = 5_000, 200  # bound the search for the least determinant
 _MOST_CLASSES, _MOST_ENTRIES = 100, 2_000_000  # past either, a covariance for each class costs too much a record
 
 
@@ -24,6 +28,8 @@ class Mahalanobis:
     ) -> "Mahalanobis":
         """Covariances are shrunk, or with `robust` they are minimum covariance determinant estimates."""
         width = points.shape[1]
+        if robust and width > _ROBUST_WIDTH:
+            raise InputError(f"Robust covariance takes at most {_ROBUST_WIDTH} encoded columns; there are {width:,}.")
         if pooled is None:
             pooled = classes > _MOST_CLASSES or classes * width**2 > _MOST_ENTRIES
         counts = np.bincount(labels, minlength=classes)
@@ -37,8 +43,10 @@ class Mahalanobis:
         for code, covariance in covariances.items():  # a small class leans on the pooled covariance
             trust = float(counts[code] > 2 * width) if robust else counts[code] / (counts[code] + width)
             covariances[code] = trust * covariance + (1 - trust) * within
-        ridge = (_ROBUST_RIDGE if robust else _RIDGE) * (np.trace(overall) / width or 1) * np.eye(width)
         chosen = [covariances.get(code, within) for code in range(1 if pooled else classes)]
+        # Robust estimates stay exact unless they are flat, as when they keep only one value of a category.
+        exact = robust and np.linalg.eigvalsh([*chosen, overall]).min() > 1e-6
+        ridge = (0 if exact else _RIDGE) * (float(points.var(axis=0).mean()) or 1) * np.eye(width)
         whiteners = [np.linalg.inv(np.linalg.cholesky(covariance + ridge)).T for covariance in (*chosen, overall)]
         return cls(means, np.array(whiteners), (counts > 0).astype(float))
 
@@ -65,7 +73,10 @@ def _estimate(points: Floats, robust: bool) -> tuple[Floats, Floats]:
     if robust and len(points) > 2 * points.shape[1]:
         from sklearn.covariance import MinCovDet
 
-        fitted = MinCovDet(random_state=0).fit(points)
-        return fitted.location_, fitted.covariance_
+        sample = np.sort(np.random.default_rng(0).permutation(len(points))[:_ROBUST_ROWS])
+        with warnings.catch_warnings(), suppress(ValueError):  # there is no estimate if most rows are one point
+            warnings.simplefilter("ignore")  # of flat covariances, which the ridge mends
+            fitted = MinCovDet(random_state=0).fit(points[sample])
+            return fitted.location_, fitted.covariance_
     centred = points - points.mean(axis=0)
     return points.mean(axis=0), centred.T @ centred / len(points)
