@@ -1,8 +1,22 @@
 """Labeled rows in, snapshot out, scores out. The names below are the whole public API."""
 
+from typing import TYPE_CHECKING, Any
+
 from reference.api import fit
 from reference.errors import InputError
+from reference.labeled import measure
 from reference.snapshot import Snapshot, load
 from reference.verdicts import Verdicts
 
-__all__ = ["InputError", "Snapshot", "Verdicts", "fit", "load"]
+if TYPE_CHECKING:
+    from reference.reject_option import RejectOption
+
+__all__ = ["InputError", "RejectOption", "Snapshot", "Verdicts", "fit", "load", "measure"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "RejectOption":  # it derives from scikit-learn's classes, which a worker never loads
+        from reference.reject_option import RejectOption
+
+        return RejectOption
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -6,13 +6,16 @@ from typing import Annotated
 
 import typer
 
+from monitor.cli.evaluate import evaluate
 from monitor.cli.fit import fit
+from monitor.cli.measure import measure
 from monitor.cli.score import score
+from monitor.cli.study import study
 from monitor.transport.base import TransportError
 from reference.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (fit, score):
+for command in (fit, score, evaluate, measure, study):
     app.command()(command)
 
 
