@@ -90,8 +90,8 @@ def _note(errors: Cells, rows: Bools | np.bool_, message: Callable[[int], str]) 
 
 
 def _refuse_nested(cells: Cells, what: str, errors: Cells) -> None:
-    if {list, dict} & set(map(type, cells.tolist())):
-        nested = np.array([isinstance(cell, list | dict) for cell in cells])
+    if {list, dict, np.ndarray} & set(map(type, cells.tolist())):
+        nested = np.array([isinstance(cell, list | dict | np.ndarray) for cell in cells])
         _note(errors, nested, lambda row: f"{what} must be a single value: got {quoted(cells[row])}")
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ def as_name(cell: Any) -> str | None:
     if cell is None or (isinstance(cell, float | np.floating) and math.isnan(cell)):
         return None
     text = str(cell).strip()
+    if text in ("<NA>", "NaT") and not isinstance(cell, str):  # pandas' own missing values
+        return None
     if text.lower() in ("true", "false"):
         return text.lower()
     if text.endswith("0") and (whole := _WHOLE_WITH_ZEROS.fullmatch(text)):
@@ -31,7 +34,12 @@ def as_name(cell: Any) -> str | None:
 
 def as_category(cell: Any) -> str | None:
     name = as_name(cell)
-    return None if name is None or name.lower() in _MISSING_TEXT else name
+    return None if name is None or name.lower() in _MISSING_TEXT else as_it_looks(name)
+
+
+def as_it_looks(text: str) -> str:
+    """One form for texts that look the same: systems differ in how they write accents and spaces."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
 def is_missing_number(cell: Any) -> bool:

@@ -7,17 +7,18 @@ import numpy as np
 
 from reference import limits
 from reference.arrays import Cells
-from reference.batch import Batch, Served, as_vector, make_batch
-from reference.cells import as_name, as_numbers, is_missing_number
+from reference.batch import Batch, Served, make_batch
+from reference.cells import as_name, as_names
 from reference.errors import InputError, quoted
+from reference.features import feature_in
 from reference.options import Options
 from reference.schema import Feature, Outputs, Schema
 from reference.tables import Table
 
-_INDEX_NAME = re.compile(r"Unnamed: \d+|__index_level_\d+__")
-_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE)
-_DRESSED_NUMBER = re.compile(r"[(+\-−'$€£¥ ]*\d([\d.,' \u00a0\u202f]*\d)?(e[+-]?\d+)?[\s%$€£¥)\-]*", re.IGNORECASE)
-_DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([T ].*)?")
+_LIKE_AN_OUTPUT = re.compile(
+    r"(y_?)?pred(icted|ictions?)?([ _]?(class|label))?|prob(as?|s|ability|abilities)?([ _.-].*)?|model[ -]?version",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,10 @@ def describe(table: Table, options: Options) -> Layout:
     roles = {table.require(options.label, "Name the column of true classes with --label."): "label"}
     if not len(table):
         raise InputError(f"{table.name} has a header but no rows.")
-    roles |= {table.require(name): "ignored" for name in options.ignore}
+    limits.check_rows(table.name, len(table), len(table.columns))
+    for ignored in options.ignore:
+        if roles.setdefault(table.require(ignored), "ignored") == "label":
+            raise InputError(f"{quoted(ignored)} holds the labels, and cannot be ignored.")
     for role in ("id", "model_version", "prediction", "confidence"):
         if column := table.find(role):
             roles.setdefault(column, role)
@@ -52,21 +56,26 @@ def describe(table: Table, options: Options) -> Layout:
         if name:
             roles.setdefault(table.require(name), role)
     categorical = {table.require(name) for name in options.categorical}
-    features, positions = [], []
+    positions = [column for column in table.columns if column not in roles]
+    _check_width(table, len(positions))
+    features = []
     warnings: list[str] = []
-    for column in [column for column in table.columns if column not in roles]:
-        found = Feature(name=column, kind="text") if column in categorical else _feature(table, column, warnings)
+    for column in positions:
+        found = Feature(name=column, kind="text") if column in categorical else feature_in(table, column, warnings)
         if isinstance(found, Feature):
             features.append(found)
             roles[column] = found.kind
+            if _LIKE_AN_OUTPUT.fullmatch(column):
+                warnings.append(
+                    f"Column {quoted(column)} is read as a feature. If it comes from the model, name it prediction, "
+                    "confidence, proba_<class> or model_version."
+                )
         else:
             warnings.append(f"Column {quoted(column)} is ignored: {found}.")
             roles[column] = "ignored"
-        positions.append(column)
     if not features:
         raise InputError(f"{table.name} has no usable feature column. {' '.join(warnings)}".strip())
-    if (width := sum(feature.width for feature in features)) > limits.MAX_FEATURES:
-        raise InputError(f"{table.name} has {width:,} features; the limit is {limits.MAX_FEATURES:,}.")
+    _check_width(table, sum(feature.width for feature in features))
     schema = Schema(features=tuple(features), positions=tuple(positions), outputs=_outputs(table, roles, warnings))
     return Layout(schema, {column: roles[column] for column in table.columns}, warnings)
 
@@ -82,14 +91,32 @@ def batch_of(table: Table, schema: Schema, served: Served | None = None) -> Batc
     return make_batch(schema, numbers, others, served or _served(table))
 
 
+def _check_width(table: Table, width: int) -> None:
+    if width > limits.MAX_FEATURES:
+        raise InputError(f"{table.name} has {width:,} features; the limit is {limits.MAX_FEATURES:,}.")
+    limits.check_rows(table.name, len(table), width)
+
+
 def _served(table: Table) -> Served:
     prediction, confidence, classes = table.find("prediction"), table.find("confidence"), probability_columns(table)
+    names = list(classes)
+    if prediction and classes:
+        names = _as_predicted(names, set(as_names(table.columns[prediction]).tolist()) - {None})
     return Served(
         table.columns[prediction] if prediction else None,
         table.plain_numbers(confidence) if confidence else None,
         _side_by_side([table.plain_numbers(column) for column in classes.values()], len(table)),
-        list(classes),
+        names,
     )
+
+
+def _as_predicted(classes: list[str], predicted: set[str]) -> list[str]:
+    """Databases change the case of a header, so PROBA_YES is the column of "yes" where nothing else can be meant."""
+    folded = [name.casefold() for name in classes]
+    spellings = {name.casefold(): name for name in predicted}
+    if len(set(folded)) < len(classes) or len(spellings) < len(predicted):
+        return classes
+    return [spellings.get(fold, name) for fold, name in zip(folded, classes, strict=True)]
 
 
 def _side_by_side(columns: list[Cells], rows: int) -> Cells:
@@ -105,44 +132,3 @@ def _outputs(table: Table, roles: dict[str, str], warnings: list[str]) -> Output
     if "confidence" in present and "prediction" not in present:
         raise InputError(f'{table.name} has "confidence" but no "prediction". Add it, or pass --ignore confidence.')
     return "confidence" if "confidence" in present else "prediction" if "prediction" in present else "none"
-
-
-def _feature(table: Table, column: str, warnings: list[str]) -> Feature | str:
-    """The feature that the column holds, or why it holds none."""
-    cells = table.plain_numbers(column)
-    if _INDEX_NAME.fullmatch(column) or (column.lower() in ("index", "level_0") and _counts_rows(cells)):
-        return "it is a data frame's index"
-    if cells.dtype != object:
-        return "it is empty" if np.isnan(cells).all() else Feature(name=column, kind="number")
-    first = next((cell for cell in cells if not is_missing_number(cell)), None)
-    if first is None:
-        return "it is empty"
-    if (vector := as_vector(first)) is not None and len(vector) and not isinstance(vector[0], str):
-        return Feature(name=column, kind="embedding", width=len(vector))
-    if isinstance(first, dict | list | np.ndarray):
-        return "it holds nested values"
-    texts = {row: str(cell).strip() for row, cell in enumerate(cells.tolist()) if not is_missing_number(cell)}
-    odd = {row: text for row, text in texts.items() if not _NUMBER.fullmatch(text)}
-    if not odd:
-        return Feature(name=column, kind="number")
-    if sum(bool(_DATE.fullmatch(text)) for text in odd.values()) > 0.9 * len(texts):
-        return "it holds dates, and traffic will never repeat them"
-    dressed = [row for row, text in odd.items() if _DRESSED_NUMBER.fullmatch(text)]
-    words, distinct = len(odd) - len(dressed), len(set(texts.values()))
-    if 10 <= words <= len(texts) / 2 and words >= len(texts) / 10 and distinct <= 12:  # such as 1, 2, 3, more
-        warnings.append(f"Column {quoted(column)} mixes a few numbers with words, and is read as text.")
-    elif words <= len(texts) / 2:
-        row = (dressed or list(odd))[0]
-        marks = 'For 1,5 or 1.234,5 pass --decimal ","; for 1,234.5 pass --decimal ".". Otherwise fix'
-        raise InputError(
-            f"{table.place(row, column)}: {quoted(odd[row])} is not a number. "
-            f"{marks if dressed else 'Fix'} it, or pass --categorical {quoted(column)}."
-        )
-    if distinct >= 10 and distinct > (0.45 if distinct >= 100 else 0.9) * len(texts):  # 0.5 in a doubled export
-        return "nearly every row has its own text"
-    return Feature(name=column, kind="text")
-
-
-def _counts_rows(cells: Cells) -> bool:
-    numbers, _ = as_numbers(cells)
-    return bool((numbers == np.round(numbers)).all()) and len(np.unique(numbers)) == len(numbers)

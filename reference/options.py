@@ -47,6 +47,11 @@ class Options(Policy):
     drop_noise: bool = False
     meta_models: bool = False
 
+    @field_validator("model_version", mode="before")
+    @classmethod
+    def _name_version(cls, version: Any) -> str | None:
+        return as_name(version)
+
     @classmethod
     def of(cls, **given: Any) -> Self:
         """From a user's arguments, where None means the default."""

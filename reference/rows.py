@@ -12,6 +12,7 @@ from reference.batch import Batch
 from reference.cells import as_names, as_numbers, objects
 from reference.columns import Layout, batch_of, describe
 from reference.errors import InputError, quoted
+from reference.features import decimal_advice
 from reference.options import Options
 from reference.tables import Table
 
@@ -64,13 +65,13 @@ def row_names(ids: Cells) -> Cells:
 def labeled_rows(table: Table, options: Options) -> tuple[Rows, Layout]:
     """Every row that has a label. What was left out, or looks wrong, is added to the layout's warnings."""
     layout = describe(table, options)
-    ignored = {table.require(name) for name in options.ignore}
-    table = replace(table, columns={name: cells for name, cells in table.columns.items() if name not in ignored})
+    unread = {column for column, role in layout.roles.items() if role in ("ignored", "label")}
+    inputs = replace(table, columns={name: cells for name, cells in table.columns.items() if name not in unread})
     role = {role: column for column, role in layout.roles.items()}
     labels, ids = _names(table, role["label"]), _names(table, role.get("id"))
     rows = Rows(
         # A row without the model's outputs still serves as a neighbour.
-        records=batch_of(table, layout.schema.model_copy(update={"outputs": "none"})),
+        records=batch_of(inputs, layout.schema.model_copy(update={"outputs": "none"})),
         labels=labels,
         ids=ids,
         names=row_names(ids),
@@ -129,8 +130,7 @@ def _refuse_bad_cells(table: Table, rows: Rows, used: Bools, layout: Layout) -> 
     if (invalid := used & ~rows.records.valid).any():
         row = int(invalid.argmax())
         error = rows.records.errors[row]
-        advice = ' If that is a decimal comma, pass --decimal ",".' if "," in error.partition(": got ")[2] else ""
-        raise InputError(f"{table.place(row)}: {error}.{advice}")
+        raise InputError(f"{table.place(row)}: {error}.{decimal_advice(error)}")
     numbers = rows.records.numbers[:, : len(layout.schema.numbers)]
     for row, at in np.argwhere(np.isinf(numbers) & used[:, None])[:1].tolist():
         raise InputError(f"{table.place(row, layout.schema.numbers[at])}: infinity is not usable. Empty the cell.")

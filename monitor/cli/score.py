@@ -8,10 +8,12 @@ import numpy as np
 import typer
 
 from monitor.cli import flags
+from monitor.cli.terminal import warn
 from monitor.messages import verdict_messages
 from reference.arrays import chunks
 from reference.cells import as_names
 from reference.columns import batch_of
+from reference.features import decimal_advice, refuse_thousands_points
 from reference.rows import row_names
 from reference.scorer import CHUNK
 from reference.snapshot import load
@@ -26,6 +28,8 @@ def score(
     """Print a verdict for each row of a table, in order, as JSON Lines."""
     loaded, table = load(snapshot), flags.read(file, encoding, decimal)
     batch = batch_of(table, loaded.manifest.inputs)
+    for name in loaded.manifest.inputs.numbers:
+        refuse_thousands_points(table, table.require(name))
     ids, versions = (
         as_names(table.columns[column]) if (column := table.find(name)) else np.full(len(table), None)
         for name in ("id", "model_version")
@@ -41,4 +45,4 @@ def score(
     print(", ".join(f"{counts[name]:,} {name}" for name in ("accept", "review", "invalid")), file=sys.stderr)
     if counts["invalid"]:
         row = int(np.argmin(batch.valid))
-        print(f"warning: the first invalid row is {table.place(row)}: {batch.errors[row]}", file=sys.stderr)
+        warn([f"the first invalid row is {table.place(row)}: {batch.errors[row]}.{decimal_advice(batch.errors[row])}"])
