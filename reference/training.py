@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from reference.arrays import Bools, Floats, Ints, chunks
+from reference.cross_fitting import Material
 from reference.encoding import Encoder, Points
-from reference.measures import MEASURES, Measures
+from reference.measures import Measures
 from reference.measures.meta import MetaModels
-from reference.measures.noise import suspected_noise
 from reference.measures.support_vectors import LinearSvm
 from reference.measures.trees import best_pruning
 from reference.options import Options
-from reference.risk import choose_risk_model
+from reference.risk import RiskModel, choose_risk_model
 from reference.rows import Rows
 from reference.schema import Outputs, Schema
 from reference.scorer import CHUNK, Doubts, Scorer, class_codes
-from reference.signals import CONFIDENCE, Witnesses, model_signals
+from reference.signals import CONFIDENCE, model_signals
 from reference.splits import folds
 
 Progress = Callable[[str, float], None]  # what is being done, and the share done so far
@@ -58,76 +58,77 @@ def has_outputs(rows: Rows, outputs: Outputs, version: str | None) -> Bools:
 def train(rows: Rows, schema: Schema, options: Options, progress: Progress = silent) -> Trained:
     progress("Encoding", 0.0)
     classes, labels = rows.coded()
-    encoder = Encoder.fit(rows.records, schema, options.distance)
-    points, _ = encoder.encode(rows.records)
     served = class_codes(rows.records.predictions, {name: code for code, name in enumerate(classes)})
     outputs, warnings = _what_to_judge(rows, schema.outputs, options.model_version, served, labels)
     surrogate = outputs == "none"
     judged = np.ones(len(rows), bool) if surrogate else has_outputs(rows, outputs, options.model_version)
     surprises = np.zeros(len(rows)) if surrogate else _surprises(served != labels, rows.records.confidence, judged)
-    sample = _sample(len(rows), _PRUNING_ROWS, options.seed)
-    pruning = best_pruning(points.native[sample], labels[sample])
-
-    def fit_witnesses(chosen: Ints) -> tuple[Witnesses, Ints]:
-        if options.drop_noise and len(chosen) > 1:
-            chosen = chosen[
-                ~suspected_noise(points.native[chosen], labels[chosen], len(classes), encoder.gower_weights)
-            ]
-        part, count, seed = points.take(chosen), len(classes), options.seed
-        fitted = Measures.fit(
-            part, labels[chosen], count, gower_weights=encoder.gower_weights, pruning=pruning, seed=seed
-        )
-        return Witnesses.fit(fitted, part.standard, surprises[chosen], count, seed), chosen
+    material = _material(rows, schema, surprises, options)
 
     fold_of = folds(rows)
-    signals: dict[str, Floats] = {}
-    measures: dict[str, Floats] = {name: np.empty(len(rows)) for name in MEASURES}
-    distance, predicted = np.empty(len(rows)), served.copy()
-    numbers = np.unique(fold_of)
-    for done, fold in enumerate(numbers):
-        progress(f"Fold {done + 1} of {len(numbers)}", (done + 0.5) / (len(numbers) + 2))
-        witnesses, _ = fit_witnesses(np.flatnonzero(fold_of != fold))
-        held = np.flatnonzero(fold_of == fold)
-        for at in (held[part] for part in chunks(len(held), CHUNK)):
-            evidence = witnesses.measures.evidence(points.take(at))
-            if surrogate:
-                predicted[at] = evidence.decisions.argmax(axis=1)
-            distance[at] = encoder.reported(evidence.nearest.distances[:, 0])
-            for name, values in witnesses.signals(points.take(at), evidence, predicted[at]).items():
-                signals.setdefault(name, np.empty(len(rows)))[at] = values
-            for name, values in evidence.adjusted().items():
-                measures[name][at] = values
+    count = len(np.unique(fold_of))
+    predicted, distance, signals, measures = material.out_of_fold(
+        fold_of,
+        None if surrogate else served,
+        lambda done: progress(f"Fold {done + 1} of {count}", (done + 0.5) / (count + 2)),
+    )
 
-    progress("Fitting on all rows", (len(numbers) + 0.5) / (len(numbers) + 2))
+    progress("Fitting on all rows", (count + 0.5) / (count + 2))
+    wrong = predicted != labels
     signals |= model_signals(rows.records, outputs)
-    wrong, known = predicted != labels, judged & (predicted >= 0)
-    risk, cross_validated = np.ones(len(rows)), np.ones(len(rows))
-    signals = {name: values[known] for name, values in signals.items()}
-    risk_model, cross_validated[known] = choose_risk_model(signals, wrong[known], rows.weights[known], fold_of[known])
-    risk[known] = risk_model.risk(risk_model.effects(signals))
+    risk_model, risk, cross_validated = _risks(signals, wrong, rows.weights, fold_of, judged & (predicted >= 0))
     if risk_model.names == [CONFIDENCE]:
         warnings.append(
             "The measures show no gain over the model's confidence, so the risk is that confidence, calibrated."
         )
-    witnesses, kept = fit_witnesses(np.arange(len(rows)))
-    # Each tree has its own few leaf values and its own depth, so only the deployed one says what traffic will show.
-    for part in chunks(len(rows), CHUNK):
-        for name, values in witnesses.measures.trees.leaves(points.native[part]).adjusted().items():
-            measures[name][part] = values
-    meta = _meta_models(witnesses.measures, points.take(kept), options.seed) if options.meta_models else None
-    if meta:
-        measures |= {f"meta_{name}": values for name, values in meta.estimates(points.native).items()}
-    rule, within_margin = None, np.zeros(len(rows), bool)
-    if options.support_vector_rule:
-        rule = LinearSvm.fit(points.standard[kept], labels[kept], len(classes), seed=options.seed)
-        within_margin = ~rule.accepts(points.standard, predicted)
+    scorer, points = _scorer(material, rows, classes, outputs, risk_model), material.points
+    rule = scorer.support_vectors
+    within_margin = ~rule.accepts(points.standard, predicted) if rule else np.zeros(len(rows), bool)
     disagrees = surrogate & rows.records.predictions.astype(bool) & (served != predicted)
+    doubts = Doubts(risk, distance, disagrees, within_margin)
+    measures |= _deployed_measures(scorer, points)
+    return Trained(scorer, HeldOut(judged, wrong, doubts, cross_validated, measures), warnings)
+
+
+def _material(rows: Rows, schema: Schema, surprises: Floats, options: Options) -> Material:
+    classes, labels = rows.coded()
+    encoder = Encoder.fit(rows.records, schema, options.distance)
+    points, _ = encoder.encode(rows.records)
+    sample = _sample(len(rows), _PRUNING_ROWS, options.seed)
+    pruning = best_pruning(points.native[sample], labels[sample])
+    return Material(encoder, points, labels, len(classes), surprises, pruning, options)
+
+
+def _risks(
+    signals: dict[str, Floats], wrong: Bools, weights: Floats, fold_of: Ints, known: Bools
+) -> tuple[RiskModel, Floats, Floats]:
+    """The risk model of the `known` rows, with each row's risk from it and from models that did not see the row."""
+    risk, cross_validated = np.ones(len(wrong)), np.ones(len(wrong))
+    signals = {name: values[known] for name, values in signals.items()}
+    model, cross_validated[known] = choose_risk_model(signals, wrong[known], weights[known], fold_of[known])
+    risk[known] = model.risk(model.effects(signals))
+    return model, risk, cross_validated
+
+
+def _scorer(material: Material, rows: Rows, classes: list[str], outputs: Outputs, risk_model: RiskModel) -> Scorer:
+    kept, options = material.without_noise(np.arange(len(rows))), material.options
+    witnesses, meta, rule = material.witnesses(kept), None, None
+    if options.meta_models:
+        meta = _meta_models(witnesses.measures, material.points.take(kept), options.seed)
+    if options.support_vector_rule:
+        rule = LinearSvm.fit(material.points.standard[kept], material.labels[kept], len(classes), seed=options.seed)
     names = np.array([name.encode(errors="replace") for name in rows.names[kept]])
-    return Trained(
-        Scorer(classes, outputs, encoder, witnesses, risk_model, names, meta, rule),
-        HeldOut(judged, wrong, Doubts(risk, distance, disagrees, within_margin), cross_validated, measures),
-        warnings,
-    )
+    return Scorer(classes, outputs, material.encoder, witnesses, risk_model, names, meta, rule)
+
+
+def _deployed_measures(scorer: Scorer, points: Points) -> dict[str, Floats]:
+    """Each tree has its own few leaf values and its own depth, so only the deployed one says what traffic will show."""
+    trees = scorer.witnesses.measures.trees
+    parts = [trees.leaves(points.native[part]).adjusted() for part in chunks(len(points.native), CHUNK)]
+    measures = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    if scorer.meta_models:
+        measures |= {f"meta_{name}": values for name, values in scorer.meta_models.estimates(points.native).items()}
+    return measures
 
 
 def _what_to_judge(
