@@ -5,10 +5,11 @@ Control" (2021).
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from reference.arrays import Bools, Cells, Floats
+from reference.arrays import Bools, Cells, Floats, Ints
 from reference.errors import quoted
 from reference.manifest import Certificate, Count
 from reference.options import Policy
@@ -17,6 +18,27 @@ from reference.scorer import Doubts
 
 _CANDIDATES = np.arange(1, 51) / 50
 _STARTS = (0.2, 0.4, 0.6, 0.8)
+_GROWTHS = np.geomspace(1.2, 1000, 70)  # of the calibration rows, tried for the estimate of the labels needed
+
+
+class _Test(NamedTuple):
+    """One target, with its counts at every candidate."""
+
+    name: str
+    target: float
+    errors: Floats
+    rows: Floats
+
+    def p_values(self) -> Floats:
+        from scipy.stats import binom
+
+        p_values: Floats = binom.cdf(self.errors, self.rows, self.target)
+        return p_values
+
+    def grown(self, growth: float, caution: float) -> "_Test":
+        """With more rows that err at the same rate, or with `caution` at a rate that is somewhat higher."""
+        errors = growth * (self.errors + caution / 2)
+        return self._replace(errors=np.round(errors + caution * np.sqrt(errors)), rows=np.floor(growth * self.rows))
 
 
 def clean_rows_needed(target: float, level: float) -> int:
@@ -34,25 +56,13 @@ def certify(
     """The loosest certified threshold, if any. Candidates come from FIT's risk, and are tested on CAL alone."""
     quantiles = np.quantile(np.minimum(fit_risk, HIGHEST_THRESHOLD), _CANDIDATES, method="inverted_cdf")
     candidates = np.unique(quantiles)
+    starts = np.searchsorted(candidates, [quantiles[round(start * len(quantiles)) - 1] for start in _STARTS])
     accepted = np.array([calibration.accepted(threshold, gate) for threshold in candidates])
     slipped = accepted & wrong
     tests = _tests(accepted, slipped, labels, policy)
-    p_values = np.max([_p_value(errors, rows, target) for errors, rows, target in tests], axis=0)
-
-    levels = np.zeros(len(candidates))
-    # A start with too few rows would waste its share. Moving it looks at no label, so it costs no validity.
-    least = 1.25 * clean_rows_needed(policy.max_error, policy.certificate_level) if policy.max_error else 0
-    earliest = min(int(np.searchsorted(accepted.sum(axis=1), least)), len(candidates) - 1)
-    for start in _STARTS:
-        at = int(np.searchsorted(candidates, quantiles[round(start * len(quantiles)) - 1]))
-        levels[max(at, earliest)] += (1 - policy.certificate_level) / len(_STARTS)
-    best, carry = None, 0.0
-    for at, (share, p_value) in enumerate(zip(levels, p_values, strict=True)):
-        carry = share + carry if p_value <= share + carry else 0.0
-        if carry:
-            best = at
+    best = _loosest_certified(tests, starts, policy)
     if best is None:
-        return None, _refusal(tests, levels > 0, labels, policy)
+        return None, _refusal(tests, starts, len(labels), policy)
     per_class = {
         name: Count(rows=int((labels == name).sum()), errors=int(slipped[best, labels == name].sum()))
         for name in sorted(set(labels))
@@ -61,41 +71,53 @@ def certify(
     return float(candidates[best]), Certificate(calibration_rows=len(labels), accepted=count, per_class=per_class)
 
 
-def _tests(accepted: Bools, slipped: Bools, labels: Cells, policy: Policy) -> list[tuple[Floats, Floats, float]]:
-    """For each target, the errors and the rows at every candidate."""
-    tests = [(slipped.sum(axis=1), accepted.sum(axis=1), policy.max_error)] if policy.max_error else []
+def _tests(accepted: Bools, slipped: Bools, labels: Cells, policy: Policy) -> list[_Test]:
+    """max_error comes first."""
+    tests = []
+    if policy.max_error:
+        tests.append(_Test("max_error", policy.max_error, slipped.sum(axis=1), accepted.sum(axis=1)))
     for name, target in policy.max_miss.items():
         members = labels == name
-        tests.append((slipped[:, members].sum(axis=1), np.full(len(accepted), members.sum()), target))
+        rows = np.full(len(accepted), members.sum())
+        tests.append(_Test(f"max_miss of {quoted(name)}", target, slipped[:, members].sum(axis=1), rows))
     return tests
 
 
-def _p_value(errors: Floats, rows: Floats, target: float) -> Floats:
-    from scipy.stats import binom
+def _loosest_certified(tests: list[_Test], starts: Ints, policy: Policy) -> int | None:
+    p_values = np.max([test.p_values() for test in tests], axis=0)
+    if policy.max_error:
+        # A start with too few rows would waste its share. Moving it looks at no label, so it costs no validity.
+        least = 1.25 * clean_rows_needed(policy.max_error, policy.certificate_level)
+        starts = np.clip(starts, np.searchsorted(tests[0].rows, least), len(p_values) - 1)
+    shares = np.bincount(starts, minlength=len(p_values)) * (1 - policy.certificate_level) / len(_STARTS)
+    best, carry = None, 0.0
+    for at, (share, p_value) in enumerate(zip(shares, p_values, strict=True)):
+        carry = share + carry if p_value <= share + carry else 0.0
+        if carry:
+            best = at
+    return best
 
-    p_values: Floats = binom.cdf(errors, rows, target)
-    return p_values
 
-
-def _refusal(tests: list[tuple[Floats, Floats, float]], starts: Bools, labels: Cells, policy: Policy) -> Certificate:
-    """Say which target failed, and how many labels would do if the error rates seen so far are the true ones."""
-    names = ["max_error"] * bool(policy.max_error) + [f"max_miss of {quoted(name)}" for name in policy.max_miss]
-    level = (1 - policy.certificate_level) / len(_STARTS)
-    growth = np.geomspace(1, 1000, 146)[:, None]
-    needs = []
-    for name, (errors, rows, target) in zip(names, tests, strict=True):
-        tried = np.arange(len(rows)) <= np.flatnonzero(starts)[-1]  # more rows would let a start be stricter
-        tried &= rows >= 0.15 * rows.max()
-        errors, rows = errors[tried], np.maximum(rows[tried], 0.5)
-        passes = (_p_value(np.round(errors * growth), np.floor(rows * growth), target) <= level).any(axis=1)
-        at = int((errors / rows).argmin()) if errors.any() else -1
-        seen = f"{name} = {target:g} is not shown: at best {errors[at]:.0f} of {rows[at]:.0f} calibration rows err"
-        needs.append((float(growth[passes.argmax(), 0]) if passes.any() else math.inf, seen, target))
-    factor, seen, target = max(needs)
-    if factor == math.inf:
+def _refusal(tests: list[_Test], starts: Ints, rows: int, policy: Policy) -> Certificate:
+    """Say which target is furthest from shown, and about how many labels would show them all."""
+    worst = max(tests, key=lambda test: test.p_values()[starts].min())
+    at = starts[worst.p_values()[starts].argmin()]
+    if not worst.rows[at]:
+        reason = f"{worst.name} = {worst.target:g} is not shown: no calibration row tests it. It needs more labels."
+        return Certificate(calibration_rows=rows, reason=reason)
+    seen = f"{worst.name} = {worst.target:g} is not shown: {worst.errors[at]} of {worst.rows[at]} calibration rows err"
+    if (growth := _growth_needed(tests, starts, policy)) is None:
         reason = f"{seen}. At that rate no number of labels would certify it: loosen the target or improve the model."
-        return Certificate(calibration_rows=len(labels), reason=reason)
-    floor = clean_rows_needed(target, policy.certificate_level)
-    needed = int(float(f"{2 * max(max(factor, 1.25) * len(labels), floor):.2g}"))  # half of the rows calibrate
+        return Certificate(calibration_rows=rows, reason=reason)
+    needed = int(float(f"{2 * growth * rows:.2g}"))  # half of the rows calibrate
     reason = f"{seen}. It needs about {needed:,} randomly sampled labeled rows in all."
-    return Certificate(calibration_rows=len(labels), reason=reason, labels_needed=needed)
+    return Certificate(calibration_rows=rows, reason=reason, labels_needed=needed)
+
+
+def _growth_needed(tests: list[_Test], starts: Ints, policy: Policy) -> float | None:
+    """The same walk on more rows. At exactly the rates seen, the number would do less than half of the time."""
+    for caution in (1.0, 0.0):
+        for growth in _GROWTHS.tolist():
+            if _loosest_certified([test.grown(growth, caution) for test in tests], starts, policy) is not None:
+                return float(growth)
+    return None

@@ -156,10 +156,13 @@ def _certificate(
     labels = calibration.labels
     threshold, certificate = certify(fit_risk, doubts, gate, predictions != labels, labels, options.policy)
     times = calibration.times[~np.isnan(calibration.times)]
-    period: dict[str, object] = {"undated_rows": len(calibration) - len(times)}
+    details: dict[str, object] = {"undated_rows": len(calibration) - len(times)}
     if len(times):
-        period["first_seen"], period["last_seen"] = (datetime.fromtimestamp(t, UTC) for t in (times.min(), times.max()))
-    return threshold, certificate.model_copy(update=period)
+        details["first_seen"] = datetime.fromtimestamp(times.min(), UTC)
+        details["last_seen"] = datetime.fromtimestamp(times.max(), UTC)
+    if certificate.labels_needed and calibration.groups.astype(bool).any():
+        details["reason"] = f"{certificate.reason} A group counts as one row."
+    return threshold, certificate.model_copy(update=details)
 
 
 def _certificate_warnings(certificate: Certificate, rows: Rows, options: Options) -> list[str]:
@@ -172,7 +175,7 @@ def _certificate_warnings(certificate: Certificate, rows: Rows, options: Options
         shares[label] += weight
     (majority, share), *others = shares.most_common()
     unguarded = [name for name, _ in others if name not in options.max_miss]
-    if options.max_error and 1 - share <= options.max_error and unguarded:
+    if options.max_error and round(1 - share, 9) <= options.max_error and unguarded:
         warnings.append(
             f"Always predicting {quoted(majority)} would meet max_error = {options.max_error:g}, so it says nothing "
             f"of the rare class {quoted(unguarded[0])}. Set max_miss for it."
