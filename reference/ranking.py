@@ -16,11 +16,21 @@ def augrc(doubt: Floats, wrong: Bools, weights: Floats | None = None) -> float:
     return float(np.average(wrong * (1 - _ranks(doubt, weights)), weights=weights))
 
 
-def advantage(doubt: Floats, other: Floats, wrong: Bools, weights: Floats | None = None) -> float:
-    """By how many standard errors `doubt` has a lower AUGRC than `other` on the same records."""
+def advantage(
+    doubt: Floats, other: Floats, wrong: Bools, weights: Floats | None = None, other_wrong: Bools | None = None
+) -> float:
+    """By how many standard errors `doubt` has a lower AUGRC than `other` on the same records.
+
+    Pass `other_wrong` if `other` judges different predictions, as two surrogates do.
+    """
     shares = np.full(len(wrong), 1 / len(wrong)) if weights is None else weights / weights.sum()
-    # The ranks' differences average zero, so centring `wrong` keeps the mean and allows for ranks being estimated.
-    gains = (wrong - shares @ wrong) * (_ranks(doubt, weights) - _ranks(other, weights))
+
+    def losses(scores: Floats, errors: Bools) -> Floats:
+        # Ranks average a half, so centring the errors keeps the mean and allows for ranks being estimated.
+        each: Floats = (errors - shares @ errors) * (0.5 - _ranks(scores, weights)) + errors / 2
+        return each
+
+    gains = losses(other, wrong if other_wrong is None else other_wrong) - losses(doubt, wrong)
     gain = float(shares @ gains)
     spread = float(np.linalg.norm(shares * (gains - gain)))
     return gain / spread if spread > 1e-15 else 0.0

@@ -4,6 +4,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from reference.fitting import fit_table
+from reference.options import Options
+from reference.tables import read_table
+from tests.traffic import write_reference
+
 pytest_plugins = ["tests.kafka_fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -17,3 +22,10 @@ def test_data():
     if not folder:
         pytest.skip("set HARDNESS_TEST_DATA to a folder with the public data sets")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def loans_snapshot(tmp_path_factory):
+    """Fitted on the world of tests/traffic.py."""
+    path = write_reference(tmp_path_factory.mktemp("loans") / "reference.csv", rows=2000)
+    return fit_table(read_table(path), Options())[0]

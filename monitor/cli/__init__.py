@@ -6,17 +6,23 @@ from typing import Annotated
 
 import typer
 
+from monitor.cli.demo import demo
+from monitor.cli.erase import erase
 from monitor.cli.evaluate import evaluate
 from monitor.cli.fit import fit
 from monitor.cli.measure import measure
+from monitor.cli.replay import replay
+from monitor.cli.run import run
 from monitor.cli.score import score
+from monitor.cli.snapshots import snapshots
 from monitor.cli.study import study
 from monitor.transport.base import TransportError
 from reference.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (fit, score, evaluate, measure, study):
+for command in (demo, fit, score, evaluate, measure, study, run, replay, erase):
     app.command()(command)
+app.add_typer(snapshots, name="snapshots")
 
 
 def _show_version(wanted: bool) -> None:

@@ -49,6 +49,7 @@ class PolicySettings(Section):
     max_miss: Annotated[dict[str, OpenShare], FromJson] = Field(default={})
     certificate_level: OpenShare = 0.95
     when_uncertified: Literal["review_rate", "review_all"] = "review_rate"
+    support_vector_rule: bool = False
     audit_rate: Share = 0.01
     shadow: bool = False
     max_review_rate: Share | None = None
@@ -76,6 +77,7 @@ class StateSettings(Section):
     path: Path = Path(".hardness-monitor")
     retention_days: PositiveFloat = 90
     max_records: PositiveInt = 1_000_000
+    max_megabytes: PositiveFloat = 2_000
 
 
 class MetricsSettings(Section):

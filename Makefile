@@ -1,0 +1,50 @@
+# Each target does its own set-up. It needs only Python 3.11 or newer.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# Numerical libraries would start a thread for each core in every test process.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+
+.PHONY: demo test lint kafka chaos bench quality pin
+
+demo: .venv/installed  ## ARGS=--keep-running serves the review page
+	@$(BIN)/hardness-monitor demo $(ARGS)
+
+test: .venv/installed-dev
+	$(ONE_THREAD) $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+kafka: .venv/installed  ## Apache Kafka on 127.0.0.1:9092, until Ctrl-C
+	$(BIN)/python -m deploy.kafka.broker
+
+chaos: .venv/installed-dev  ## the long fault suite
+	$(ONE_THREAD) $(BIN)/python -m tests.chaos $(ARGS)
+
+bench: .venv/installed-dev  ## speed, latency and memory
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.speed $(ARGS)
+
+quality: .venv/installed-dev  ## needs HARDNESS_TEST_DATA
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.quality
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.streams
+
+pin: .venv/installed-dev  ## rewrite constraints.txt
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
+		--output-file constraints.txt pyproject.toml
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv ..." >&2
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv, with the test tools ..." >&2
+	@$(INSTALL) --editable '.[dev]'
+	@touch $@ .venv/installed

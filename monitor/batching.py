@@ -1,0 +1,77 @@
+"""Records, one object each, to the columns that a snapshot scores."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from monitor.formats.base import Record
+from reference.arrays import Cells
+from reference.batch import Batch, Served, make_batch
+from reference.cells import as_name, objects
+from reference.errors import quoted
+from reference.limits import MAX_CLASSES, MAX_NAME_LENGTH
+from reference.schema import Schema
+
+
+def batch_of_records(records: Sequence[Record], schema: Schema) -> Batch:
+    errors = np.full(len(records), None)
+    shares = [record.probabilities for record in records]
+    if set(map(type, shares)) - {dict} or max(map(len, shares), default=0) > MAX_CLASSES:
+        shares = [_usable_shares(given, row, errors) for row, given in enumerate(shares)]
+    keys = set[str]().union(*shares)
+    if len(keys) > MAX_CLASSES:  # records that disagree about the classes would make one vast, empty table
+        half = len(records) // 2
+        return batch_of_records(records[:half], schema) + batch_of_records(records[half:], schema)
+
+    names, places = schema.names, [schema.positions.index(name) for name in schema.names] if _any_array(records) else []
+    cells: list[Any] = []
+    for row, record in enumerate(records):
+        features = record.features
+        if isinstance(features, dict):
+            cells += map(features.get, names)
+        elif len(features) == len(schema.positions):
+            cells += map(features.__getitem__, places)
+        elif len(schema.positions) == len(schema.embeddings) == 1:
+            cells.append(features)
+        else:
+            errors[row] = f"features must be an array of {len(schema.positions)} values: got {len(features)}"
+            cells += [None] * len(names)
+    grid, numeric = objects(cells).reshape(len(records), len(names)), len(schema.numbers)
+    classes, probabilities = _by_class(shares, keys, errors)
+    served = Served(
+        objects([record.prediction for record in records]),
+        objects([record.confidence for record in records]),
+        probabilities,
+        classes,
+    )
+    return make_batch(schema, grid[:, :numeric], grid[:, numeric:], served, errors)
+
+
+def _any_array(records: Sequence[Record]) -> bool:
+    return any(type(record.features) is list for record in records)
+
+
+def _usable_shares(given: Any, row: int, errors: Cells) -> dict[str, Any]:
+    if isinstance(given, dict) and len(given) <= MAX_CLASSES:
+        return given
+    if given is not None:
+        errors[row] = f"probabilities must be an object of at most {MAX_CLASSES:,} classes: got {quoted(given)}"
+    return {}
+
+
+def _by_class(shares: list[dict[str, Any]], keys: set[str], errors: Cells) -> tuple[list[str], Cells]:
+    """A column for each class, in order of name, whichever way each record spells it."""
+    columns: dict[str, Cells] = {}
+    for key in keys:
+        cells, name = objects([given.get(key) for given in shares]), as_name(key)
+        if name and len(name) <= MAX_NAME_LENGTH and name not in columns:
+            columns[name] = cells
+            continue
+        for row in (row for row, given in enumerate(shares) if key in given):
+            if name in columns and columns[name][row] is None:
+                columns[name][row] = cells[row]
+            else:
+                errors[row] = "probabilities has a class that is unnamed, too long, or named twice"
+    classes = sorted(columns)
+    return classes, np.column_stack([np.empty((len(shares), 0), object), *(columns[name] for name in classes)])

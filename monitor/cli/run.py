@@ -1,0 +1,51 @@
+import logging
+import signal
+import sys
+import threading
+from contextlib import closing
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from monitor.cli import flags
+
+
+class RoleName(StrEnum):
+    worker = "worker"
+    curator = "curator"
+
+
+def run(
+    config: flags.Config = None,
+    role: Annotated[RoleName | None, typer.Option(help="Play only this role. By default, both.")] = None,
+) -> None:
+    """Score the input topic, send doubtful records to review, and keep the snapshot fresh."""
+    stop = stop_on_signals()
+    from monitor.service import Service
+    from monitor.settings import load_settings
+    from monitor.transport.kafka import KafkaTransport
+
+    settings = load_settings(config)
+    start_logging(logging.INFO)
+    with (
+        closing(KafkaTransport(settings.kafka)) as transport,
+        Service(settings, transport, role.value if role else None) as service,
+    ):
+        while not (stop.is_set() or service.health.stopping.wait(0.1)):
+            pass
+
+
+def stop_on_signals() -> threading.Event:
+    """SIGTERM and Ctrl-C let the batch in hand finish."""
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    return stop
+
+
+def start_logging(level: int) -> None:
+    logging.basicConfig(stream=sys.stderr, level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("monitor").setLevel(level)
+    # The client reports each retry of an outage, many times a second. The transport says what matters, once.
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)

@@ -1,0 +1,85 @@
+"""The `snapshots` commands. They need the store, and neither Kafka nor a running curator."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from monitor.cli import flags
+from monitor.cli.summary import print_summary
+from monitor.cli.terminal import print_table, warn
+from monitor.settings import load_settings
+from monitor.store import Store
+from reference.errors import InputError
+from reference.snapshot import load
+
+snapshots = typer.Typer(no_args_is_help=True, help="Inspect, publish, roll back and pin snapshots.")
+Id = Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, the active snapshot.")]
+
+
+@snapshots.command("list")
+def list_snapshots(config: flags.Config = None, as_json: flags.Json = False) -> None:
+    """List the stored snapshots, newest first."""
+    store = Store(load_settings(config).snapshots)
+    active, pinned = store.active(), store.pinned()
+    entries: list[dict[str, Any]] = [
+        note.model_dump(mode="json", exclude={"format"})
+        | {"active": note.id == active, "pinned": note.id == pinned}
+        | store.manifest(note.id).model_dump(include={"rows", "judges", "certified", "model_version"})
+        for note in store.published()
+    ]
+    if as_json:
+        print(json.dumps(entries, indent=2))
+        return
+    rows = []
+    for entry in entries:
+        state = "pinned" if entry["pinned"] else "active" if entry["active"] else entry["held_back"] or ""
+        certified = "yes" if entry["certified"] else "no"
+        rows.append((entry["id"], entry["published_at"][:19], entry["rows"], entry["judges"], certified, state))
+    print_table(f"Snapshots in {store}", ["id", "published (UTC)", "rows", "judges", "certified", "state"], rows)
+
+
+@snapshots.command()
+def show(snapshot_id: Id = None, config: flags.Config = None, as_json: flags.Json = False) -> None:
+    """Describe a snapshot."""
+    store = Store(load_settings(config).snapshots)
+    manifest = store.manifest(_or_active(snapshot_id, store))
+    if as_json:
+        print(manifest.model_dump_json(indent=2))
+        return
+    warn(manifest.warnings)
+    print_summary(manifest)
+
+
+@snapshots.command()
+def publish(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `fit` wrote.")],
+    config: flags.Config = None,
+) -> None:
+    """Add a snapshot fitted elsewhere. It is activated, unless promotion is manual or something speaks against it."""
+    from monitor.curator.promotion import promote
+
+    settings, snapshot = load_settings(config).snapshots, load(folder)
+    held_back = promote(Store(settings), snapshot, manual=settings.promotion == "manual")
+    print(snapshot.manifest.id)
+    if held_back:
+        warn([f"Kept but not activated: {held_back}. `snapshots activate {snapshot.manifest.id}` overrides that."])
+
+
+@snapshots.command()
+def activate(
+    snapshot_id: Id = None,
+    config: flags.Config = None,
+    pin: Annotated[bool, typer.Option(help="Keep it active, whatever the next refresh brings.")] = True,
+) -> None:
+    """Make workers use a snapshot. Without an id, --no-pin releases the pin."""
+    store = Store(load_settings(config).snapshots)
+    store.activate(chosen := _or_active(snapshot_id, store), pin=pin)
+    print(f"{chosen} is active, " + ("and pinned until `snapshots activate --no-pin`." if pin else "and not pinned."))
+
+
+def _or_active(snapshot_id: str | None, store: Store) -> str:
+    if chosen := snapshot_id or store.active():
+        return chosen
+    raise InputError(f"No snapshot is active in {store}.")

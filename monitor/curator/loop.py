@@ -1,0 +1,121 @@
+"""The curator's loop: write down what arrives, keep the figures current, and let the refresher run."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from monitor.curator.audit import Audits
+from monitor.curator.database import Database
+from monitor.curator.incoming import Review
+from monitor.curator.ledger import Ledger
+from monitor.curator.refresher import Refresher
+from monitor.curator.retention import prune
+from monitor.drift import DriftWatch
+from monitor.metrics.curator import CuratorMetrics
+from monitor.settings import Settings
+from monitor.store.follower import Follower
+from monitor.transport.base import Message, Source
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.25
+_FIGURES_SECONDS, _PRUNE_SECONDS = 2, 30
+
+
+class Curator:
+    def __init__(
+        self, settings: Settings, database: Database, source: Source | None, follower: Follower, metrics: CuratorMetrics
+    ) -> None:
+        """In shadow mode there is no `source`, and the curator only refreshes from the file."""
+        self._settings, self._database, self._source = settings, database, source
+        self._follower, self._metrics = follower, metrics
+        self._ledger = Ledger(database, settings.topics.labels)
+        path = settings.reference.path
+        self.refresher = Refresher(settings, path, database, follower, metrics) if path else None
+        self._unwritten: Sequence[Message] = ()
+        self._drift: DriftWatch | None = None
+        self._figures_due = self._prune_due = 0.0
+        self._figures_stale, self._broken = True, False
+        if settings.policy.max_error:
+            metrics.target.set({(): settings.policy.max_error})
+
+    def step(self) -> None:
+        try:
+            self._take_in()
+            self._keep_house()
+            if self.refresher:
+                drift = self._drift if self._drift and self._drift.snapshot is self._follower.current else None
+                drifting = bool(drift and drift.drifting)
+                self.refresher.tick(drifting=drifting)
+                if drifting and self.refresher.busy:
+                    self._drift = None  # if the candidate is held back, it takes fresh evidence to hurry another
+        except sqlite3.OperationalError as error:  # such as a full disk. The messages wait, here and in Kafka.
+            self._metrics.write_failures.inc()
+            log.error("The database in %s cannot be written, and is tried again: %s", self._settings.state.path, error)
+            time.sleep(1)
+
+    def close(self) -> None:
+        if self.refresher:
+            self.refresher.close()
+
+    def _take_in(self) -> None:
+        if self._source is None:
+            time.sleep(POLL_SECONDS)
+            return
+        self._unwritten = self._unwritten or self._source.poll(POLL_SECONDS)
+        self._metrics.skipped.inc(self._source.take_expired())
+        if not self._unwritten:
+            return
+        written = self._ledger.write(self._unwritten)
+        self._unwritten, self._figures_stale = (), True
+        for outcome, count in written.labels.items():
+            self._metrics.labels(outcome).inc(count)
+        self._metrics.reused_ids.inc(written.reused_ids)
+        self._watch_drift(written.audits)
+
+    def _watch_drift(self, audits: list[Review]) -> None:
+        snapshot = self._follower.current
+        audits = [audit for audit in audits if snapshot and audit.snapshot == snapshot.manifest.id and audit.neighbours]
+        if not (snapshot and audits):
+            return
+        if self._drift is None or self._drift.snapshot is not snapshot:
+            self._drift = DriftWatch(snapshot)
+        scores = [audit.measures | {"risk": audit.risk, "distance": audit.neighbours[0].distance} for audit in audits]
+        self._drift.update(
+            {name: np.array([one[name] for one in scores if name in one]) for name in self._drift.signals}
+        )
+
+    def _keep_house(self) -> None:
+        now = time.monotonic()
+        if now >= self._prune_due:
+            self._prune_due, self._figures_stale = now + _PRUNE_SECONDS, True
+            prune(self._database, self._settings.state, time.time())
+        if self._figures_stale and now >= self._figures_due:
+            self._show_queue()
+            self._show_audit()
+            # A large database makes these slower, so they come less often and stay a small share of the time.
+            self._figures_stale, self._figures_due = False, now + max(_FIGURES_SECONDS, 50 * (time.monotonic() - now))
+
+    def _show_queue(self) -> None:
+        kinds = ("review", "audit")
+        found = self._database.query("SELECT audit, count(*), min(scored_at) FROM records WHERE waiting GROUP BY audit")
+        self._metrics.queue.set({(kind,): 0 for kind in kinds} | {(kinds[audit],): count for audit, count, _ in found})
+        self._metrics.queue_since.set({(kinds[audit],): since for audit, _, since in found})
+
+    def _show_audit(self) -> None:
+        audits, policy = Audits.read(self._database), self._settings.policy
+        recent = audits.recent()
+        labeled, (lower, upper) = int(recent.labeled.sum()), recent.interval()
+        self._metrics.audited.set({("labeled",): labeled, ("unlabeled",): len(recent.labeled) - labeled})
+        observed: dict[tuple[str, ...], float] = {("observed",): recent.wrong.sum() / labeled} if labeled else {}
+        self._metrics.audit_error.set({("lower",): lower, ("upper",): upper} | observed)
+        broken = policy.max_error is not None and audits.target_broken(policy.max_error, policy.audits_per_false_alarm)
+        if broken and not self._broken:
+            log.error(
+                "The audit shows that the error among accepted records is above max_error = %g.", policy.max_error
+            )
+        self._broken = broken
+        self._metrics.target_broken.set(broken)

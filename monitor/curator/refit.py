@@ -1,0 +1,78 @@
+"""One refresh: read the file and the labels, fit, and publish. It runs in a child process."""
+
+import multiprocessing
+import os
+import signal
+import sqlite3
+import threading
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from monitor.curator.database import Database
+from monitor.curator.promotion import promote, usable_active
+from monitor.curator.selection import select
+from monitor.settings import Settings
+from monitor.store import Store
+from reference.errors import InputError
+from reference.fitting import fit_rows
+from reference.options import Options
+from reference.rows import labeled_rows
+from reference.tables import read_table
+
+
+@dataclass(frozen=True)
+class Outcome:
+    snapshot: str | None = None
+    held_back: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    error: str | None = None
+    bad_input: bool = False  # trying again cannot help until a person changes something
+
+
+def fit_options(settings: Settings) -> Options:
+    given = settings.reference.model_dump() | settings.policy.model_dump()
+    return Options.of(**{name: value for name, value in given.items() if name in Options.model_fields})
+
+
+def refit(settings: Settings, path: Path) -> Outcome:
+    reference, options, store = settings.reference, fit_options(settings), Store(settings.snapshots)
+    file, layout = labeled_rows(read_table(path, encoding=reference.encoding, decimal=reference.decimal), options)
+    if not file.versions.astype(bool).any():
+        file = file.with_version(options.model_version)
+    # Producers that send arrays keep the order that they were built for, however the file is rearranged.
+    if (active := usable_active(store)) and set(layout.schema.names) <= set(active.manifest.inputs.positions):
+        layout = replace(
+            layout, schema=layout.schema.model_copy(update={"positions": active.manifest.inputs.positions})
+        )
+    with closing(Database(settings.state.path)) as database:
+        store.claim(database.fact("curator_id"))
+        chosen = select(file, layout.schema, database, reference.max_rows, options.group)
+    if chosen.unusable:
+        layout.warnings.append(f"{chosen.unusable:,} labels are left out: their features are withheld or do not fit.")
+    options = options.model_copy(update={"model_version": chosen.model_version})
+    candidate = fit_rows(chosen.rows, layout, options, recent=chosen.recent)
+    held_back = promote(store, candidate, manual=settings.snapshots.promotion == "manual", held_out=chosen.held_out)
+    return Outcome(candidate.manifest.id, held_back, candidate.manifest.warnings)
+
+
+def refit_in_child(settings: Settings, path: Path, parent: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    os.nice(10)  # scoring comes first
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the libraries not yet loaded
+    try:
+        with threadpool_limits(1):
+            parent.send(refit(settings, path))
+    except (InputError, OSError, sqlite3.Error, MemoryError) as error:
+        parent.send(Outcome(error=str(error) or type(error).__name__, bad_input=isinstance(error, InputError)))
+
+
+def _end_with_parent() -> None:
+    """An orphan could publish over the work of the curator that replaced its parent."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

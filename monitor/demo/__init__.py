@@ -1,0 +1,1 @@
+"""A real model on real data, watched by the real service."""

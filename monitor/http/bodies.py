@@ -1,0 +1,24 @@
+"""Request bodies, within the limits."""
+
+from typing import Any
+
+from fastapi import HTTPException, Request
+
+from monitor.formats import parse_json
+from monitor.limits import MAX_MESSAGE_BYTES
+from reference.errors import InputError
+
+
+async def json_body(request: Request) -> Any:
+    too_large = HTTPException(413, f"The body is larger than the limit, {MAX_MESSAGE_BYTES:,} bytes.")
+    if int(request.headers.get("content-length", 0)) > MAX_MESSAGE_BYTES:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_MESSAGE_BYTES:
+            raise too_large
+    try:
+        return parse_json(bytes(body))
+    except InputError as error:
+        raise HTTPException(400, f"The body cannot be read: {error}.") from None

@@ -1,0 +1,74 @@
+"""POST /v1/score: a model beside the monitor asks before it answers."""
+
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+from fastapi import APIRouter, HTTPException, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from monitor.formats import to_record
+from monitor.formats.base import Record
+from monitor.http.bodies import json_body
+from monitor.http.documentation import SCORE_OPERATION
+from monitor.limits import MAX_ROWS_PER_MESSAGE
+from monitor.store.follower import Follower
+from monitor.transport.base import TransportError
+from monitor.worker.courier import Courier
+from monitor.worker.judge import Judge
+from monitor.worker.routes import Routes
+from reference.errors import InputError
+
+
+@dataclass(frozen=True)
+class Scoring:
+    follower: Follower
+    judge: Judge
+    routes: Routes
+    courier: Courier
+
+    def router(self) -> APIRouter:
+        router = APIRouter()
+
+        @router.post("/v1/score", summary="Judge one record, or a list of them", openapi_extra=SCORE_OPERATION)
+        async def score(request: Request) -> Response:
+            """Doubtful and audited records are on the review topic before the reply is sent."""
+            body = await json_body(request)
+            verdicts = await run_in_threadpool(self._score, _records(body))
+            reply = verdicts if isinstance(body, list) else verdicts[0]
+            return Response(msgspec.json.encode(reply), media_type="application/json")
+
+        return router
+
+    def _score(self, records: list[Record]) -> list[dict[str, Any]]:
+        snapshot = self.follower.current
+        if snapshot is None:
+            raise HTTPException(503, "No snapshot is loaded yet.", {"Retry-After": "5"})
+        if not records:
+            return []
+        judged = self.judge.decide(snapshot, records)
+        try:
+            undelivered, cause = self.courier.attempt(self.routes.for_judged(judged))
+        except TransportError as error:
+            raise HTTPException(503, str(error)) from None
+        if undelivered:
+            raise HTTPException(
+                503, f"Kafka did not acknowledge the messages, so ask again: {cause}", {"Retry-After": "1"}
+            )
+        self.judge.account(judged)
+        return judged.messages(np.arange(len(records)))
+
+
+def _records(body: Any) -> list[Record]:
+    documents = body if isinstance(body, list) else [body]
+    if len(documents) > MAX_ROWS_PER_MESSAGE:
+        raise HTTPException(413, f"The request has {len(documents):,} records; the limit is {MAX_ROWS_PER_MESSAGE:,}.")
+    records, request_id = [], uuid.uuid4().hex
+    for at, document in enumerate(documents):
+        try:
+            records.append(to_record(document, f"http:{request_id}:{at}"))
+        except InputError as error:
+            raise HTTPException(422, f"Record {at + 1}: {error}.") from None
+    return records

@@ -1,0 +1,32 @@
+"""Metrics of refreshing, labels and the audit."""
+
+from monitor.metrics import Registry
+
+
+class CuratorMetrics:
+    def __init__(self, registry: Registry) -> None:
+        counters, readings = registry.counters, registry.readings
+        self.refreshes = counters("refreshes", "Fits, by outcome.", "outcome", ("promoted", "held", "failed"))
+        self.refresh_failing = registry.gauge("refresh_failing", "1 if the latest refresh failed.")
+        self.refresh_held = registry.gauge("refresh_held", "1 if the latest candidate was not activated.")
+        self.refreshed_at = readings(
+            "refresh_success_timestamp_seconds", "When a refresh last succeeded, or found nothing new."
+        )
+        self.refresh_interval = readings("refresh_interval_seconds", "The time between scheduled refreshes.")
+        outcomes = ("labeled", "withdrawn", "erased", "ignored", "invalid")
+        self.labels = counters("labels", "Messages on the labels topic, by what they did.", "outcome", outcomes)
+        self.reused_ids = registry.counter("reused_ids", "Review messages whose id was seen with other features.")
+        self.write_failures = registry.counter("database_write_failures", "Writes that had to be tried again.")
+        self.skipped = registry.counter(
+            "curator_retention_skipped_records", "Reviews and labels that Kafka deleted before they were read."
+        )
+        self.queue = readings("review_queue_records", "Records waiting for a label.", ["kind"])
+        self.queue_since = readings(
+            "review_queue_oldest_timestamp_seconds", "When the longest-waiting record was scored.", ["kind"]
+        )
+        self.audited = readings("audited_accepted_records", "The recent audits behind the interval.", ["state"])
+        self.audit_error = readings(
+            "audited_error_ratio", "Error among audited accepted records: a 95% interval, and as labeled.", ["bound"]
+        )
+        self.target = readings("error_target_ratio", "policy.max_error.")
+        self.target_broken = registry.gauge("error_target_broken", "1 while the audit shows error above max_error.")

@@ -1,0 +1,38 @@
+"""Metrics of the snapshot in use, which every role exports."""
+
+import time
+
+from monitor.metrics import Registry
+from monitor.metrics.histograms import bucket_counts, bucket_names, observable
+from reference.snapshot import Snapshot
+
+
+class SnapshotMetrics:
+    def __init__(self, registry: Registry) -> None:
+        readings = registry.readings
+        self.load_failures = registry.counter("snapshot_load_failures", "Failed attempts to follow the store.")
+        self._info = readings("snapshot_info", "The snapshot in use.", ["snapshot", "judges", "model_version"])
+        self._age = readings("snapshot_age_seconds", "Time since the snapshot in use was fitted.")
+        self._certified = registry.gauge("certified", "1 if the snapshot's error targets are certified.")
+        self._wanted = registry.gauge("certificate_wanted", "1 if the snapshot was fitted with an error target.")
+        self._threshold = readings("risk_threshold", "The highest risk that is accepted.")
+        self._planned = readings("planned_review_ratio", "The share of records that the snapshot expects to doubt.")
+        self._measures = readings(
+            "reference_measure_ratio", "The reference's share in each bucket of a measure.", ["measure", "bucket"]
+        )
+        self._risk = readings("reference_risk_ratio", "The reference's share in each bucket of risk.", ["bucket"])
+
+    def show(self, snapshot: Snapshot) -> None:
+        manifest = snapshot.manifest
+        self._info.set({(manifest.id, manifest.judges, manifest.model_version or ""): 1})
+        self._age.set_function(lambda: {(): time.time() - manifest.created_at.timestamp()})
+        self._certified.set(manifest.certified)
+        self._wanted.set(manifest.policy.has_target)
+        self._threshold.set({(): manifest.threshold})
+        self._planned.set({(): manifest.expected.review_rate})
+        shares: dict[tuple[str, ...], float] = {}
+        for signal, quantiles in snapshot.profile.quantiles.items():
+            counts = bucket_counts(signal, observable(signal, quantiles)) / len(quantiles)
+            shares |= {(signal, bucket): share for bucket, share in zip(bucket_names(signal), counts, strict=True)}
+        self._risk.set({key[1:]: share for key, share in shares.items() if key[0] == "risk"})
+        self._measures.set({key: share for key, share in shares.items() if key[0] not in ("risk", "distance")})

@@ -1,0 +1,92 @@
+"""Metrics of scoring. Each is touched once a batch, never once a record."""
+
+from collections import Counter
+from typing import get_args
+
+import numpy as np
+
+from monitor.drift import DriftWatch
+from monitor.formats.base import DeadReason, Decoded
+from monitor.metrics import Registry
+from monitor.metrics.histograms import Histograms
+from monitor.worker.judged import Judged
+from reference.measures import MEASURES
+
+DECISIONS = ("accept", "review", "unreviewed", "invalid")
+_REASONS = ("low_confidence", "out_of_distribution", "disagreement")
+_ESTIMATE_MEMORY = 10_000  # records
+
+
+class WorkerMetrics:
+    def __init__(self, registry: Registry) -> None:
+        counter, counters, readings = registry.counter, registry.counters, registry.readings
+        self._records = counters("records", "Records, by decision. Unreadable ones are invalid.", "decision", DECISIONS)
+        self._reviews = counters("reviews", "Reasons of the records sent to review.", "reason", _REASONS)
+        self._audits = counter("audits", "Records picked for the random audit.")
+        self.dead_letters = counters("dead_letters", "Inputs that got no verdict.", "reason", get_args(DeadReason))
+        self._tombstones = counter("tombstones", "Messages with a null value, which are skipped.")
+        self._missing = counters("missing_values", "Valid records that lack a feature.", "feature")
+        self._unseen = counters("unseen_categories", "Values of a text feature that the reference lacks.", "feature")
+        self._mismatches = counter("model_version_mismatches", "Records whose model_version is not the snapshot's.")
+        self._measures = Histograms(registry, "measure", "Each measure; rmd is squashed.", MEASURES, "measure")
+        self._risk = Histograms(registry, "risk", "The probability that a prediction is wrong.", ["risk"])
+        self._durations = Histograms(registry, "batch_duration_seconds", "From poll to commit.", ["seconds"])
+        kinds = ("all", "accepted")
+        self._errors = counters("estimated_errors", "The sum of risk: an estimate without labels.", "records", kinds)
+        self._estimate = readings("estimated_error_ratio", "The recent mean of risk: an estimate.", ["records"])
+        self._recent = {kind: np.zeros(2) for kind in kinds}  # fading sums of risk, and of records
+        self._drift = readings("drift", "1 while a signal has moved away from the snapshot's.", ["signal"])
+        self._drift.set({(signal,): 0 for signal in ("risk", "distance", *MEASURES)})
+        self._shift = readings("drift_shift", "A signal's recent mean percentile, less 0.5.", ["signal"])
+        self._moved = readings("drift_feature_shift", "While drifting, the features that moved most.", ["feature"])
+        self.lag = registry.gauge(
+            "consumer_lag_records", "Input records not yet finished, in this worker's partitions."
+        )
+        self.skipped = counter("retention_skipped_records", "Input records that Kafka deleted before they were read.")
+        self.commit_failures = counter("commit_failures", "Refused offset commits, which cost duplicates at worst.")
+        self.delivery_failures = counter("delivery_failures", "Output messages that had to be sent again.")
+        self.shortened = counter("shortened_messages", "Times that an output was cut down to fit its topic.")
+
+    def observe_batch(self, decoded: Decoded, seconds: float) -> None:
+        self._durations.observe({"seconds": np.array([seconds])})
+        self._tombstones.inc(decoded.tombstones)
+        for reason, count in Counter(letter.reason for letter in decoded.unreadable).items():
+            self._records("invalid").inc(count)
+            self.dead_letters(reason).inc(count)
+
+    def observe(self, judged: Judged) -> None:
+        verdicts, valid, schema = judged.verdicts, judged.valid, judged.snapshot.manifest.inputs
+        for decision, count in Counter(verdicts.decision.tolist()).items():
+            self._records(decision).inc(count)
+        reviewed = verdicts.decision == "review"
+        for reason, holds in verdicts.reasons.items() if reviewed.any() else ():
+            self._reviews(reason).inc(int(np.count_nonzero(holds & reviewed)))
+        self._audits.inc(int(np.count_nonzero(judged.audit)))
+        self._mismatches.inc(int(np.count_nonzero(valid & ~judged.current)))
+        for count_for, names, flags in (
+            (self._missing, schema.names, judged.batch.missing(schema)),
+            (self._unseen, schema.texts, judged.scores.unseen),
+        ):
+            if flags.any():
+                counts = flags[valid].sum(axis=0)
+                for at in np.flatnonzero(counts):
+                    count_for(names[at]).inc(counts[at])
+        self._measures.observe({name: values[valid] for name, values in verdicts.measures.items()})
+        self._risk.observe({"risk": verdicts.risk[valid]})
+        fade = np.exp(-np.count_nonzero(valid) / _ESTIMATE_MEMORY)
+        for kind, risk in (("all", verdicts.risk[valid]), ("accepted", verdicts.risk[verdicts.accepted])):
+            self._errors(kind).inc(total := float(risk.sum()))
+            self._recent[kind] = self._recent[kind] * fade + (total, len(risk))
+        self._estimate.set({(kind,): total / count for kind, (total, count) in self._recent.items() if count >= 1})
+
+    def watch(self, drift: DriftWatch) -> None:
+        """Called at each swap."""
+        signals, schema = drift.signals.items(), drift.snapshot.manifest.inputs
+        self._drift.set_function(lambda: {(name,): float(signal.drifting) for name, signal in signals})
+        self._shift.set_function(lambda: {(name,): signal.shift for name, signal in signals})
+        self._moved.set_function(
+            lambda: {(name,): move for name, move in drift.moved_features().items() if drift.drifting}
+        )
+        for count_for, names in ((self._missing, schema.names), (self._unseen, schema.texts)):
+            for name in names:
+                count_for(name)

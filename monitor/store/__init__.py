@@ -1,0 +1,135 @@
+"""The snapshot store: where the curator publishes and workers look.
+
+<id>/arrays.npz, <id>/manifest.json   a snapshot, whose id is its checksum
+<id>/published.json                   written last: a folder without it is not listed
+current.json                          the latest promotion
+pin.json                              a person's choice, which outranks it; a file of its own, so neither races
+owner.json                            the one curator that may write here
+"""
+
+import re
+from datetime import UTC, datetime
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from monitor.settings import SnapshotSettings
+from monitor.store.files import StoreUnavailable, open_files
+from reference.errors import InputError, quoted
+from reference.manifest import Manifest
+from reference.snapshot import ARRAYS, MANIFEST, Snapshot, from_files
+
+__all__ = ["Published", "Store", "StoreUnavailable"]
+
+_ID = re.compile(r"[0-9a-f]{20}")
+_PUBLISHED, _CURRENT, _PIN, _OWNER = "published.json", "current.json", "pin.json", "owner.json"
+
+
+class _Note(BaseModel):
+    format: int = 1
+
+
+class _Pointer(_Note):
+    id: str
+
+
+class Published(_Pointer):
+    published_at: datetime
+    held_back: str | None = None  # why it was not activated
+
+
+_N = TypeVar("_N", bound=_Note)
+
+
+class Store:
+    def __init__(self, settings: SnapshotSettings) -> None:
+        self._files = open_files(settings.url, settings.storage_options)
+        self._keep = settings.keep
+
+    def __str__(self) -> str:
+        return str(self._files)
+
+    def active(self) -> str | None:
+        return self.pinned() or self._pointer(_CURRENT)
+
+    def pinned(self) -> str | None:
+        return self._pointer(_PIN)
+
+    def published(self) -> list[Published]:
+        """Newest first."""
+        notes = (self._read(f"{name}/{_PUBLISHED}", Published) for name in self._folders())
+        return sorted(filter(None, notes), key=lambda note: note.published_at, reverse=True)
+
+    def manifest(self, snapshot_id: str) -> Manifest:
+        try:
+            return Manifest.model_validate_json(self._part(snapshot_id, MANIFEST))
+        except ValidationError:
+            raise InputError(f"The manifest of snapshot {snapshot_id} in {self} is damaged.") from None
+
+    def load(self, snapshot_id: str) -> Snapshot:
+        name = f"Snapshot {snapshot_id} in {self}"
+        snapshot = from_files(self._part(snapshot_id, MANIFEST), self._part(snapshot_id, ARRAYS), name)
+        if snapshot.manifest.id != snapshot_id:
+            raise InputError(f"{name} was replaced by another, {snapshot.manifest.id}.")
+        return snapshot
+
+    def publish(self, snapshot: Snapshot, held_back: str | None = None) -> None:
+        """Store it and, unless there is a reason to hold it back, make it current. A crash leaves the old one."""
+        snapshot_id = snapshot.manifest.id
+        for name, content in snapshot.files().items():
+            self._files.write(f"{snapshot_id}/{name}", content)
+        note = Published(id=snapshot_id, published_at=datetime.now(UTC), held_back=held_back)
+        self._write(f"{snapshot_id}/{_PUBLISHED}", note)
+        if held_back is None:
+            self._write(_CURRENT, _Pointer(id=snapshot_id))
+        self._prune()
+
+    def activate(self, snapshot_id: str, *, pin: bool) -> None:
+        self.load(snapshot_id)  # never point workers at what they cannot load
+        if pin:
+            self._write(_PIN, _Pointer(id=snapshot_id))
+        self._write(_CURRENT, _Pointer(id=snapshot_id))
+        if not pin:
+            self._files.remove(_PIN)
+
+    def claim(self, curator_id: str) -> None:
+        """Become the curator of this store, unless it has another."""
+        owner = self._pointer(_OWNER)
+        if owner is None:
+            self._write(_OWNER, _Pointer(id=curator_id))
+        elif owner != curator_id:
+            raise InputError(
+                f"The snapshot store {self} belongs to another curator. Run this process with --role worker, or give "
+                f"it its own snapshots.url. If the other curator is gone for good, delete {_OWNER} there."
+            )
+
+    def _prune(self) -> None:
+        """Keep the newest of those that were promoted and of those held back, so neither pushes the other out."""
+        notes, keep = self.published(), {self._pointer(_CURRENT), self.pinned()}
+        for held in (True, False):
+            keep.update([note.id for note in notes if (note.held_back is not None) == held][: self._keep])
+        for name in set(self._folders()) - keep:  # with them, what an interrupted publish left
+            self._files.remove(name)
+
+    def _folders(self) -> list[str]:
+        return [name for name in self._files.names() if _ID.fullmatch(name)]
+
+    def _part(self, snapshot_id: str, name: str) -> bytes:
+        content = self._files.read(f"{snapshot_id}/{name}") if _ID.fullmatch(snapshot_id) else None
+        if content is None:
+            raise InputError(f"There is no snapshot {quoted(snapshot_id)} in {self}, or its {name} is gone.")
+        return content
+
+    def _pointer(self, name: str) -> str | None:
+        pointer = self._read(name, _Pointer)
+        return pointer.id if pointer else None
+
+    def _read(self, name: str, kind: type[_N]) -> _N | None:
+        content = self._files.read(name)
+        try:
+            return None if content is None else kind.model_validate_json(content)
+        except ValidationError:
+            raise InputError(f"{name} in {self} is damaged. Delete it, or activate a snapshot again.") from None
+
+    def _write(self, name: str, note: _Note) -> None:
+        self._files.write(name, note.model_dump_json().encode() + b"\n")

@@ -1,0 +1,51 @@
+"""The snapshot in use. The next one is loaded off the scoring thread, so a swap costs one assignment."""
+
+import logging
+import threading
+
+from monitor.batching import batch_of_records
+from monitor.formats.base import Record
+from monitor.metrics.snapshot import SnapshotMetrics
+from monitor.store import Store
+from reference.errors import InputError
+from reference.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
+
+
+class Follower:
+    def __init__(self, store: Store, metrics: SnapshotMetrics) -> None:
+        self.current: Snapshot | None = None
+        self._store = store
+        self._metrics = metrics
+        self._lock = threading.Lock()
+        self._problem: str | None = None
+
+    def check(self) -> None:
+        """Follow the store. Whatever goes wrong there, the last good snapshot stays."""
+        with self._lock:
+            try:
+                self._follow()
+                self._problem = None
+            except (InputError, OSError) as error:
+                self._metrics.load_failures.inc()
+                if str(error) != self._problem:
+                    keeping = f"Keeping {self.current.manifest.id}." if self.current else "Not scoring yet."
+                    log.error("%s %s", error, keeping)
+                self._problem = str(error)
+
+    def _follow(self) -> None:
+        wanted = self._store.active()
+        if wanted is None or (self.current and self.current.manifest.id == wanted):
+            return
+        snapshot = self._store.load(wanted)
+        # The first batch would otherwise pay for compiling the loops and laying out the index.
+        snapshot.scorer.score(batch_of_records([Record("", {}), Record("", {})], snapshot.manifest.inputs))
+        self._metrics.show(snapshot)
+        self.current = snapshot
+        manifest = snapshot.manifest
+        log.info(
+            "Using snapshot %s: %d rows, judges the %s, threshold %.4g, %s",
+            *(wanted, manifest.rows, manifest.judges, manifest.threshold),
+            "certified" if manifest.certified else "not certified",
+        )

@@ -1,0 +1,1 @@
+"""Decode, score, decide, deliver, commit. A worker keeps no durable state."""

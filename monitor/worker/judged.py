@@ -1,0 +1,30 @@
+"""A batch of records with their decisions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from monitor.formats.base import Record
+from monitor.messages import verdict_messages
+from reference.arrays import Bools, Ints
+from reference.batch import Batch
+from reference.scorer import Scores
+from reference.snapshot import Snapshot
+from reference.verdicts import Verdicts
+
+
+@dataclass(frozen=True)
+class Judged:
+    snapshot: Snapshot
+    records: Sequence[Record]
+    ids: list[str]
+    versions: list[str | None]
+    batch: Batch
+    valid: Bools
+    current: Bools  # from the snapshot's version of the model
+    audit: Bools
+    verdicts: Verdicts
+    scores: Scores
+
+    def messages(self, rows: Ints) -> list[dict[str, Any]]:
+        return verdict_messages(self.snapshot.manifest, self.verdicts, self.ids, self.versions, self.audit, rows)

@@ -1,0 +1,162 @@
+"""Running monitors in tests: inside the test's process on the in-memory transport, or as the real command."""
+
+import contextlib
+import json
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+from prometheus_client import generate_latest
+from prometheus_client.parser import text_string_to_metric_families
+
+from monitor.service import Service
+from monitor.settings import Settings
+from monitor.store import Store
+from monitor.transport.memory import MemoryTransport
+from tests.polling import until
+from tests.traffic import send
+
+COMMAND = Path(sys.executable).with_name("hardness-monitor")
+
+
+def tables(folder, servers="memory:0", topic="loans", **overrides):
+    """Settings on free ports, with quick timers and a verdict topic."""
+    base = {
+        "kafka": {"bootstrap_servers": servers},
+        "topics": {"input": topic, "verdicts": f"{topic}.verdicts"},
+        "snapshots": {"poll_seconds": 0.1},
+        "state": {"path": str(folder / "state")},
+        "metrics": {"listen": "127.0.0.1:0"},
+        "api": {"listen": "127.0.0.1:0"},
+    }
+    return {name: base.get(name, {}) | overrides.get(name, {}) for name in base | overrides}
+
+
+def total(text, name, **labels):
+    """The sum of the matching samples in a /metrics page; None if there is none."""
+    samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+    values = [s.value for s in samples if s.name == f"hardness_{name}" and labels.items() <= s.labels.items()]
+    return sum(values) if values else None
+
+
+class InMemory:
+    """A service and its topics. `snapshot`, if given, is published first, which saves a fit."""
+
+    def __init__(self, folder, snapshot=None, transport=None, **overrides):
+        self.settings = Settings(**tables(folder, **overrides))
+        self.topics, self.transport = self.settings.topics, transport or MemoryTransport()
+        self.transport.create_topic(self.topics.input)
+        self.store = Store(self.settings.snapshots)
+        if snapshot:
+            self.store.publish(snapshot)
+
+    @contextlib.contextmanager
+    def running(self, role=None):
+        with Service(self.settings, self.transport, role) as self.service:
+            until(lambda: self.service.follower.current or self.service.health.stopping.is_set(), 120)
+            yield self
+
+    def send(self, bodies, topic=None):
+        send(self.transport.sink(), topic or self.topics.input, bodies)
+
+    def process(self, bodies):
+        """Send, and wait until all are counted."""
+        done = self.metric("records_total") + self.metric("tombstones_total") + len(bodies)
+        self.send(bodies)
+        self.wait(lambda: self.metric("records_total") + self.metric("tombstones_total") >= done)
+
+    def wait(self, condition, seconds=120):
+        return until(lambda: time.sleep(0.02) or condition(), seconds)
+
+    def read(self, topic):
+        return [strict_json(message.value) for message in self.transport.messages(topic)]
+
+    def metric(self, name, **labels):
+        return total(generate_latest(self.service.registry.prometheus).decode(), name, **labels)
+
+
+class Process:
+    """`hardness-monitor run`. Leaving the `with` block kills it, and prints its log for a failing test to show."""
+
+    def __init__(self, folder, settings, role=None, name="monitor", **popen):
+        config, self._log = folder / f"{name}.toml", folder / f"{name}.log"
+        config.write_text("".join(f"[{section}]\n{_toml(keys)}" for section, keys in settings.items()))
+        self.config = config
+        command = [COMMAND, "run", "--config", config, *(["--role", role] if role else [])]
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, **popen)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.process.kill()
+        self.process.wait()
+        print(f"--- {self._log.name}\n{self.log[-3000:]}")
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def url(self, listener="Metrics"):
+        """Of the "Metrics" or the "API" listener."""
+        return self.wait(lambda: re.search(rf"{listener} at (http://[\d.:]+)", self.log))[1]
+
+    def wait(self, condition, seconds=180):
+        def check():
+            time.sleep(0.05)
+            result = condition()
+            assert result or self.process.poll() is None, self.log
+            return result
+
+        return until(check, seconds)
+
+    def get(self, path):
+        return _HTTP.get(self.url() + path)
+
+    def wait_ready(self):
+        self.wait(lambda: self.get("/readyz").status_code == 200)
+        return self
+
+    def metric(self, name, **labels):
+        return total(self.get("/metrics").text, name, **labels)
+
+    @property
+    def snapshot(self):
+        return (re.search(r'hardness_snapshot_info\{.*snapshot="(\w+)"', self.get("/metrics").text) or [None, None])[1]
+
+
+class Tap:
+    """Everything on some Kafka topics, parsed, from their start."""
+
+    def __init__(self, transport, *topics):
+        transport.ensure_topics(topics, create=True)
+        self._reader, self.seen = transport.reader(topics, {}), {topic: [] for topic in topics}
+
+    def __getitem__(self, topic):
+        while messages := self._reader.poll(0.05):
+            for message in messages:
+                self.seen[message.topic].append(strict_json(message.value))
+        return self.seen[topic]
+
+
+def strict_json(text):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not JSON")
+
+    return json.loads(text, parse_constant=refuse)
+
+
+def _toml(keys):
+    def value(item):
+        if isinstance(item, dict):
+            return "{" + ", ".join(f"{json.dumps(key)} = {value(part)}" for key, part in item.items()) + "}"
+        return json.dumps(item, default=str)
+
+    return "".join(f"{key} = {value(item)}\n" for key, item in keys.items())
+
+
+_HTTP = httpx.Client(timeout=30, trust_env=False)
