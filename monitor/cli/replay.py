@@ -14,7 +14,7 @@ def replay(
     config: Annotated[Path | None, typer.Option(help="The monitor's settings, as for `run`.")] = None,
     reason: Annotated[
         list[str] | None,
-        typer.Option(help="Only letters with this reason: unreadable, invalid, expired or too_large. Repeatable."),
+        typer.Option(help="Only letters with this reason: unreadable, invalid or expired. Repeatable."),
     ] = None,
     since: Annotated[
         str | None, typer.Option(metavar="TIME", help="Only letters written from this time on (ISO 8601).")

@@ -22,7 +22,7 @@ class Record(msgspec.Struct, gc=False):
     origin: tuple[Message, ...] = ()  # the first holds the features; empty for an HTTP request
 
 
-DeadReason = Literal["unreadable", "invalid", "expired", "too_large"]
+DeadReason = Literal["unreadable", "invalid", "expired"]
 
 
 class Unreadable(NamedTuple):

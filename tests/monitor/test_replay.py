@@ -125,7 +125,7 @@ def test_the_command_prints_its_tally_and_fails_if_a_letter_did(monitor, tmp_pat
     )
     [original] = monitor.send(numbered(monitor.topic, 1))
     monitor.bury([original])
-    monitor.bury([original._replace(offset=5)], "too_large", pointer_only=True)
+    monitor.bury([original._replace(offset=5)], "expired", pointer_only=True)
     result = invoke("--config", str(config), "--reason", "invalid", "--since", "2020-01-01", "--dry-run")
     assert (result.exit_code, result.stdout) == (0, "Would replay 1; repeats 0; not selected 1; failed 0.\n")
     result = invoke("--config", str(config))
