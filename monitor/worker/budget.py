@@ -9,7 +9,9 @@ import numpy as np
 from reference.arrays import Bools, Floats, Ints
 from reference.verdicts import Verdicts
 
-BURST = 40  # reviews that may be saved up, or owed for audits. No stretch of records exceeds its rate by twice this.
+# No stretch of records exceeds its rate by more than the first two together.
+_MOST_SAVED, _MOST_OWED = 64, 32  # reviews. Only audits run up a debt.
+_MOST_RESERVED = 40  # for more urgent records
 _REMEMBERED = 1_000  # doubtful records, among which a new one is ranked
 
 
@@ -18,7 +20,7 @@ class Budget:
         self, rate: float | None, per_minute: float | None, clock: Callable[[], float] = time.monotonic
     ) -> None:
         self._rate, self._per_minute, self._clock = rate, per_minute, clock
-        self._savings = float(BURST if rate else 0)
+        self._savings = float(_MOST_SAVED if rate else 0)
         self._urgencies: Floats = np.empty(0)
         self._minute: deque[tuple[float, int, int]] = deque()  # when, reviews wanted, reviews granted
         self._wanted = self._granted = 0  # the sums over that minute
@@ -38,9 +40,9 @@ class Budget:
         for row, rank, records in zip(rows.tolist(), ranks.tolist(), since_last, strict=False):
             self._earn(records)
             # The less urgent a record, the more savings it must leave. So the savings settle where the rate is met.
-            affordable = self._rate is None or self._savings >= 1 + rank * (BURST - 1)
+            affordable = self._rate is None or self._savings >= 1 + rank * _MOST_RESERVED
             if audit[row] or (affordable and left >= 1 and rank <= cutoff):
-                self._savings = max(self._savings - 1, -BURST)
+                self._savings = max(self._savings - 1, -_MOST_OWED)
                 left -= not audit[row]
             else:
                 refused.append(row)
@@ -51,7 +53,7 @@ class Budget:
         return np.array(refused, dtype=np.intp)
 
     def _earn(self, records: int) -> None:
-        self._savings = min(BURST, self._savings + records * (self._rate or 0))
+        self._savings = min(_MOST_SAVED, self._savings + records * (self._rate or 0))
 
     def _ranks(self, urgencies: Floats) -> Floats:
         """The share of recent doubtful records that were more urgent."""
