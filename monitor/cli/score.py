@@ -10,9 +10,10 @@ import typer
 from monitor.cli import flags
 from monitor.cli.terminal import warn
 from monitor.messages import verdict_messages
-from reference.arrays import chunks
+from reference.arrays import Ints, chunks
 from reference.cells import as_names
 from reference.columns import batch_of
+from reference.errors import quoted
 from reference.features import decimal_advice, refuse_thousands_points
 from reference.rows import row_names
 from reference.scorer import CHUNK
@@ -27,8 +28,9 @@ def score(
 ) -> None:
     """Print a verdict for each row of a table, in order, as JSON Lines."""
     loaded, table = load(snapshot), flags.read(file, encoding, decimal)
-    batch = batch_of(table, loaded.manifest.inputs)
-    for name in loaded.manifest.inputs.numbers:
+    schema = loaded.manifest.inputs
+    batch = batch_of(table, schema)
+    for name in schema.numbers:
         refuse_thousands_points(table, table.require(name))
     ids, versions = (
         as_names(table.columns[column]) if (column := table.find(name)) else np.full(len(table), None)
@@ -36,13 +38,24 @@ def score(
     )
     ids = row_names(ids)
     counts: Counter[str] = Counter()
+    unseen = np.zeros(len(schema.texts), int)
     for part in chunks(len(table), CHUNK):
-        verdicts, _ = loaded.judge(batch[part], loaded.is_current(versions[part].tolist()))
+        verdicts, scores = loaded.judge(batch[part], loaded.is_current(versions[part].tolist()))
         audit = np.zeros(len(verdicts), bool)
         messages = verdict_messages(loaded.manifest, verdicts, ids[part], versions[part], audit, np.arange(len(audit)))
         sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(messages))
         counts.update(verdicts.decision.tolist())
+        unseen += scores.unseen[batch[part].valid].sum(axis=0)
     print(", ".join(f"{counts[name]:,} {name}" for name in ("accept", "review", "invalid")), file=sys.stderr)
+    _print_counts("missing values", schema.names, batch.missing(schema)[batch.valid].sum(axis=0))
+    _print_counts("values that the reference lacks", schema.texts, unseen)
     if counts["invalid"]:
         row = int(np.argmin(batch.valid))
         warn([f"the first invalid row is {table.place(row)}: {batch.errors[row]}.{decimal_advice(batch.errors[row])}"])
+
+
+def _print_counts(what: str, features: list[str], counts: Ints) -> None:
+    found = +Counter(dict(zip(features, counts.tolist(), strict=True)))
+    if found:
+        listed = ", ".join(f"{count:,} in {quoted(name)}" for name, count in found.most_common(10))
+        print(f"{what}: {listed}{', ...' if len(found) > 10 else ''}", file=sys.stderr)
