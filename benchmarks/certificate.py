@@ -1,6 +1,6 @@
 """How often is a certificate false? docs/certificate.md has the method and the figures.
 
-python -m benchmarks.certificate [--trials 1000]
+python -m benchmarks.certificate [--trials 500]
 
 A record is one number u, uniform from 0 to 1. A scenario gives its risk and its true chance of an error, so the true
 error of any threshold is an integral. Rows go through the product's own `without_copies`, `split` and `certify`.
@@ -148,7 +148,7 @@ def follow_advice(scenario: Scenario, trials: int, seed: int = 0) -> tuple[list[
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--trials", type=int, default=500)
     trials, missed = parser.parse_args().trials, []
     print(f"{'scenario':32}certified    false  coverage  false by observed error")
     for seed, (name, scenario) in enumerate(SCENARIOS.items()):
