@@ -174,7 +174,7 @@ def _features(X: Any) -> dict[str, Cells]:
 
 
 def _plan(features: dict[str, Cells], y: Cells, groups: Any, options: Options) -> tuple[Bools, Ints]:
-    """The rows that will calibrate, and a fold (or -1) for each other row: the same that `reference.fit` will draw.
+    """The rows that `reference.fit` will calibrate on, and for each other row a fold, which its copies share.
 
     A certificate is about one classifier, so that classifier must predict the calibration rows and not learn them.
     """

@@ -27,8 +27,8 @@ def evaluation_page(name: str, found: Evaluation) -> str:
 
     facts = [("Held-out rows", f"{found.rows:,}"), (f"The {found.judges}'s error", percent(found.error))]
     facts += [
-        (f"Caught at 10%, by {score}", percent(found.scores[key].caught["0.1"]))
-        for score, key in (("risk", RISK), ("confidence", CONFIDENCE))
+        (title, percent(found.scores[key].caught["0.1"]))
+        for title, key in (("Caught at 10% review", RISK), ("By confidence alone", CONFIDENCE))
         if key in found.scores
     ]
     with plot_style():

@@ -1,15 +1,22 @@
 import pytest
 from sklearn.datasets import load_iris, make_blobs
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 
 import reference
+from reference.measures.margin import margin_towards
 from reference.measures.support_vectors import LinearSvm
+from reference.measures.weights import margin_weights
+
+
+def sepals():
+    X, y = load_iris(return_X_y=True)
+    return train_test_split(X[y > 0, :2], y[y > 0] - 1, test_size=0.2, random_state=11)
 
 
 @pytest.fixture(scope="module")
 def notebook():
-    X, y = load_iris(return_X_y=True)
-    X, _, y, _ = train_test_split(X[y > 0, :2], y[y > 0] - 1, test_size=0.2, random_state=11)
+    X, _, y, _ = sepals()
     return X, y, LinearSvm.fit(X, y, 2, c=1000)
 
 
@@ -28,7 +35,19 @@ def test_the_absolute_margin_accepts_both_classes(notebook):
     X, y, svm = notebook
     accepted = svm.accepts(X, svm.decisions(X).argmax(axis=1))
     assert set(y[accepted]) == {0, 1}
+    assert accepted.sum() == 5
     assert not accepted[svm.support].any()
+
+
+def test_weights_from_the_signed_margin_lose_accuracy_and_those_towards_the_label_do_not(notebook):
+    X, X_test, y, y_test = sepals()
+    decisions = notebook[2].decisions(X)
+    weightings = (None, margin_weights(decisions[:, 1]), margin_weights(margin_towards(decisions, y)))
+    assert [LogisticRegression().fit(X, y, weights).score(X_test, y_test) for weights in weightings] == [
+        0.85,
+        0.8,
+        0.85,
+    ]
 
 
 def test_support_vectors_are_rows_of_the_table_when_it_is_sampled():

@@ -1,0 +1,52 @@
+"""Draw the pictures in docs/images, from data that river and scikit-learn ship.
+
+python benchmarks/pictures.py risk-coverage | hardness-maps
+"""
+
+import argparse
+from pathlib import Path
+
+import pandas as pd
+from cases import MODELS, production_model
+from river.datasets import ImageSegments
+from sklearn.model_selection import train_test_split
+
+from reference.evaluation import evaluate_rows
+from reference.options import Options
+from reference.outputs import with_outputs
+from reference.reports import evaluation, study
+from reference.reports.page import plot_style
+from reference.rows import labeled_rows
+from reference.study import Subject, blobs, run_study
+from reference.tables import as_table
+
+IMAGES = Path(__file__).parent.parent / "docs" / "images"
+
+
+def risk_coverage() -> None:
+    """The picture is of the first model. All are printed, since the gain depends on the model."""
+    table = pd.DataFrame([features | {"label": label} for features, label in ImageSegments()])
+    train, held_out = train_test_split(table, test_size=0.5, random_state=0)
+    for kind in MODELS:
+        model = production_model(kind, 0).fit(train.drop(columns="label"), train["label"])
+        X = held_out.drop(columns="label")
+        served = with_outputs(as_table(held_out), model.predict(X), model.predict_proba(X), model.classes_, None)
+        found = evaluate_rows(*labeled_rows(served, Options()), Options())
+        print(f"{kind}: {found.errors} errors in {found.rows} rows. {found.conclusion}")
+        if kind == MODELS[0]:
+            with plot_style():
+                evaluation.risk_coverage(found).figure.savefig(IMAGES / "risk-coverage.png", dpi=150)
+
+
+def hardness_maps() -> None:
+    options = Options(distance="gower", meta_models=True)
+    found = run_study(Subject.of("blobs", blobs(), options, None), options, jobs=-1)
+    with plot_style():
+        study.hardness_maps(found).figure.savefig(IMAGES / "hardness-maps.png", dpi=120)
+
+
+if __name__ == "__main__":
+    pictures = {"risk-coverage": risk_coverage, "hardness-maps": hardness_maps}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("picture", choices=pictures)
+    pictures[parser.parse_args().picture]()
