@@ -22,6 +22,9 @@ from monitor.metrics import Registry
 from monitor.metrics.curator import CuratorMetrics
 from monitor.metrics.snapshot import SnapshotMetrics
 from monitor.metrics.worker import WorkerMetrics
+from monitor.review.desk import Desk
+from monitor.review.queue import Queue
+from monitor.review.routes import ReviewPage
 from monitor.settings import Settings
 from monitor.store import Store
 from monitor.store.follower import Follower
@@ -117,7 +120,11 @@ class Service:
         self.curator = Curator(settings, database, source, self.follower, CuratorMetrics(self.registry))
         stack.callback(self.curator.close)
         self._add_loop("curator", self.curator.step)
-        return []
+        if settings.policy.shadow:
+            return []
+        queue = Queue(database)
+        desk = Desk(queue, stack.enter_context(closing(transport.sink())), settings.topics.labels)
+        return [ReviewPage(settings, queue, desk, self.follower).router()]
 
     def _probe_broker(self) -> None:
         up = self._transport.reachable()

@@ -30,6 +30,7 @@ MIGRATIONS = [
     CREATE INDEX records_by_age ON records (scored_at);
     CREATE INDEX audits ON records (seq) WHERE audit;
     CREATE INDEX queue ON records (audit, urgency, scored_at) WHERE waiting;
+    CREATE INDEX waiting_audits ON records (scored_at) WHERE waiting AND audit;
     CREATE TABLE labels (               -- the latest word on each id. A NULL label was withdrawn.
         id TEXT PRIMARY KEY,
         label TEXT,

@@ -50,6 +50,7 @@ SCORE_OPERATION = {
         "200": {"description": "A verdict for each record, in order.", "content": _one_or_many(Verdict)},
         "400": {"description": "The body is not JSON, or is nested too deeply."},
         "401": {"description": "The token is missing or wrong."},
+        "403": {"description": "It came from another site's page or, without a token, by a name that is not local."},
         "413": {"description": "Too many bytes or records."},
         "422": {"description": "Something in the body is not a record. Nothing was scored."},
         "503": {"description": "No snapshot is loaded, or Kafka did not acknowledge. Trust nothing, and ask again."},

@@ -1,0 +1,73 @@
+"""What every request on api.listen must pass, and the headers that every reply carries."""
+
+import re
+
+from fastapi import Request, Response
+from fastapi.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from monitor.http.pages import page
+from monitor.http.sign_in import Access
+from monitor.settings import Listen
+
+_HEADERS = [
+    (
+        b"content-security-policy",
+        b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        b"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
+    ),
+    (b"x-content-type-options", b"nosniff"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+    (b"referrer-policy", b"same-origin"),  # with no-referrer, a browser sends our own form with "Origin: null"
+    (b"cache-control", b"no-store"),
+]
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, access: Access | None) -> None:
+        self._app, self._access = app, access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *_HEADERS]
+            await send(message)
+
+        refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None
+        await (refusal or self._app)(scope, receive, send_with_headers)
+
+    def _refusal(self, request: Request) -> Response | None:
+        path = request.scope["path"]
+        if request.method not in ("GET", "HEAD") and _from_another_site(request):
+            return JSONResponse({"detail": "A page of another site may not send requests here."}, 403)
+        if self._access is None:
+            # Any site can point its own name at 127.0.0.1, but the browser then sends that name as the host.
+            if _names_loopback(request.headers.get("host", "localhost")):
+                return None
+            detail = "Without api.token, only localhost and loopback addresses are answered. Use one, or set a token."
+            return JSONResponse({"detail": detail}, 403)
+        if path == "/sign-in" or path.startswith("/static/") or self._access.admits(request):
+            return None
+        refusal = (
+            page("sign_in", 401)
+            if path in ("/", "/docs")
+            else JSONResponse({"detail": "The token is missing or wrong. Send it as Authorization: Bearer TOKEN."}, 401)
+        )
+        refusal.headers["www-authenticate"] = "Bearer"
+        return refusal
+
+
+def _from_another_site(request: Request) -> bool:
+    """Browsers send at least one of these headers, and a page cannot change them. Other clients send neither."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    origin = request.headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != request.headers.get("host")
+
+
+def _names_loopback(host: str) -> bool:
+    """
+    >>> [_names_loopback(host) for host in ("localhost", "127.0.0.1:8464", "[::1]:80", "127.0.0.1.example.com")]
+    [True, True, True, False]
+    """
+    return Listen(re.sub(r":\d*$", "", host).strip("[]").lower(), 0).is_loopback
