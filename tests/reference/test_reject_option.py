@@ -22,7 +22,10 @@ def overlapping(rows):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks([RejectOption(LogisticRegression())])
-def test_scikit_learns_estimator_checks(estimator, check):
+def test_scikit_learns_estimator_checks(estimator, check, monkeypatch):
+    # The checks fit about a hundred times, and the number of trees has no bearing on the interface.
+    monkeypatch.setattr("reference.opinions._BOOSTED_TREES", 8)
+    monkeypatch.setattr("reference.opinions._RANDOM_TREES", 2)
     check(estimator)
 
 
