@@ -9,7 +9,7 @@ from reference.options import Options
 from reference.tables import read_table
 from tests.traffic import write_reference
 
-pytest_plugins = ["tests.kafka_fixtures"]
+pytest_plugins = ["tests.kafka_fixtures", "tests.s3_fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

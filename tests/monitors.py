@@ -142,6 +142,10 @@ class Tap:
                 self.seen[message.topic].append(strict_json(message.value))
         return self.seen[topic]
 
+    def await_count(self, topic, count):
+        until(lambda: len(self[topic]) >= count)
+        return self[topic]
+
 
 def strict_json(text):
     def refuse(constant):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from monitor.batching import batch_of_records
 from monitor.curator.audit import Audits
 from monitor.curator.database import Database
 from monitor.curator.incoming import Review
@@ -84,9 +85,9 @@ class Curator:
         if self._drift is None or self._drift.snapshot is not snapshot:
             self._drift = DriftWatch(snapshot)
         scores = [audit.measures | {"risk": audit.risk, "distance": audit.neighbours[0].distance} for audit in audits]
-        self._drift.update(
-            {name: np.array([one[name] for one in scores if name in one]) for name in self._drift.signals}
-        )
+        signals = {name: np.array([one[name] for one in scores if name in one]) for name in self._drift.signals}
+        batch = batch_of_records([audit.record() for audit in audits if audit.complete], snapshot.manifest.inputs)
+        self._drift.update(signals, snapshot.scorer.encoder.encode(batch[batch.valid])[0].native)
 
     def _keep_house(self) -> None:
         now = time.monotonic()

@@ -59,10 +59,10 @@ def refit(settings: Settings, path: Path) -> Outcome:
     return Outcome(candidate.manifest.id, held_back, candidate.manifest.warnings)
 
 
-def refit_in_child(settings: Settings, path: Path, parent: Connection) -> None:
+def refit_in_child(settings: Settings, path: Path, parent: Connection, scoring: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    os.nice(10)  # scoring comes first
+    os.nice(5 if scoring else 0)  # scoring comes first, unless it is waiting for this fit
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the libraries not yet loaded
     try:
         with threadpool_limits(1):

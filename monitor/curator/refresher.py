@@ -78,7 +78,8 @@ class Refresher:
             return self._note_failure(Outcome(error=str(error)))
         context = multiprocessing.get_context("spawn")  # a fork would inherit the clients' threads and locks
         pipe, childs_end = context.Pipe(duplex=False)
-        process = context.Process(target=refit_in_child, args=(self._settings, self._path, childs_end), daemon=True)
+        arguments = self._settings, self._path, childs_end, self._follower.current is not None
+        process = context.Process(target=refit_in_child, args=arguments, daemon=True)
         process.start()
         childs_end.close()
         self._fit = _Fit(process, pipe, fingerprint)

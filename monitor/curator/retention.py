@@ -24,7 +24,7 @@ def prune(database: Database, settings: StateSettings, now: float) -> None:
         for query in _IN_TURN:
             while (excess := _excess(db, settings)) > 0 and (ids := db.execute(f"{query} LIMIT {excess}").fetchall()):
                 _forget(db, ids)
-    database.query("PRAGMA wal_checkpoint(PASSIVE)")
+    database.query("PRAGMA wal_checkpoint(TRUNCATE)")  # the log may still hold what was erased
 
 
 def _excess(db: sqlite3.Connection, settings: StateSettings) -> int:

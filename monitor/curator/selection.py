@@ -73,7 +73,7 @@ _COLUMNS = """id, label, coalesce(audit, 0) AS random, coalesce(scored_at, label
               coalesce(labels.body, records.body)"""
 _USABLE = """FROM labels LEFT JOIN records USING (id)
              WHERE label NOT NULL AND (labels.body NOT NULL OR NOT reused)"""
-_LABELED = f"SELECT {_COLUMNS} {_USABLE} AND random = ? ORDER BY at DESC LIMIT ?"
+_LABELED = f"SELECT {_COLUMNS} {_USABLE} AND random = ? ORDER BY at DESC, seq DESC LIMIT ?"
 _NEWEST_OF_EACH_CLASS = f"""
     SELECT {_COLUMNS} {_USABLE} AND id IN (
         SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY label ORDER BY labeled_at DESC) AS place FROM labels)

@@ -36,7 +36,7 @@ class WorkerMetrics:
         self._estimate = readings("estimated_error_ratio", "The recent mean of risk: an estimate.", ["records"])
         self._recent = {kind: np.zeros(2) for kind in kinds}  # fading sums of risk, and of records
         self._drift = readings("drift", "1 while a signal has moved away from the snapshot's.", ["signal"])
-        self._drift.set({(signal,): 0 for signal in ("risk", "distance", *MEASURES)})
+        self._drift.set({(signal,): 0 for signal in ("risk", "distance", *MEASURES, "features")})
         self._shift = readings("drift_shift", "A signal's recent mean percentile, less 0.5.", ["signal"])
         self._moved = readings("drift_feature_shift", "While drifting, the features that moved most.", ["feature"])
         self.lag = registry.gauge(
@@ -82,7 +82,7 @@ class WorkerMetrics:
     def watch(self, drift: DriftWatch) -> None:
         """Called at each swap."""
         signals, schema = drift.signals.items(), drift.snapshot.manifest.inputs
-        self._drift.set_function(lambda: {(name,): float(signal.drifting) for name, signal in signals})
+        self._drift.set_function(lambda: {(name,): float(raised) for name, raised in drift.alarms.items()})
         self._shift.set_function(lambda: {(name,): signal.shift for name, signal in signals})
         self._moved.set_function(
             lambda: {(name,): move for name, move in drift.moved_features().items() if drift.drifting}

@@ -69,10 +69,8 @@ class Judge:
             return
         rows = rows[:: 1 + 2 * len(rows) // WINDOW]  # under load a sample says as much, for far less
         before, scores = drift.drifting, judged.scores
-        drift.update(
-            watched(scores.doubts.take(rows), {name: values[rows] for name, values in scores.measures.items()})
-        )
-        drift.update_features(scores.points[rows])
+        measures = {name: values[rows] for name, values in scores.measures.items()}
+        drift.update(watched(scores.doubts.take(rows), measures), scores.points[rows])
         if drift.drifting and not before:
             moved = ", ".join(f"{quoted(name)} by {move}" for name, move in drift.moved_features().items())
             log.warning("Drift in %s. Means moved, in deviations: %s", ", ".join(drift.drifting), moved or "none")

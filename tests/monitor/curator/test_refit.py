@@ -1,0 +1,177 @@
+"""What a refresh fits on, and when its candidate is promoted."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from monitor.curator.gate import objection
+from monitor.curator.refit import refit
+from monitor.curator.selection import select
+from monitor.formats import to_record
+from monitor.settings import Settings
+from monitor.store import Store
+from reference import InputError
+from reference.fitting import fit_table
+from reference.options import Options
+from reference.rows import labeled_rows
+from reference.tables import read_table
+from tests.monitors import tables
+from tests.traffic import traffic, write_reference, write_table
+
+
+def selection(desk, path, most=100_000):
+    rows, layout = labeled_rows(read_table(path), Options())
+    return select(rows, layout.schema, desk.database, most, None)
+
+
+def refreshed(path, **overrides):
+    settings = Settings(**tables(path.parent, **overrides))
+    outcome = refit(settings, path)
+    return outcome, Store(settings.snapshots).load(outcome.snapshot)
+
+
+def names(snapshot):
+    return {name.decode() for name in snapshot.scorer.row_names}
+
+
+@pytest.fixture
+def path(tmp_path):
+    return write_reference(tmp_path / "reference.csv", rows=300)
+
+
+def test_only_the_file_and_the_audit_count_as_random(desk, path):
+    desk.answer(*traffic(20, seed=1, prefix="audit"), audit=True)
+    desk.answer(*traffic(30, seed=2, prefix="review"))
+    records, labels = traffic(5, seed=3, prefix="direct")
+    desk.label(*(record | {"label": labels[record["id"]]} for record in records))
+    rows = selection(desk, path).rows
+    kinds = Counter((name.rstrip("0123456789"), random) for name, random in zip(rows.ids, rows.sampled, strict=True))
+    assert kinds == {("ref0-", True): 300, ("audit", True): 20, ("review", False): 30, ("direct", False): 5}
+
+
+def test_withdrawn_withheld_reused_and_misshapen_records_are_left_out(desk, path):
+    (withdrawn, withheld, reused, misshapen, array), labels = traffic(5, seed=1)
+    array |= {"feature_names": list(array["features"]), "features": list(array["features"].values())}
+    desk.answer(
+        [withdrawn, withheld | {"withheld": ["features"]}, reused, misshapen | {"features": [1]}, array], labels
+    )
+    desk.label({"id": "r0", "label": None})
+    desk.review([withdrawn | {"id": "r2"}])
+    chosen = selection(desk, path)
+    assert (list(chosen.rows.ids[300:]), chosen.unusable) == (["r4"], 2)
+
+
+def test_the_size_limit_favours_recent_rows_and_keeps_every_class(desk, path):
+    desk.label(traffic(1, seed=9, prefix="rare")[0][0] | {"label": "maybe", "labeled_at": "2001-01-01T00:00:00Z"})
+    desk.answer(*traffic(1000, seed=1))
+    rows = selection(desk, path, most=400).rows
+    assert len(rows) == 400
+    assert {"rare0", *(f"r{at}" for at in range(850, 1000))} <= set(rows.ids)
+    assert "r500" not in rows.ids
+    assert rows.sampled.sum() == 200  # reviews, however many, leave room for the rows that set thresholds
+
+
+def test_the_newest_audit_labels_are_held_out_for_the_gate(desk, path):
+    desk.answer(*traffic(240, seed=1), audit=True)
+    chosen = selection(desk, path)
+    assert [record.id for record, _ in chosen.held_out] == [f"r{at}" for at in range(160, 240)]
+    assert list(chosen.rows.ids[300:]) == [f"r{at}" for at in range(160)]
+
+
+def test_a_new_class_is_taken_in_and_an_erased_row_is_left_out(desk, path):
+    records, _ = traffic(30, seed=1, shift=4)
+    desk.answer(records, dict.fromkeys((record["id"] for record in records), "maybe"))
+    desk.label({"id": "r3", "erase": True}, {"id": "ref0-7", "erase": True})
+    _, snapshot = refreshed(path)
+    assert snapshot.manifest.classes == ["maybe", "no", "yes"]
+    assert len(names(snapshot)) == 328
+    assert not names(snapshot) & {"r3", "ref0-7"}
+
+
+def test_labels_that_were_not_sampled_at_random_certify_nothing(desk, path):
+    policy = {"max_error": 0.05}
+    _, before = refreshed(path, policy=policy)
+    records, _ = traffic(1500, seed=1)
+    desk.answer(records, {record["id"]: record["prediction"] for record in records})  # flattering, and not random
+    _, after = refreshed(path, policy=policy)
+    assert after.manifest.rows == before.manifest.rows + 1500
+    assert after.manifest.certificate.calibration_rows == before.manifest.certificate.calibration_rows
+
+
+def test_the_threshold_follows_recent_audits_even_without_labels(desk, path):
+    harder = [record for record in traffic(4000, seed=1)[0] if max(record["probabilities"].values()) < 0.8]
+
+    def reviewed(snapshot):
+        rest = harder[600:]
+        outputs = {name: [record["probabilities"][name] for record in rest] for name in ("no", "yes")}
+        return 1 - snapshot.score([list(r["features"].values()) for r in rest], probabilities=outputs).accepted.mean()
+
+    assert reviewed(refreshed(path)[1]) > 0.17
+    desk.review(harder[:600], audit=True)
+    assert reviewed(refreshed(path)[1]) == pytest.approx(0.1, abs=0.04)
+
+
+def test_after_a_redeploy_old_rows_are_neighbours_and_only_new_outputs_calibrate(desk, tmp_path):
+    path = write_reference(tmp_path / "reference.csv", rows=400, version="v1")
+    records, labels = traffic(450, seed=1, version="v2")
+    for record in records:  # the new model is the old one, upside down
+        shares = dict(zip(record["probabilities"], reversed(record["probabilities"].values()), strict=True))
+        record |= {"probabilities": shares, "prediction": max(shares, key=shares.get)}
+    desk.answer(records[:100], labels, audit=True)
+    manifest = refreshed(path)[1].manifest
+    assert (manifest.model_version, manifest.rows, manifest.expected.error < 0.25) == ("v1", 500, True)
+    desk.answer(records[100:], labels, audit=True)
+    outcome, snapshot = refreshed(path)
+    assert (snapshot.manifest.model_version, snapshot.manifest.expected.error > 0.75) == ("v2", True)
+    assert "ref0-0" in names(snapshot)
+    assert outcome.held_back is None
+
+
+def test_a_candidate_that_ranks_errors_worse_is_kept_but_not_activated(desk, tmp_path):
+    records, labels = traffic(1500, seed=0, prefix="ref")
+    path = write_table(tmp_path / "reference.csv", records, labels)
+    first, _ = refreshed(path)
+    write_table(path, records, {name: "no" if label == "yes" else "yes" for name, label in labels.items()})
+    desk.answer(*traffic(600, seed=1), audit=True)
+    second, _ = refreshed(path)
+    store = Store(Settings(**tables(tmp_path)).snapshots)
+    assert "significantly worse on the newest 200 audit labels" in second.held_back
+    assert (store.active(), store.published()[0].held_back) == (first.snapshot, second.held_back)
+
+
+def test_an_equally_good_candidate_or_too_few_labels_raise_no_objection(path, tmp_path, loans_snapshot):
+    records, labels = traffic(300, seed=1)
+    held_out = [(to_record(record, ""), labels[record["id"]]) for record in records]
+    other, _ = fit_table(read_table(write_reference(path, rows=2000, seed=2)), Options())
+    assert objection(other, loans_snapshot, held_out) is None
+    known, truth = traffic(300, seed=3)
+    flipped = {name: "no" if label == "yes" else "yes" for name, label in truth.items()}
+    bad, _ = fit_table(read_table(write_table(path, known, flipped)), Options())
+    assert objection(bad, loans_snapshot, held_out)
+    assert objection(bad, loans_snapshot, held_out[:40]) is None
+
+
+def test_a_new_feature_is_incompatible_but_rearranged_columns_keep_the_array_order(desk, path):
+    _, first = refreshed(path)
+    records, labels = traffic(300, seed=1)
+    write_table(path, [record | {"features": dict(reversed(record["features"].items()))} for record in records], labels)
+    outcome, second = refreshed(path)
+    assert (outcome.held_back, second.manifest.inputs.positions) == (None, first.manifest.inputs.positions)
+    extra = np.random.default_rng(0).random(300)
+    write_table(
+        path, [r | {"features": r["features"] | {"new": x}} for r, x in zip(records, extra, strict=True)], labels
+    )
+    assert "needs the new feature 'new'" in refreshed(path)[0].held_back
+
+
+def test_manual_promotion_activates_only_the_first_snapshot(desk, path):
+    manual = {"promotion": "manual"}
+    assert refreshed(path, snapshots=manual)[0].held_back is None
+    assert refreshed(write_reference(path, rows=300, seed=1), snapshots=manual)[0].held_back == "promotion is manual"
+
+
+def test_a_store_that_another_curator_owns_is_refused(path, tmp_path):
+    Store(Settings(**tables(tmp_path)).snapshots).claim("another")
+    with pytest.raises(InputError, match="belongs to another curator"):
+        refreshed(path)
