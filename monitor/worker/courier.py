@@ -18,7 +18,18 @@ class Courier:
         self._sink, self._routes, self._metrics = sink, routes, metrics
 
     def attempt(self, messages: Sequence[Outgoing]) -> tuple[list[Outgoing], str]:
-        """Send once, and at once again in a shorter form where size was the trouble. Returns the rest, and why."""
+        """Returns what is still to be delivered, and why.
+
+        Verdicts wait for the rest. After a crash a record may be decided differently, by another snapshot or budget,
+        and a verdict that had gone ahead would promise a review that never comes.
+        """
+        topic = self._routes.verdict_topic
+        verdicts = [message for message in messages if message.topic == topic]
+        failed, cause = self._send([message for message in messages if message.topic != topic])
+        return (failed + verdicts, cause) if failed else self._send(verdicts)
+
+    def _send(self, messages: Sequence[Outgoing]) -> tuple[list[Outgoing], str]:
+        """Once, and at once again in a shorter form where size was the trouble."""
         failed, cause = [], ""
         while messages:
             shortened = []

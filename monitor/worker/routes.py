@@ -23,6 +23,7 @@ class Routes:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._topics, self._privacy = settings, settings.topics, settings.privacy
         self._silent = settings.policy.shadow
+        self.verdict_topic = settings.topics.verdicts
 
     @property
     def topics(self) -> list[str]:

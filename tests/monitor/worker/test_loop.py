@@ -110,16 +110,28 @@ def test_offsets_stay_uncommitted_when_delivery_fails(tmp_path, loans_snapshot):
     assert len(run.read(run.topics.review)) >= 20
 
 
-def test_delivery_is_retried_until_the_topic_takes_it(tmp_path, loans_snapshot):
+def test_no_verdict_promises_a_review_that_is_not_yet_on_its_topic(tmp_path, loans_snapshot):
     run = InMemory(tmp_path, loans_snapshot, Refusing())
     run.transport.refusing = run.topics.review
+    with run.running("worker"):
+        run.send(traffic(300, seed=2)[0])
+        run.wait(lambda: run.transport.refusals >= 2)
+    assert not [verdict for verdict in run.read(run.topics.verdicts) if verdict["decision"] == "review"]
+
+
+@pytest.mark.parametrize("refused", ["review", "verdicts"])
+def test_delivery_is_retried_until_the_topic_takes_it(tmp_path, loans_snapshot, refused):
+    run = InMemory(tmp_path, loans_snapshot, Refusing())
+    run.transport.refusing = getattr(run.topics, refused)
     with run.running("worker"):
         run.send(traffic(300, seed=2)[0])
         run.wait(lambda: run.transport.refusals >= 2)
         run.transport.refusing = None
         run.wait(lambda: run.metric("records_total") == 300)
         assert run.metric("delivery_failures_total") >= 2 * len(run.read(run.topics.review)) > 0
-    assert len(run.read(run.topics.verdicts)) == 300  # what was acknowledged is not sent again
+    reviewed = [review["id"] for review in run.read(run.topics.review)]
+    assert len(set(reviewed)) == len(reviewed)  # what was acknowledged is not sent again
+    assert len(run.read(run.topics.verdicts)) == 300
 
 
 def test_a_broker_that_goes_on_refusing_ends_the_service_with_the_cause(tmp_path, loans_snapshot, monkeypatch):
