@@ -109,6 +109,7 @@ class Store:
         for held in (True, False):
             keep.update([note.id for note in notes if (note.held_back is not None) == held][: self._keep])
         for name in set(self._folders()) - keep:  # with them, what an interrupted publish left
+            self._files.remove(f"{name}/{_PUBLISHED}")  # first, so that half of a folder is never listed
             self._files.remove(name)
 
     def _folders(self) -> list[str]:
