@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from typing import Literal
+from typing import Literal, get_args
 
 from fastapi import APIRouter
 from threadpoolctl import threadpool_limits
@@ -20,6 +20,7 @@ from monitor.http.scoring import Scoring
 from monitor.http.server import serving
 from monitor.metrics import Registry
 from monitor.metrics.curator import CuratorMetrics
+from monitor.metrics.process import export_process
 from monitor.metrics.snapshot import SnapshotMetrics
 from monitor.metrics.worker import WorkerMetrics
 from monitor.review.desk import Desk
@@ -46,10 +47,12 @@ class Service:
     def __init__(self, settings: Settings, transport: Transport, role: Role | None = None) -> None:
         self._settings, self._transport, self._role = settings, transport, role
         self.health, self.registry = Health(), Registry(settings.name)
+        export_process(self.registry, [role] if role else get_args(Role), self.health)
         self._store = Store(settings.snapshots)
         self.follower = Follower(self._store, SnapshotMetrics(self.registry))
         self._loops: list[threading.Thread] = []
         self._failures: list[BaseException] = []
+        self._broker_lost = False
 
     def __enter__(self) -> "Service":
         settings = self._settings
@@ -130,6 +133,10 @@ class Service:
         up = self._transport.reachable()
         if self.health.broker_up and not up:
             log.error("The broker does not answer. Nothing is committed until it does.")
+            self._broker_lost = True
+        elif up and self._broker_lost:
+            log.info("The broker answers again.")
+            self._broker_lost = False
         self.health.broker_up = up
 
     def _add_loop(self, name: str, step: Callable[[], None], pause: float = 0, *, watched: bool = True) -> None:
