@@ -68,25 +68,25 @@ class Index:
         edges = np.union1d(self.starts, np.arange(0, len(self.points), RUN_ROWS))
         return edges, np.searchsorted(self.starts, edges[:-1], side="right") - 1
 
+    @cached_property
+    def _classes(self) -> Ints:
+        return np.repeat(np.arange(len(self.starts) - 1, dtype=np.uint16), np.diff(self.starts))
+
     def _search_by_product(self, queries: Floats, own: Ints, found: Nearest) -> None:
         edges, run_classes = self._runs
         block = min(len(queries), _QUERIES)
-        scratch = np.empty(block * min(len(self.points), RUN_ROWS), np.float32)
-        minima = np.empty((block, len(run_classes), 2, LANES), np.int32)
+        scratch = np.empty(block * min(len(self.points), RUN_ROWS) + LANES, np.float32)
+        minima = np.empty((block, len(run_classes), 2 * LANES), np.int32)
         norms = _norms(queries)
         factor = np.column_stack([queries, np.ones(len(queries), np.float32), norms])
         for part in chunks(len(queries), _QUERIES):
             for tile in chunks(len(self.points), RUN_ROWS):
-                shape = (part.stop - part.start, tile.stop - tile.start)
-                scores = scratch[: shape[0] * shape[1]].reshape(shape)
-                np.matmul(factor[part], self._factor[tile].T, out=scores)
-                fold_scores(scores.view(np.int32), tile.start, edges, own[part], minima)
-            results = Nearest(
-                found.rows[part], found.distances[part], found.class_rows[part], found.class_distances[part]
-            )
-            measure_shortlist(
-                minima, edges, run_classes, queries[part], norms[part], own[part], self.points, self.rows, *results
-            )
+                count, width = part.stop - part.start, tile.stop - tile.start
+                np.matmul(factor[part], self._factor[tile].T, out=scratch[: count * width].reshape(count, width))
+                fold_scores(scratch.view(np.int32), count, tile.start, width, edges, own[part], minima)
+            asked, held = (queries[part], norms[part], own[part]), (self.points, self.rows, self._classes)
+            results = found.rows[part], found.distances[part], found.class_rows[part], found.class_distances[part]
+            measure_shortlist(minima, edges, run_classes, *asked, *held, *results)
         np.sqrt(found.distances, out=found.distances)
         np.sqrt(found.class_distances, out=found.class_distances)
 

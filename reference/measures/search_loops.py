@@ -24,33 +24,34 @@ def _key(bits: int, step: int) -> np.int32:
 
 
 @compiled
-def fold_scores(scores: Ints, first_row: int, edges: Ints, own: Ints, minima: Ints) -> None:
-    width = scores.shape[1]
-    for q in range(len(scores)):
+def fold_scores(scores: Ints, count: int, first_row: int, width: int, edges: Ints, own: Ints, minima: Ints) -> None:
+    """`scores` is flat: `width` for each of `count` queries, then at least `LANES` more that may hold anything."""
+    lanes = np.empty(2 * LANES, np.int32)  # a buffer of its own tells the compiler that nothing else points into it
+    for q in range(count):
         if 0 <= own[q] - first_row < width:
-            scores[q, own[q] - first_row] = _EMPTY
+            scores[q * width + own[q] - first_row] = _EMPTY
         for run in range(len(edges) - 1):
-            start, stop = edges[run] - first_row, edges[run + 1] - first_row
-            if not 0 <= start < width:
+            if not 0 <= edges[run] - first_row < width:
                 continue
-            lanes = minima[q, run].reshape(2 * LANES)
+            start, left, step = q * width + edges[run] - first_row, edges[run + 1] - edges[run], 0
             for lane in range(2 * LANES):
                 lanes[lane] = _EMPTY
-            step = 0
-            while start + 4 * LANES <= stop:
-                at = np.uint64(start)
+            while left >= 4 * LANES:
                 for lane in range(LANES):
                     first, second = lanes[lane], lanes[lane + LANES]
                     for ahead in range(4):
-                        key = _key(scores[q, at + np.uint64(ahead * LANES + lane)], step + ahead)
+                        key = _key(scores[np.uint64(start + ahead * LANES + lane)], step + ahead)
                         first, second = min(first, key), min(second, max(first, key))
                     lanes[lane], lanes[lane + LANES] = first, second
-                start, step = start + 4 * LANES, step + 4
-            while start < stop:
-                for lane in range(min(LANES, stop - start)):
-                    first, key = lanes[lane], _key(scores[q, np.uint64(start + lane)], step)
+                start, left, step = start + 4 * LANES, left - 4 * LANES, step + 4
+            while left > 0:
+                for lane in range(LANES):  # always all lanes, since a loop of varying length ends in scalar steps
+                    first, key = lanes[lane], _key(scores[np.uint64(start + lane)], step)
+                    key = key if np.int32(lane) < np.int32(left) else np.int32(_EMPTY)
                     lanes[lane], lanes[lane + LANES] = min(first, key), min(lanes[lane + LANES], max(first, key))
-                start, step = start + LANES, step + 1
+                start, left, step = start + LANES, left - LANES, step + 1
+            for lane in range(2 * LANES):
+                minima[q, run, lane] = lanes[lane]
 
 
 @compiled
@@ -80,6 +81,44 @@ def _offer(row: int, distance: float, query: int, rows: Ints, distances: Floats)
 
 
 @compiled
+def _shortlist(
+    minima: Ints, edges: Ints, run_classes: Ints, k: int, norm: float, width: int, work: Ints, listed: Ints
+) -> int:
+    """Write into `listed` every point that may be among one query's k nearest, or the nearest of its class."""
+    # A score is off by at most γ(2|q|² + 2|r|²) ≤ γ(6|q|² + 4|q − r|²), for γ = (width + 3) · 2⁻²⁴.
+    # Twice that covers both the row that sets a bound and the row that is held against it.
+    rounding = 13 * (width + 3) * 2.0**-24
+    overall, lanes, run_least, class_least = work[0, :LANES], work[1], work[2], work[3]
+    for lane in range(LANES):
+        overall[lane] = _EMPTY
+    for run in range(len(run_classes)):
+        class_least[run_classes[run]] = _EMPTY
+    for run in range(len(run_classes)):
+        least = np.int32(_EMPTY)
+        for lane in range(LANES):
+            overall[lane], least = min(overall[lane], minima[run, lane]), min(least, minima[run, lane])
+        run_least[run], class_least[run_classes[run]] = least, min(class_least[run_classes[run]], least)
+    kth, count = _kth_least(overall, k), 0  # k different rows are this near, or nearer
+    for run in range(len(run_classes)):
+        score = np.int32(max(kth, class_least[run_classes[run]]) | _STEP_BITS).view(np.float32)
+        bound = np.float32(score + rounding * (norm + score)).view(np.int32) | _STEP_BITS
+        if run_least[run] > bound:
+            continue
+        near = 0
+        for lane in range(min(LANES, edges[run + 1] - edges[run])):
+            lanes[np.uint64(near)] = lane
+            near += minima[run, lane] <= bound
+        for entry in range(near):
+            lane = lanes[entry]
+            if minima[run, LANES + lane] > bound:  # only the lane's best row can matter
+                listed[count], count = edges[run] + lane + (minima[run, lane] & _STEP_BITS) * LANES, count + 1
+                continue
+            for point in range(edges[run] + lane, edges[run + 1], LANES):
+                listed[count], count = point, count + 1
+    return count
+
+
+@compiled
 def measure_shortlist(
     minima: Ints,
     edges: Ints,
@@ -89,57 +128,32 @@ def measure_shortlist(
     own: Ints,
     points: Floats,
     origin: Ints,
+    point_classes: Ints,
     rows: Ints,
     distances: Floats,
     class_rows: Ints,
     class_distances: Floats,
 ) -> None:
     width = points.shape[1]
-    # A score is off by at most γ(2|q|² + 2|r|²) ≤ γ(6|q|² + 4|q − r|²), for γ = (width + 3) · 2⁻²⁴.
-    # Twice that covers both the row that sets a bound and the row that is held against it.
-    rounding = 13 * (width + 3) * 2.0**-24
-    overall = np.empty(LANES, np.int32)
-    run_least = np.empty(len(run_classes), np.int32)
-    class_least = np.empty(class_rows.shape[1], np.int32)
-    shortlist = np.empty(LANES, np.int64)
+    work = np.empty((4, max(LANES, len(run_classes), class_rows.shape[1])), np.int32)
+    listed, measured = np.empty(len(points), np.int64), np.empty(len(points))
     for q in range(len(queries)):
-        for lane in range(LANES):
-            overall[lane] = _EMPTY
-        for c in run_classes:
-            class_least[c] = _EMPTY
-        for run, c in enumerate(run_classes):
-            least = np.int32(_EMPTY)
-            for lane in range(LANES):
-                overall[lane] = min(overall[lane], minima[q, run, 0, lane])
-                least = min(least, minima[q, run, 0, lane])
-            run_least[run], class_least[c] = least, min(class_least[c], least)
-        kth = _kth_least(overall, rows.shape[1])  # k different rows are this near, or nearer
-        for run, c in enumerate(run_classes):
-            score = np.int32(max(kth, class_least[c]) | _STEP_BITS).view(np.float32)
-            bound = np.float32(score + rounding * (norms[q] + score)).view(np.int32) | _STEP_BITS
-            if run_least[run] > bound:
+        count = _shortlist(minima[q], edges, run_classes, rows.shape[1], norms[q], width, work, listed)
+        for entry in range(count):  # apart from the branches below, so that the reads from memory overlap
+            point, distance = np.uint64(listed[entry]), 0.0
+            for j in range(width):
+                distance += (np.float64(queries[q, j]) - np.float64(points[point, j])) ** 2
+            measured[entry] = distance
+        for entry in range(count):
+            point, distance = np.uint64(listed[entry]), measured[entry]
+            c = point_classes[point]
+            nearest = class_distances[q, c]
+            if distance > max(nearest, distances[q, -1]) or listed[entry] == own[q]:
                 continue
-            listed = 0
-            for lane in range(min(LANES, edges[run + 1] - edges[run])):
-                shortlist[listed] = lane
-                listed += minima[q, run, 0, lane] <= bound
-            for entry in range(listed):
-                lane = shortlist[entry]
-                at, stop = edges[run] + lane, edges[run + 1]
-                if minima[q, run, 1, lane] > bound:  # only the lane's best row can matter
-                    at += (minima[q, run, 0, lane] & _STEP_BITS) * LANES
-                    stop = at + 1
-                for point in range(at, stop, LANES):
-                    distance = 0.0
-                    for j in range(width):
-                        distance += (np.float64(queries[q, j]) - np.float64(points[np.uint64(point), j])) ** 2
-                    if point == own[q]:
-                        continue
-                    row, nearest = origin[point], class_distances[q, c]
-                    if distance <= distances[q, -1]:
-                        _offer(row, distance, q, rows, distances)
-                    if distance < nearest or (distance == nearest and row < class_rows[q, c]):
-                        class_rows[q, c], class_distances[q, c] = row, distance
+            row = origin[point]
+            _offer(row, distance, q, rows, distances)
+            if distance < nearest or (distance == nearest and row < class_rows[q, c]):
+                class_rows[q, c], class_distances[q, c] = row, distance
 
 
 @compiled
