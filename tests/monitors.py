@@ -81,7 +81,8 @@ class InMemory:
 class Process:
     """`hardness-monitor run`. Leaving the `with` block kills it, and prints its log for a failing test to show."""
 
-    def __init__(self, folder, settings, role=None, name="monitor", **popen):
+    def __init__(self, folder, settings, role=None, name="monitor", show_log=True, **popen):
+        self._show_log = show_log
         config, self._log = folder / f"{name}.toml", folder / f"{name}.log"
         config.write_text("".join(f"[{section}]\n{_toml(keys)}" for section, keys in settings.items()))
         self.config = config
@@ -95,7 +96,8 @@ class Process:
     def __exit__(self, *exception):
         self.process.kill()
         self.process.wait()
-        print(f"--- {self._log.name}\n{self.log[-3000:]}")
+        if self._show_log or any(exception):
+            print(f"--- {self._log.name}\n{self.log[-3000:]}")
 
     @property
     def log(self):

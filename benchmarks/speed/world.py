@@ -1,0 +1,74 @@
+"""Made-up references of any size: overlapping Gaussian classes, and a model that is a little off."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+import reference
+from tests.monitors import COMMAND
+
+# A child's peak memory starts from its parent's, so a small process starts the fit.
+_MEASURED = """
+import os, subprocess, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
+print(time.perf_counter() - started, usage.ru_maxrss / 1024)
+sys.exit(bool(status))
+"""
+
+
+@dataclass(frozen=True)
+class World:
+    rows: int
+    features: int
+    classes: int = 4
+
+    def __str__(self) -> str:
+        return f"{self.rows:,} × {self.features}" + (f", {self.classes} classes" if self.classes != 4 else "")
+
+    def draw(self, count: int, seed: int) -> pd.DataFrame:
+        fixed, rng = np.random.default_rng(0), np.random.default_rng(seed + 1)
+        centres = fixed.normal(size=(self.classes, self.features)) * 2.5 / self.features**0.5
+        believed = centres + fixed.normal(size=centres.shape) / self.features**0.5
+        labels = rng.integers(self.classes, size=count)
+        X = (centres[labels] + rng.normal(size=(count, self.features))).round(4)
+        shares = softmax(X @ believed.T - (believed**2).sum(axis=1) / 2, axis=1).round(5)
+        columns = [pd.DataFrame(X).add_prefix("x"), pd.DataFrame(shares).add_prefix("proba_c")]
+        return pd.concat(columns, axis=1).assign(
+            label=[f"c{c}" for c in labels], prediction=[f"c{c}" for c in shares.argmax(1)]
+        )
+
+    def records(self, count: int, seed: int) -> list[dict]:
+        table = self.draw(count, seed)
+        shares = table.filter(like="proba_").rename(columns=lambda name: name.removeprefix("proba_"))
+        parts = table.filter(regex=r"^x").to_dict("records"), table["prediction"], shares.to_dict("records")
+        return [
+            {"id": f"{seed}-{at}", "features": features, "prediction": prediction, "probabilities": probabilities}
+            for at, (features, prediction, probabilities) in enumerate(zip(*parts, strict=True))
+        ]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    world: World
+    path: Path
+    snapshot: reference.Snapshot
+    seconds: float
+    megabytes: float
+
+
+def fitted(world: World, folder: Path) -> Fitted:
+    """By the real command, from a CSV file. A fit already in `folder` is used again, with its figures."""
+    home = folder / f"{world.rows}-{world.features}-{world.classes}"
+    if not (home / "figures").exists():
+        home.mkdir(parents=True, exist_ok=True)
+        world.draw(world.rows, 0).to_csv(home / "reference.csv", index=False)
+        command = [sys.executable, "-c", _MEASURED, COMMAND, "fit", home / "reference.csv", "--out", home / "snapshot"]
+        (home / "figures").write_bytes(subprocess.run(command, capture_output=True, check=True).stdout)
+    figures = map(float, (home / "figures").read_text().split())
+    return Fitted(world, home / "reference.csv", reference.load(home / "snapshot"), *figures)
