@@ -8,7 +8,7 @@ class CuratorMetrics:
         counters, readings = registry.counters, registry.readings
         self.refreshes = counters("refreshes", "Fits, by outcome.", "outcome", ("promoted", "held", "failed"))
         self.refresh_failing = registry.gauge("refresh_failing", "1 if the latest refresh failed.")
-        self.refresh_held = registry.gauge("refresh_held", "1 if the latest candidate was not activated.")
+        self.refresh_held = registry.gauge("refresh_held", "1 while the latest candidate is not activated.")
         self.refreshed_at = readings(
             "refresh_success_timestamp_seconds", "When a refresh last succeeded, or found nothing new."
         )
