@@ -116,10 +116,14 @@ class Refresher:
             log.warning("Snapshot %s is kept but not activated: %s.", outcome.snapshot, outcome.held_back)
         self._follower.check()
         self._metrics.refreshes("held" if outcome.held_back else "promoted").inc()
-        self._metrics.refresh_held.set(bool(outcome.held_back))
+        held = outcome.snapshot if outcome.held_back else None  # until the next fit, or until a person activates it
+        self._metrics.refresh_held.set_function(lambda: held is not None and held != self._in_use())
         self._note_success()
         self._database.set_fact("fitted", fit.fingerprint)
         return None
+
+    def _in_use(self) -> str | None:
+        return snapshot.manifest.id if (snapshot := self._follower.current) else None
 
     def _note_success(self) -> None:
         self._metrics.refresh_failing.set(0)
