@@ -5,6 +5,8 @@ patches of outdoor photographs, each described by 18 numbers and labeled as one 
 """
 
 import csv
+import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,14 +14,17 @@ from typing import Any
 import numpy as np
 from river.datasets import ImageSegments
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.neighbors import NearestNeighbors
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 TRAINING_ROWS, REFERENCE_ROWS = 300, 1_000
+_BLEND_PARTNERS = 15
 
 
 @dataclass(frozen=True)
 class Scenario:
+    model: Pipeline
     reference: list[tuple[dict[str, Any], str]]  # a record as the model's server would send it, and its true class
     traffic: list[tuple[dict[str, Any], str]]
 
@@ -30,19 +35,29 @@ class Scenario:
         X, y = np.array([list(features.values()) for features, _ in patches]), [label for _, label in patches]
         model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
         model.fit(X[:TRAINING_ROWS], y[:TRAINING_ROWS])
-        classes = model.classes_.tolist()
-        served: list[tuple[dict[str, Any], str]] = []
-        for (features, label), shares in zip(
-            patches[TRAINING_ROWS:], model.predict_proba(X[TRAINING_ROWS:]), strict=True
-        ):
-            record = {
-                "id": f"patch-{len(served)}",
-                "features": features,
-                "prediction": classes[shares.argmax()],
-                "probabilities": dict(zip(classes, shares.round(5).tolist(), strict=True)),
-            }
-            served.append((record, label))
-        return cls(served[:REFERENCE_ROWS], served[REFERENCE_ROWS:])
+        records = _served(model, [features for features, _ in patches[TRAINING_ROWS:]])
+        served = [({"id": f"patch-{at}"} | record, y[TRAINING_ROWS + at]) for at, record in enumerate(records)]
+        return cls(model, served[:REFERENCE_ROWS], served[REFERENCE_ROWS:])
+
+    def blends(self) -> Iterator[dict[str, Any]]:
+        """Endless made-up records, each a patch of the traffic moved towards or away from a similar one of its class.
+
+        The patches themselves would come back as their own nearest labeled rows, once someone has labeled them.
+        """
+        rng, names = np.random.default_rng(), list(self.traffic[0][0]["features"])
+        X = np.array([list(record["features"].values()) for record, _ in self.traffic])
+        y, points = np.array([label for _, label in self.traffic]), self.model[0].transform(X)
+        partners = np.empty((len(X), _BLEND_PARTNERS), np.intp)
+        for rows in (np.flatnonzero(y == label) for label in set(y)):
+            search = NearestNeighbors(n_neighbors=_BLEND_PARTNERS).fit(points[rows])
+            partners[rows] = rows[search.kneighbors(return_distance=False)]
+        while True:
+            at = rng.integers(len(X))
+            step = rng.uniform(0.1, 0.3) * rng.choice([-1, 1])  # only towards others would look like drift
+            blend = (X[at] + step * (X[rng.choice(partners[at])] - X[at])).clip(X.min(axis=0), X.max(axis=0))
+            (record,) = _served(self.model, [dict(zip(names, blend.round(4).tolist(), strict=True))])
+            record["id"] = f"blend-{uuid.uuid4().hex[:10]}"
+            yield with_hint(record, y[at], "Made up: a blend of two similar image patches")
 
     def write_reference(self, path: Path) -> None:
         rows = [
@@ -50,7 +65,26 @@ class Scenario:
             | {f"proba_{name}": share for name, share in record["probabilities"].items()}
             for record, label in self.reference
         ]
-        with path.open("w", newline="") as file:
+        partial = path.with_suffix(".partial")  # a running monitor may read the file at any time
+        with partial.open("w", newline="") as file:
             writer = csv.DictWriter(file, list(rows[0]))
             writer.writeheader()
             writer.writerows(rows)
+        partial.replace(path)
+
+
+def with_hint(record: dict[str, Any], label: str, origin: str) -> dict[str, Any]:
+    """Nobody can tell a surface from 18 numbers, and guessed labels would spoil the audit."""
+    return record | {"context": {"origin": origin, "hint": f"The data set says {label}."}}
+
+
+def _served(model: Pipeline, patches: list[dict[str, float]]) -> list[dict[str, Any]]:
+    classes, rows = model.classes_.tolist(), [list(features.values()) for features in patches]
+    return [
+        {
+            "features": features,
+            "prediction": classes[shares.argmax()],
+            "probabilities": dict(zip(classes, shares.round(5).tolist(), strict=True)),
+        }
+        for features, shares in zip(patches, model.predict_proba(rows), strict=True)
+    ]

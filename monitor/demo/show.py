@@ -1,33 +1,36 @@
 """Runs the demo: the service on one side of a transport, and the model's traffic on the other."""
 
-import itertools
+import os
 import sys
 import tempfile
 import threading
 import uuid
-from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from pydantic import ValidationError
 
 from monitor.demo.report import print_report
 from monitor.demo.scenario import Scenario
+from monitor.demo.traffic import send_blends, send_patches
 from monitor.service import Service
 from monitor.settings import Settings
-from monitor.transport.base import Outgoing, Sink, Transport, TransportError
+from monitor.transport.base import Transport
 from monitor.transport.kafka import KafkaTransport
 from monitor.transport.memory import MemoryTransport
+from reference.errors import InputError
 
-RECORDS_PER_SECOND = 10
+# No other variable is read: one meant for a real monitor could point the demo at real topics.
+_FROM_ENVIRONMENT = (("metrics", "listen"), ("api", "listen"), ("api", "token"))
 
 
 def show(bootstrap_servers: str | None, keep_running: bool, stop: threading.Event) -> None:
-    _say("Training a model, and fitting a snapshot on its held-out predictions...")
-    scenario = Scenario.train()
     with tempfile.TemporaryDirectory() as folder:
         settings = _settings(Path(folder), bootstrap_servers, keep_running)
+        _say("Training a model, and fitting a snapshot on its held-out predictions...")
+        scenario = Scenario.train()
         scenario.write_reference(Path(folder) / "reference.csv")
         transport: Transport = (
             KafkaTransport(settings.kafka) if bootstrap_servers else MemoryTransport(retention=20_000)
@@ -40,7 +43,7 @@ def show(bootstrap_servers: str | None, keep_running: bool, stop: threading.Even
                     return service.health.stopping.wait(seconds) or stop.is_set()
 
                 sink = transport.sink()
-                _send(sink, settings.topics.input, [record for record, _ in scenario.traffic])
+                send_patches(scenario, sink, settings.topics.input)
                 seen: dict[str, dict[str, Any]] = {f"{settings.name}.verdicts": {}, settings.topics.review: {}}
                 verdicts, reviews = seen.values()
                 with closing(transport.reader(list(seen), {})) as reader:
@@ -56,11 +59,8 @@ def show(bootstrap_servers: str | None, keep_running: bool, stop: threading.Even
                 _say(
                     f"\nReview page: http://{service.api_address}/\nMetrics:     http://{service.metrics_address}/metrics"
                 )
-                _say("The same patches keep arriving under new ids. Ctrl-C stops.")
-                for number, (record, _) in enumerate(itertools.cycle(scenario.traffic)):
-                    if stopped(1 / RECORDS_PER_SECOND):
-                        return
-                    _send(sink, settings.topics.input, [record | {"id": f"live-{number}"}])
+                _say("Made-up blends of the patches keep arriving. Labels reach the next snapshot. Ctrl-C stops.")
+                send_blends(scenario, sink, settings.topics.input, stopped)
 
 
 def _settings(folder: Path, bootstrap_servers: str | None, keep_running: bool) -> Settings:
@@ -75,17 +75,19 @@ def _settings(folder: Path, bootstrap_servers: str | None, keep_running: bool) -
         "metrics": listen,
         "api": listen,
     }
-    return Settings(**tables)
+    for section, key in _FROM_ENVIRONMENT if keep_running else ():
+        if value := os.environ.get(f"HARDNESS_{section}__{key}".upper()):
+            tables[section] = tables[section] | {key: value}
+    try:
+        return Settings(**tables)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where, cause = "__".join(map(str, problem["loc"])).upper(), problem["msg"].removeprefix("Value error, ")
+        raise InputError(f"HARDNESS_{where}: {cause}.") from None
 
 
 def _awaited(verdicts: dict[str, Any]) -> set[str]:
     return {name for name, verdict in verdicts.items() if verdict["decision"] == "review"}
-
-
-def _send(sink: Sink, topic: str, records: Sequence[dict[str, Any]]) -> None:
-    messages = [Outgoing(topic, record["id"].encode(), msgspec.json.encode(record)) for record in records]
-    if failures := sink.deliver(messages):
-        raise TransportError(f"The demo's records were not delivered: {failures[0].cause}")
 
 
 def _say(text: str) -> None:
