@@ -51,7 +51,7 @@ def model_view(review: ReviewMessage) -> dict[str, Any]:
     if not shares and review.confidence is not None:
         shares = {review.prediction: review.confidence}
     numbers = zip(map(as_name, shares), as_numbers(objects(list(shares.values())))[0].tolist(), strict=True)
-    likeliest = sorted((pair for pair in numbers if 0 <= pair[1] <= 1), key=lambda pair: -pair[1])
+    likeliest = sorted((pair for pair in numbers if 0.001 <= pair[1] <= 1), key=lambda pair: -pair[1])
     return {
         "prediction": as_name(review.prediction),
         "probabilities": likeliest[:_CLASSES_SHOWN],

@@ -55,7 +55,7 @@ export class Picker {
     const wanted = folded(typed);
     const words = wanted.split(/\s+/);
     const rank = (name) => (name === typed ? 0 : folded(name) === wanted ? 1 : folded(name).startsWith(wanted) ? 2 : 3);
-    const found = (typed || !this.hasKeys ? this.#classes : [])
+    const found = (typed ? this.#classes : [])
       .filter((name) => words.every((word) => folded(name).includes(word)))
       .sort((first, second) => rank(first) - rank(second));
     this.#options = found.slice(0, MATCHES_SHOWN).map((name) => [name, name]);
@@ -71,7 +71,7 @@ export class Picker {
     const rows = [...this.#options.map(option), ...hints.map((hint) => element("li", { className: "note" }, hint))];
     matches.replaceChildren(...rows);
     finder.ariaExpanded = this.#options.length > 0;
-    this.#select(typed && found.length ? 0 : -1); // so that Enter alone never turns a typing slip into a class
+    this.#select(found.length ? 0 : -1); // so that Enter alone never turns a typing slip into a class
   }
 
   #select(at) {

@@ -74,7 +74,7 @@ export function modelParts({ prediction, probabilities, risk, reasons, signals }
     element("h2", {}, `Predicted: ${prediction ?? "nothing"}`),
     bars.length && pairs(bars),
     element("p", {}, [`Risk of error: ${percent(risk)}.`, ...reasons.map((name) => REASONS[name] ?? name)].join(" ")),
-    raisedBy && note(`Raised by ${raisedBy}.`),
+    raisedBy && note(`What raised it most: ${raisedBy}.`),
   ].filter(Boolean);
 }
 
