@@ -6,6 +6,7 @@ import uuid
 
 import pytest
 from kafka import KafkaAdminClient
+from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
 from deploy.kafka.broker import Broker, Security, missing_tools
 from tests.certificates import write_certificates
@@ -23,6 +24,26 @@ class KafkaUnderTest(Broker):
         with self.admin() as admin:
             admin.create_topics({name: topic}, wait_for_metadata=True)
         return name
+
+    def allow(self, user, *grants):
+        """A grant is like ("READ", "TOPIC", name)."""
+        acls = [
+            ACL(
+                f"User:{user}",
+                "*",
+                ACLOperation[operation],
+                ACLPermissionType.ALLOW,
+                ResourcePattern(ResourceType[kind], name),
+            )
+            for operation, kind, name in grants
+        ]
+        with self.admin() as admin:
+            assert not admin.create_acls(acls)["failed"]
+        self.create_topic()  # the broker applies its metadata in order, so the ACLs are in force after this
+
+    def committed(self, group):
+        with self.admin() as admin:
+            return {tuple(key): stored.offset for key, stored in admin.list_group_offsets(group)[group].items()}
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects

@@ -32,11 +32,6 @@ def connect():
         transport.close()
 
 
-def committed(broker, group):
-    with broker.admin() as admin:
-        return {Partition(*key): stored.offset for key, stored in admin.list_group_offsets(group)[group].items()}
-
-
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
 def test_every_codec_is_read_as_java_writes_it_and_can_be_written(kafka_broker, connect, codec):
     recompressed, as_sent = kafka_broker.create_topic(configs={"compression.type": codec}), kafka_broker.create_topic()
@@ -81,9 +76,9 @@ def test_a_commit_reaches_the_broker_without_a_close_and_nothing_else_does(kafka
     drain(source, 10)
     for offset in (1, 2, 3):
         source.commit({Partition(topic, 0): offset})
-    until(lambda: not source.poll(0.1) and committed(kafka_broker, connect.group) == {Partition(topic, 0): 3})
+    until(lambda: not source.poll(0.1) and kafka_broker.committed(connect.group) == {Partition(topic, 0): 3})
     source.close()
-    assert committed(kafka_broker, connect.group) == {Partition(topic, 0): 3}
+    assert kafka_broker.committed(connect.group) == {Partition(topic, 0): 3}
 
 
 def test_latest_skips_the_past_once_and_never_again(kafka_broker, connect):
@@ -195,6 +190,6 @@ def test_a_frozen_and_a_restarted_broker_lose_nothing_and_retries_do_not_pile_up
         def stored(mark=mark):
             source.poll(0.1)
             source.commit(after([mark]))
-            return committed(broker, connect.group).get(Partition(topic, 0)) == mark.offset + 1
+            return broker.committed(connect.group).get(Partition(topic, 0)) == mark.offset + 1
 
         until(stored)

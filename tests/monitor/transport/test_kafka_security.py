@@ -2,7 +2,6 @@ import logging
 import uuid
 
 import pytest
-from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
 from monitor.settings import KafkaSettings
 from monitor.transport.base import Partition, TransportError
@@ -34,22 +33,6 @@ def connect(kafka_broker, kafka_security, caplog):
     )
 
 
-def allow(broker, user, *grants):
-    acls = [
-        ACL(
-            f"User:{user}",
-            "*",
-            ACLOperation[operation],
-            ACLPermissionType.ALLOW,
-            ResourcePattern(ResourceType[kind], name),
-        )
-        for operation, kind, name in grants
-    ]
-    with broker.admin() as admin:
-        assert not admin.create_acls(acls)["failed"]
-    broker.create_topic()  # the broker applies its metadata in order, so the ACLs are in force after this
-
-
 def round_trip(transport, topic):
     assert transport.sink().deliver(numbered(topic, 3)) == []
     assert after(drain(transport.source([topic]), 3)) == {Partition(topic, 0): 3}
@@ -72,7 +55,7 @@ def test_mutual_tls_with_an_encrypted_key(kafka_broker, kafka_security, connect)
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"])
 def test_sasl_takes_the_right_password_only(kafka_broker, connect, mechanism):
     topic = kafka_broker.create_topic()
-    allow(kafka_broker, "worker", ("READ", "TOPIC", topic), ("WRITE", "TOPIC", topic), ("READ", "GROUP", topic))
+    kafka_broker.allow("worker", ("READ", "TOPIC", topic), ("WRITE", "TOPIC", topic), ("READ", "GROUP", topic))
     round_trip(connect("SASL_SSL", "worker", sasl_mechanism=mechanism, group_id=topic), topic)
     with pytest.raises(TransportError, match="authentication failed") as caught:
         connect("SASL_SSL", "worker", sasl_mechanism=mechanism, sasl_password="hunter2")
@@ -97,8 +80,8 @@ def test_a_wrong_certificate_or_protocol_is_named(kafka_security, connect):
 def test_the_documented_acls_are_enough_for_each_role(kafka_broker, connect):
     records, review, labels = kafka_broker.create_topic(), uuid.uuid4().hex, kafka_broker.create_topic()
     reading = [("READ", "TOPIC", records), ("READ", "GROUP", records)]
-    allow(kafka_broker, "worker", *reading, ("WRITE", "TOPIC", review), ("CREATE", "TOPIC", review))
-    allow(kafka_broker, "curator", ("READ", "TOPIC", review), ("READ", "TOPIC", labels), ("WRITE", "TOPIC", labels))
+    kafka_broker.allow("worker", *reading, ("WRITE", "TOPIC", review), ("CREATE", "TOPIC", review))
+    kafka_broker.allow("curator", ("READ", "TOPIC", review), ("READ", "TOPIC", labels), ("WRITE", "TOPIC", labels))
     connect("TLS").sink().deliver(numbered(records, 2))
 
     worker = connect("SASL_SSL", "worker", group_id=records)
@@ -123,7 +106,7 @@ def test_each_missing_acl_is_named_and_writing_recovers_when_it_is_granted(kafka
     sink = stranger.sink()
     assert ["TopicAuthorizationFailed" in f.cause for f in sink.deliver(numbered(topic, 100))] == [True] * 100
 
-    allow(kafka_broker, "stranger", ("DESCRIBE", "TOPIC", topic), ("DESCRIBE", "TOPIC", absent))
+    kafka_broker.allow("stranger", ("DESCRIBE", "TOPIC", topic), ("DESCRIBE", "TOPIC", absent))
     with pytest.raises(TransportError, match=f"{absent} does not exist and cannot be created"):
         stranger.ensure_topics([absent], create=True)
     with pytest.raises(TransportError, match="GroupAuthorizationFailed"):
@@ -132,5 +115,5 @@ def test_each_missing_acl_is_named_and_writing_recovers_when_it_is_granted(kafka
         drain(stranger.reader([topic], {}), 1)
     assert "TopicAuthorizationFailed" in sink.deliver(numbered(topic, 1))[0].cause
 
-    allow(kafka_broker, "stranger", ("WRITE", "TOPIC", topic))
+    kafka_broker.allow("stranger", ("WRITE", "TOPIC", topic))
     until(lambda: sink.deliver(numbered(topic, 1)) == [])
