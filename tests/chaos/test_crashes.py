@@ -1,0 +1,65 @@
+"""kill -9 before every step of a write and of a publish. faults.py kills a whole curator during a fit."""
+
+import itertools
+from contextlib import closing
+
+from monitor.curator.database import Database
+from monitor.curator.ledger import Ledger
+from monitor.settings import SnapshotSettings
+from monitor.store import Store
+from reference.fitting import fit_table
+from reference.options import Options
+from reference.tables import read_table
+from tests.chaos.crashes import publish, was_killed, write_down
+from tests.monitors import InMemory
+from tests.traffic import traffic, write_reference
+
+
+def contents(database):
+    return [database.query(f"SELECT * FROM {table}") for table in ("records", "labels", "erased", "offsets")]
+
+
+def test_a_curator_killed_at_any_step_of_a_write_loses_no_label(tmp_path, loans_snapshot):
+    with InMemory(tmp_path, loans_snapshot, policy={"audit_rate": 1}).running("worker") as monitor:
+        monitor.process(traffic(3, seed=1)[0])
+    topics = monitor.topics
+    monitor.transport.create_topic(topics.labels)
+    said = [("r0", "yes"), ("r1", "yes"), ("r2", "no"), ("r0", "no"), ("r1", None), ("early", "yes")]
+    monitor.send([{"id": name, "label": label} for name, label in said], topics.labels)
+    reviews, labels = monitor.transport.messages(topics.review), monitor.transport.messages(topics.labels)
+    batches = [reviews[:2] + labels[:3], reviews[2:] + labels[3:]]
+
+    results, resumed_from = [], set()
+    for step in itertools.count():
+        killed = was_killed(write_down, step, tmp_path / str(step), topics.labels, batches)
+        with closing(Database(tmp_path / str(step))) as database:
+            ledger = Ledger(database, topics.labels)
+            resumed_from.add(tuple(ledger.offsets().values()))
+            ledger.write(monitor.transport.reader([topics.review, topics.labels], ledger.offsets()).poll(0))
+            assert dict(database.query("SELECT id, label FROM labels")) == dict(said)
+            results.append([sorted(rows) for rows in contents(database)])
+        if not killed:
+            break
+    assert len(resumed_from) == 3  # nothing, the first batch, or both: never a part of one
+    assert all(result == results[-1] for result in results)
+
+
+def test_a_curator_killed_at_any_step_of_a_publish_leaves_a_whole_snapshot_in_use(tmp_path, loans_snapshot):
+    old, new = loans_snapshot, fit_table(read_table(write_reference(tmp_path / "new.csv", 200)), Options())[0]
+    files, in_use = new.files(), []
+    for step in itertools.count():
+        folder = tmp_path / str(step)
+        settings = SnapshotSettings(url=str(folder), keep=1)  # so that the old one is pruned, too
+        store = Store(settings)
+        store.publish(old)
+        killed = was_killed(publish, step, settings, new.manifest, files)
+        in_use.append(store.load(store.active()).manifest.id)
+        for note in store.published():
+            assert store.load(note.id)
+
+        store.publish(new)  # as the next curator does
+        assert [path.name for path in folder.iterdir() if path.is_dir()] == [new.manifest.id]
+        assert store.active() == new.manifest.id
+        if not killed:
+            break
+    assert [name for name, _ in itertools.groupby(in_use)] == [old.manifest.id, new.manifest.id]

@@ -1,0 +1,22 @@
+"""The faults strike the same processes, one after another. So look at the first that fails."""
+
+import random
+
+import pytest
+
+from tests.chaos.faults import ON_THE_CURATOR
+from tests.chaos.rig import running_rig
+
+
+@pytest.fixture(scope="module")
+def rig(kafka_tools, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("chaos")
+    with running_rig(folder, workers=2, records_per_fault=2_000, rng=random.Random(0)) as rig:
+        yield rig
+
+
+@pytest.mark.parametrize("fault", ON_THE_CURATOR)
+def test_every_input_and_label_is_accounted_for_after(rig, fault):
+    fault(rig)
+    rig.settle()
+    assert rig.ledger.outcomes().total() == rig.sent
