@@ -24,7 +24,8 @@ def batch_of_records(records: Sequence[Record], schema: Schema) -> Batch:
         half = len(records) // 2
         return batch_of_records(records[:half], schema) + batch_of_records(records[half:], schema)
 
-    names, places = schema.names, [schema.positions.index(name) for name in schema.names] if _any_array(records) else []
+    names, place = schema.names, {name: at for at, name in enumerate(schema.positions)}
+    places = [place[name] for name in names]
     cells: list[Any] = []
     for row, record in enumerate(records):
         features = record.features
@@ -46,10 +47,6 @@ def batch_of_records(records: Sequence[Record], schema: Schema) -> Batch:
         classes,
     )
     return make_batch(schema, grid[:, :numeric], grid[:, numeric:], served, errors)
-
-
-def _any_array(records: Sequence[Record]) -> bool:
-    return any(type(record.features) is list for record in records)
 
 
 def _usable_shares(given: Any, row: int, errors: Cells) -> dict[str, Any]:

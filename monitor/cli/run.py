@@ -1,3 +1,4 @@
+import gc
 import logging
 import signal
 import sys
@@ -32,6 +33,9 @@ def run(
         closing(KafkaTransport(settings.kafka)) as transport,
         Service(settings, transport, role.value if role else None) as service,
     ):
+        # A batch holds thousands of live objects, which the collector would otherwise walk again and again.
+        gc.freeze()
+        gc.set_threshold(50_000)
         while not (stop.is_set() or service.health.stopping.wait(0.1)):
             pass
 

@@ -78,6 +78,7 @@ class Store:
         snapshot_id = snapshot.manifest.id
         for name, content in snapshot.files().items():
             self._files.write(f"{snapshot_id}/{name}", content)
+        self.load(snapshot_id)  # another publisher's pruning may have taken the unlisted folder for a leftover
         note = Published(id=snapshot_id, published_at=datetime.now(UTC), held_back=held_back)
         self._write(f"{snapshot_id}/{_PUBLISHED}", note)
         if held_back is None:

@@ -86,7 +86,7 @@ class Index:
                 fold_scores(scratch.view(np.int32), count, tile.start, width, edges, own[part], minima)
             asked, held = (queries[part], norms[part], own[part]), (self.points, self.rows, self._classes)
             results = found.rows[part], found.distances[part], found.class_rows[part], found.class_distances[part]
-            measure_shortlist(minima, edges, run_classes, *asked, *held, *results)
+            measure_shortlist(minima, edges, run_classes, *asked, *held, *results)  # type: ignore[arg-type]
         np.sqrt(found.distances, out=found.distances)
         np.sqrt(found.class_distances, out=found.class_distances)
 

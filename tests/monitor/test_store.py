@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 from unittest.mock import Mock
 
 import pytest
@@ -65,7 +64,9 @@ def test_a_follower_keeps_its_snapshot_while_the_store_is_damaged_or_away(settin
     follower = Follower(store, SnapshotMetrics(Registry("loans")))
     store.publish(versions[0])
     follower.check()
-    store.publish(replace(versions[1], manifest=versions[1].manifest.model_copy(update={"threshold": 1.0})))
+    store.publish(versions[1])
+    loosened = versions[1].manifest.model_copy(update={"threshold": 1.0})
+    store._files.write(f"{loosened.id}/manifest.json", loosened.model_dump_json().encode())
     follower.check()
     assert "damaged or was changed" in caplog.text
     with monkeypatch.context() as patch:

@@ -16,7 +16,7 @@ from reference.fitting import fit_table
 from reference.options import Options
 from reference.rows import labeled_rows
 from reference.tables import read_table
-from tests.monitors import tables
+from tests.monitors import InMemory, tables
 from tests.traffic import traffic, write_reference, write_table
 
 
@@ -175,3 +175,16 @@ def test_a_store_that_another_curator_owns_is_refused(path, tmp_path):
     Store(Settings(**tables(tmp_path)).snapshots).claim("another")
     with pytest.raises(InputError, match="belongs to another curator"):
         refreshed(path)
+
+
+def test_the_settings_drop_noise_and_add_meta_estimates_to_verdicts_and_histograms(tmp_path):
+    records, labels = traffic(400, seed=0)
+    clearest = max(records, key=lambda record: record["probabilities"]["yes"])["id"]
+    path = write_table(tmp_path / "reference.csv", records, labels | {clearest: "no"})
+    _, snapshot = refreshed(path, reference={"drop_noise": True, "meta_models": True})
+    assert clearest not in names(snapshot)
+    assert len(names(snapshot)) > 380
+    with InMemory(tmp_path).running("worker") as run:
+        run.process(traffic(50, seed=1)[0])
+        estimates = [verdict["measures"]["meta_kdn"] for verdict in run.read(run.topics.verdicts)]
+        assert 0 < sum(estimates) == pytest.approx(run.metric("measure_sum", measure="meta_kdn"))

@@ -1,5 +1,7 @@
 import json
 import logging
+import subprocess
+import sys
 
 import httpx
 import pytest
@@ -7,9 +9,12 @@ import pytest
 from monitor.transport.base import Failure, TransportError
 from monitor.transport.memory import MemoryTransport
 from monitor.worker import courier
+from reference.fitting import fit_table
 from reference.measures import MEASURES
+from reference.options import Options
+from reference.tables import read_table
 from tests.monitors import InMemory
-from tests.traffic import traffic
+from tests.traffic import traffic, write_reference
 
 
 class Refusing(MemoryTransport):
@@ -200,3 +205,27 @@ def test_drift_is_exported_and_names_the_features_that_moved(tmp_path, loans_sna
         assert run.metric("drift_feature_shift", feature="x4") == pytest.approx(2, abs=0.4)
         assert run.metric("drift_feature_shift", feature="x0") is None
     assert '"x5" by' in caplog.text
+
+
+def test_over_the_budget_doubtful_records_are_unreviewed_and_never_accepted(tmp_path, loans_snapshot):
+    with InMemory(tmp_path, loans_snapshot, policy={"max_review_rate": 0.25, "audit_rate": 0.05}).running(
+        "worker"
+    ) as run:
+        run.process(traffic(5000, seed=2, shift=100)[0])
+        counts = {name: run.metric("records_total", decision=name) for name in ("accept", "review", "unreviewed")}
+    assert (counts["accept"], counts["review"] + counts["unreviewed"]) == (0, 5000)
+    assert 1200 < counts["review"] == len(run.read(run.topics.review)) <= 1350
+
+
+@pytest.mark.parametrize(("target", "certified"), [(0.15, True), (0.001, False)])
+def test_the_certificate_shows_in_verdicts_and_metrics_but_not_for_another_version(tmp_path, target, certified):
+    table = read_table(write_reference(tmp_path / "reference.csv", rows=1000, version="v1"))
+    with InMemory(tmp_path, fit_table(table, Options(max_error=target))[0]).running("worker") as run:
+        run.process(traffic(1, seed=2, version="v1")[0] + traffic(1, seed=2, version="v2")[0])
+        assert run.metric("certified") == certified
+    assert [verdict["certified"] for verdict in run.read(run.topics.verdicts)] == [certified, False]
+
+
+def test_a_worker_imports_nothing_that_only_fitting_needs():
+    program = "import sys, monitor.cli, monitor.service; print(*{'sklearn', 'duckdb', 'matplotlib'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout == "\n"

@@ -1,0 +1,61 @@
+"""What any release stored opens whole in this one."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from monitor.curator.database import FILE, MIGRATIONS, Database
+from monitor.curator.selection import select
+from reference.manifest import FORMAT
+from reference.options import Options
+from reference.rows import labeled_rows
+from reference.tables import read_table
+from tests.monitors import InMemory
+from tests.traffic import write_reference
+
+SAMPLES = sorted(Path(__file__).parent.glob("samples/format-*"))
+
+
+@pytest.fixture(params=SAMPLES, ids=lambda path: path.name)
+def expected(request, tmp_path):
+    shutil.copytree(request.param / "state", tmp_path / "state")
+    return json.loads((request.param / "expected.json").read_text())
+
+
+def test_a_stored_snapshot_gives_the_verdicts_that_it_gave_then(expected, tmp_path):
+    with InMemory(tmp_path, policy={"audit_rate": 0.3}).running("worker") as run:
+        run.process(expected["records"])
+    for now, then in zip(run.read(run.topics.verdicts), expected["verdicts"], strict=True):
+        assert now["measures"] == pytest.approx(then.pop("measures"), abs=1e-4)
+        assert {name: now[name] for name in then} == then | {
+            "risk": pytest.approx(then["risk"], abs=1e-4),
+            "scored_at": now["scored_at"],
+        }
+
+
+def test_a_stored_database_keeps_its_labels_offsets_and_erasures(expected, tmp_path):
+    file, layout = labeled_rows(read_table(write_reference(tmp_path / "reference.csv", rows=20)), Options())
+    with closing(Database(tmp_path / "state")) as database:
+        rows = select(file, layout.schema, database, 1000, None).rows[20:]
+        assert dict(zip(rows.ids, rows.labels, strict=True)) == expected["labels"]
+        assert database.query("SELECT count(*) FROM offsets UNION ALL SELECT count(*) FROM erased") == [(2,), (1,)]
+        InMemory(tmp_path).store.claim(database.fact("curator_id"))
+
+
+def test_the_current_formats_have_a_sample_with_the_current_tables(tmp_path):
+    shutil.copytree(SAMPLES[-1] / "state", tmp_path / "sample")
+    Database(tmp_path / "fresh").close()
+
+    def layout(folder):
+        with closing(sqlite3.connect(tmp_path / folder / FILE)) as db:
+            return db.execute("PRAGMA user_version").fetchone(), sorted(
+                db.execute("SELECT name, sql FROM sqlite_master")
+            )
+
+    assert layout("sample") == layout("fresh")
+    assert layout("sample")[0] == (len(MIGRATIONS),)
+    assert json.loads(next(SAMPLES[-1].glob("state/snapshots/*/manifest.json")).read_text())["format"] == FORMAT
