@@ -1,0 +1,148 @@
+"""`promtool test rules` on many monitors side by side, each healthy but for one thing."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.programs import program
+
+ROOT = Path(__file__).parents[2]
+RULES = [ROOT / "deploy/prometheus" / name for name in ("recording.yml", "alerts.yml")]
+ALERTS = {rule["alert"]: rule for group in yaml.safe_load(RULES[1].read_text())["groups"] for rule in group["rules"]}
+DAY = 86_400
+
+# A sample a minute. A number stays, and "a+b" starts at a and rises by b. The clock starts at 0.
+ACCEPT, REVIEW, INVALID = (f'records_total{{decision="{name}"}}' for name in ("accept", "review", "invalid"))
+WORKER, CURATOR = 'role_info{role="worker"}', 'role_info{role="curator"}'
+AUDITS, OLDEST_AUDIT = 'review_queue_records{kind="audit"}', 'review_queue_oldest_timestamp_seconds{kind="audit"}'
+BATCHES, LAG, DRIFT = "batch_duration_seconds_count", "consumer_lag_records", 'drift{signal="risk"}'
+REFRESHED, SKIPPED = "refresh_success_timestamp_seconds", "retention_skipped_records_total"
+HEALTHY = {
+    "up": 1,
+    "process_start_time_seconds": -DAY,
+    WORKER: 1,
+    CURATOR: 1,
+    "broker_up": 1,
+    "snapshot_info": 1,
+    ACCEPT: "0+900",
+    REVIEW: "0+100",
+    INVALID: 0,
+    BATCHES: "0+60",
+    LAG: 40,
+    "dead_letters_total": 0,
+    SKIPPED: 0,
+    f"curator_{SKIPPED}": 0,
+    "snapshot_load_failures_total": 0,
+    "database_write_failures_total": 0,
+    REFRESHED: "0+60",
+    "refresh_interval_seconds": 300,
+    "refresh_failing": 0,
+    "refresh_held": 0,
+    "certificate_wanted": 1,
+    "certified": 1,
+    "error_target_broken": 0,
+    "planned_review_ratio": 0.1,
+    DRIFT: 0,
+    AUDITS: 30,
+    OLDEST_AUDIT: "0+60",
+}
+NO_TRAFFIC = {ACCEPT: 9000, REVIEW: 1000, BATCHES: 600, LAG: 0}
+GONE, BACK = "1x30 stale", "1x56 stale _ 1x5"
+
+FIRING = [
+    ("TargetDown", {"up": 0}),
+    ("NoWorker", {WORKER: GONE}),
+    ("NoCurator", {CURATOR: GONE}),
+    ("NoSnapshot", NO_TRAFFIC | {"snapshot_info": None}),
+    ("BrokerUnreachable", NO_TRAFFIC | {"broker_up": 0}),
+    ("Stalled", NO_TRAFFIC | {LAG: 5}),
+    ("LagGrowing", {LAG: "0+100"}),
+    ("RecordsSkipped", {SKIPPED: "0x30 7x30"}),
+    ("RecordsSkipped", {f"curator_{SKIPPED}": "0x30 7x30"}),
+    ("RecordsSkipped", {SKIPPED: "_x30 7x30", "process_start_time_seconds": "_x30 1800x30"}),
+    ("DeadLetters", {INVALID: "0+20", "dead_letters_total": "0+20"}),
+    ("RefreshFailing", {"refresh_failing": 1, REFRESHED: -DAY}),
+    ("RefreshStale", {REFRESHED: -DAY}),
+    ("RefreshStale", {REFRESHED: None}),
+    ("CandidateHeld", {"refresh_held": 1}),
+    ("StoreUnreadable", {"snapshot_load_failures_total": "0+12"}),
+    ("DatabaseUnwritable", {"database_write_failures_total": "0+60"}),
+    ("ErrorAboveTarget", {"error_target_broken": 1}),
+    ("CertificateLost", {"certified": "1x10 0x50"}),
+    ("ReviewRateOffPlan", {REVIEW: "0+300"}),
+    ("ReviewRateOffPlan", {REVIEW: "0+20"}),
+    ("Drift", {DRIFT: "0 1 1 1 1 " * 13}),  # each refresh resets it
+    ("AuditsUnlabeled", {OLDEST_AUDIT: -4 * DAY}),
+]
+QUIET = {
+    "healthy": {},
+    "zero traffic": NO_TRAFFIC,
+    "zero traffic since the start": {ACCEPT: 0, REVIEW: 0, BATCHES: 0, LAG: 0, AUDITS: 0, OLDEST_AUDIT: None},
+    "zero traffic after drift": NO_TRAFFIC | {DRIFT: 1},
+    "three rejections among three records": NO_TRAFFIC | {REVIEW: "0x35 3x25", DRIFT: 1},
+    "three dead letters among three records": NO_TRAFFIC | {INVALID: "0x35 3x25", "dead_letters_total": "0x35 3x25"},
+    "a trickle of dead letters": {INVALID: "0+2", "dead_letters_total": "0+2"},
+    "a restart": {"up": "1x56 0 0 1x5", WORKER: BACK, CURATOR: BACK, "snapshot_info": BACK, ACCEPT: "0+900x56 0+900x5"},
+    "a short outage": {"broker_up": "1x57 0x2", "snapshot_load_failures_total": "0x55 9x5"},
+    "a backlog that shrinks": {LAG: "90000-1000x60"},
+    "records skipped long ago": {SKIPPED: 7},
+    "one failed refresh": {"refresh_failing": "0x50 1x10", "database_write_failures_total": "0x55 1x5"},
+    "a daily refresh": {REFRESHED: -DAY / 2, "refresh_interval_seconds": DAY},
+    "no reference file": {REFRESHED: None, "refresh_interval_seconds": None},
+    "a candidate held for an hour": {"refresh_held": 1},
+    "no error target": {"certificate_wanted": 0, "certified": 0},
+    "reviews somewhat over plan": {REVIEW: "0+170"},
+    "brief drift": {DRIFT: "0x30 1x8 0x22"},
+    "a few old audits": {AUDITS: 3, OLDEST_AUDIT: -4 * DAY},
+}
+
+
+def series(monitor, state, minutes):
+    for selector, values in state.items():
+        name, _, labels = selector.removesuffix("}").partition("{")
+        own = name not in ("up", "process_start_time_seconds")
+        labels = [labels, 'job="hardness-monitor"', f'instance="{monitor}:9464"', f'monitor="{monitor}"' * own]
+        if values is not None:
+            yield {
+                "series": f"{'hardness_' * own}{name}{{{','.join(filter(None, labels))}}}",
+                "values": str(values).strip() if re.search("[ x]", str(values)) else f"{values}x{minutes}",
+            }
+
+
+def check(folder, monitors, minutes, query, expected):
+    inputs = [one for name, changes in monitors.items() for one in series(name, HEALTHY | changes, minutes)]
+    samples = [{"labels": labels, "value": 1} for labels in expected]
+    test = {
+        "interval": "1m",
+        "input_series": inputs,
+        "promql_expr_test": [{"expr": query, "eval_time": f"{minutes}m", "exp_samples": samples}],
+    }
+    (folder / "test.yml").write_text(yaml.safe_dump({"rule_files": list(map(str, RULES)), "tests": [test]}))
+    result = subprocess.run([program("promtool"), "test", "rules", folder / "test.yml"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("minutes", [60, 370])
+def test_each_fault_fires_its_alert_for_its_monitor_and_nothing_else(tmp_path, minutes):
+    cases = {f"m{at}": case for at, case in enumerate(FIRING) if (case[0] == "CandidateHeld") == (minutes > 60)}
+    expected = [
+        f'{{alertname="Hardness{alert}"' + ("}" if alert == "TargetDown" else f', monitor="{name}"}}')
+        for name, (alert, _) in cases.items()
+    ]
+    monitors = {name: changes for name, (_, changes) in cases.items()} | {"healthy": {}}
+    check(tmp_path, monitors, minutes, 'count by (alertname, monitor) (ALERTS{alertstate="firing"})', expected)
+
+
+def test_no_alert_fires_at_any_time_in_the_quiet_cases(tmp_path):
+    check(tmp_path, QUIET, 60, 'last_over_time(ALERTS{alertstate="firing"}[1h])', [])
+
+
+def test_each_alert_has_a_firing_case_a_severity_and_a_runbook_entry():
+    entries = re.findall(r"^### (\w+)\n\n(\w+)\.", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE)
+    assert dict(entries) == {name: rule["labels"]["severity"].title() for name, rule in ALERTS.items()}
+    assert {f"Hardness{alert}" for alert, _ in FIRING} == set(ALERTS)
+    for name, rule in ALERTS.items():
+        assert rule["annotations"]["runbook"] == f"docs/runbook.md#{name.lower()}"

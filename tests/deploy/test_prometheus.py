@@ -1,0 +1,108 @@
+"""A real Prometheus, with the shipped configuration, scrapes the running demo."""
+
+import json
+import math
+import re
+import shutil
+import subprocess
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx
+import pytest
+import yaml
+
+from monitor.demo.scenario import Scenario
+from reference.measures import MEASURES
+from tests.polling import until
+from tests.programs import program, running_demo, started
+from tests.reviews import Seat
+
+ROOT = Path(__file__).parents[2]
+DASHBOARD = ROOT / "deploy/grafana/dashboards/hardness-monitor.json"
+BEARER = {"authorization": "Bearer sesame"}
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    prometheus, folder = program("prometheus"), tmp_path_factory.mktemp("prometheus")
+    config = shutil.copytree(ROOT / "deploy/prometheus", folder / "config") / "prometheus.yml"
+    with running_demo(folder, "sesame") as (api, metrics), httpx.Client(trust_env=False, timeout=30) as client:
+        config.write_text(config.read_text().replace("monitor:9464", metrics).replace("15s", "1s"))
+        flags = [f"--config.file={config}", f"--storage.tsdb.path={folder}/data", "--web.listen-address=127.0.0.1:0"]
+        with started([prometheus, *flags], folder / "prometheus.log") as said:
+            address = said(r'Listening on" .*address=([\d.:]+)')[1]
+            said("ready to receive")
+            yield SimpleNamespace(
+                api=api,
+                client=client,
+                page=client.get(f"http://{metrics}/metrics").text,
+                ask=lambda path, **query: client.get(f"http://{address}/api/v1/{path}", params=query).json()["data"],
+            )
+
+
+def has_data(stack, query):
+    return any(math.isfinite(float(found["value"][1])) for found in stack.ask("query", query=query)["result"])
+
+
+def test_promtool_finds_nothing_wrong_with_the_metrics(stack):
+    result = subprocess.run([program("promtool"), "check", "metrics"], input=stack.page, capture_output=True, text=True)
+    assert (result.returncode, result.stdout + result.stderr) == (0, "")
+
+
+def test_the_docs_list_every_metric_with_its_type_and_labels(stack):
+    rows = re.findall(r"^\| `(\w+)(?:\{(.*)\})?` \| (\w+) \|", (ROOT / "docs/metrics.md").read_text(), re.MULTILINE)
+    assert {name: kind for name, _, kind in rows} == dict(re.findall(r"# TYPE hardness_(\w+) (\w+)", stack.page))
+    for name, labels, _ in rows:
+        for exported in re.findall(rf"^hardness_{name}(?:_count)?\{{(.*)\}}", stack.page, re.MULTILINE):
+            assert set(re.findall(r'(\w+)="', exported)) == {"monitor", *re.findall(r"\w+", labels)}, name
+
+
+def test_rules_and_panels_name_only_metrics_that_exist(stack):
+    text = "".join(path.read_text() for path in [DASHBOARD, *(ROOT / "deploy/prometheus").iterdir()])
+    used = set(re.findall(r"(?<![:\w])(hardness_\w+?)(?:_bucket|_count)?\b", text))
+    assert len(used) > 30
+    assert used <= set(re.findall(r"# TYPE (\w+)", stack.page))
+
+
+def test_the_demo_has_a_live_queue_behind_its_token(stack):
+    def waiting():
+        return stack.client.get(f"http://{stack.api}/review/queue", headers=BEARER).json()["waiting"]
+
+    assert Seat(stack.api).post("next").status_code == 401
+    before = until(waiting)
+    until(lambda: time.sleep(0.2) or waiting() > before)
+    assert Seat(stack.api, **BEARER).record()["context"][1]["name"] == "hint"
+
+
+def test_every_rule_evaluates_and_records_something(stack):
+    for rule in yaml.safe_load((ROOT / "deploy/prometheus/recording.yml").read_text())["groups"][0]["rules"]:
+        until(lambda: time.sleep(0.1) or has_data(stack, rule["record"]))  # noqa: B023
+    assert {rule["health"] for group in stack.ask("rules")["groups"] for rule in group["rules"]} == {"ok"}
+
+
+def test_every_dashboard_query_returns_data(stack):
+    dashboard = json.loads(DASHBOARD.read_text())
+    _, *variables = dashboard["templating"]["list"]
+    for variable, expected in zip(variables, [["demo"], sorted(MEASURES)], strict=True):
+        selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
+        match = {"match[]": selector.replace("$monitor", "demo")}
+        assert until(lambda: time.sleep(0.1) or stack.ask(f"label/{label}/values", **match)) == expected  # noqa: B023
+    empty = {
+        target["expr"].replace("$monitor", "demo").replace("$measure", measure).replace("$__rate_interval", "1m")
+        for panel in dashboard["panels"]
+        for target in panel.get("targets", ())
+        for measure in MEASURES
+    }
+    assert len(empty) > 40
+    # The panel of features that moved has data only during drift.
+    shifted = [record | {"id": None} for record, _ in Scenario.train().traffic[:200]]
+    for record in shifted:
+        record["features"]["hue-mean"] += 5
+    for _ in range(30):
+        stack.client.post(f"http://{stack.api}/v1/score", json=shifted, headers=BEARER).raise_for_status()
+        time.sleep(1)
+        if not (empty := {query for query in empty if not has_data(stack, query)}):
+            break
+    assert empty == set()
