@@ -82,8 +82,8 @@ def _settings(folder: Path, bootstrap_servers: str | None, keep_running: bool) -
         return Settings(**tables)
     except ValidationError as error:
         problem = error.errors()[0]
-        where, cause = "__".join(map(str, problem["loc"])).upper(), problem["msg"].removeprefix("Value error, ")
-        raise InputError(f"HARDNESS_{where}: {cause}.") from None
+        where, cause = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+        raise InputError(f"The settings from the environment cannot be used: {where}: {cause}.") from None
 
 
 def _awaited(verdicts: dict[str, Any]) -> set[str]:

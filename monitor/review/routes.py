@@ -8,7 +8,7 @@ import msgspec
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from monitor.curator.incoming import parse
+from monitor.curator.incoming import Review, parse
 from monitor.http.bodies import json_body
 from monitor.http.pages import page
 from monitor.review.cards import ReviewMessage, card, model_view
@@ -69,8 +69,8 @@ class ReviewPage:
     def _act(self, action: _Action, order: _Order) -> dict[str, Any]:
         match action:
             case "model":
-                if review := self._review(order.id):
-                    return model_view(review)
+                if body := self.queue.body(order.id):
+                    return model_view(parse(ReviewMessage, body))
                 raise Conflict("That record has left the queue.")
             case "leave":
                 self.desk.leave(order.seat)
@@ -79,21 +79,18 @@ class ReviewPage:
                 return self._view(self.desk.undo(order.seat, _given(order.reviewer, "reviewer")))
             case "label":
                 self.desk.label(order.seat, order.id, _given(order.label, "label"), _given(order.reviewer, "reviewer"))
-            case "skip" if self._review(order.id):
+            case "skip" if self.queue.body(order.id):
                 self.desk.skip(order.seat, order.id)
         return self._view(self.desk.take(order.seat))
 
     def _view(self, record_id: str | None) -> dict[str, Any]:
         snapshot, record = self.follower.current, None
-        if record_id and (review := self._review(record_id)):
+        if record_id and (body := self.queue.body(record_id)):
+            review = parse(Review, body)
             near = [pair for pair in neighbours_of(review, snapshot) if not self.queue.is_erased(pair[0].id)]
             record = card(review, near, self.settings.privacy)
         known = snapshot.manifest.classes if snapshot else []
         return {"record": record, "classes": [*known, *sorted(self.desk.recent_labels().difference(known))]}
-
-    def _review(self, record_id: str) -> ReviewMessage | None:
-        body = self.queue.body(record_id)
-        return parse(ReviewMessage, body) if body else None
 
     def _proxied_reviewer(self, request: Request) -> str | None:
         header = self.settings.api.reviewer_header
