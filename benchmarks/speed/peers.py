@@ -15,10 +15,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
+from monitor.settings.kafka import ConsumerTuning
+
 
 def _consumer(servers: str, topic: str) -> KafkaConsumer:
-    options = {"auto_offset_reset": "earliest", "max_poll_records": 4000, "metrics_enabled": False}
-    return KafkaConsumer(topic, bootstrap_servers=servers, **options)
+    sizes = ConsumerTuning().model_dump(include={"max_poll_records", "fetch_max_bytes", "max_partition_fetch_bytes"})
+    return KafkaConsumer(topic, bootstrap_servers=servers, auto_offset_reset="earliest", metrics_enabled=False, **sizes)
 
 
 def bare_rate(servers: str, topic: str, count: int) -> float:

@@ -26,7 +26,7 @@ def make_format(settings: Settings, transport: Transport) -> Format:
             from monitor.formats.avro import AvroFormat
         except ModuleNotFoundError as error:
             raise InputError(
-                f'input.format = "avro" needs the extra: pip install "hardness-monitor[avro]" ({error})'
+                f'input.format = "avro" needs the extra `avro`: pip install ".[avro]" in a clone ({error})'
             ) from None
         return AvroFormat(settings.input)
     return JsonFormat(settings.input)

@@ -1,5 +1,7 @@
 """Metrics of the snapshot in use, which every role exports."""
 
+import time
+
 from monitor.metrics import Registry
 from monitor.metrics.histograms import bucket_counts, bucket_names, observable
 from reference.snapshot import Snapshot
@@ -9,8 +11,8 @@ class SnapshotMetrics:
     def __init__(self, registry: Registry) -> None:
         readings = registry.readings
         self.load_failures = registry.counter("snapshot_load_failures", "Failed attempts to follow the store.")
-        self._info = readings("snapshot_info", "The snapshot in use.", ["snapshot", "judges", "model_version"])
-        self._fitted = readings("snapshot_fitted_timestamp_seconds", "When the snapshot in use was fitted.")
+        self._info = readings("snapshot_info", "The snapshot in use.", ["snapshot", "judges"])
+        self._age = readings("snapshot_age_seconds", "Time since the snapshot in use was fitted.")
         self._certified = registry.gauge("certified", "1 if the snapshot's error targets are certified.")
         self._wanted = registry.gauge("certificate_wanted", "1 if the snapshot was fitted with an error target.")
         self._threshold = readings("risk_threshold", "The highest risk that is accepted.")
@@ -22,8 +24,8 @@ class SnapshotMetrics:
 
     def show(self, snapshot: Snapshot) -> None:
         manifest = snapshot.manifest
-        self._info.set({(manifest.id, manifest.judges, manifest.model_version or ""): 1})
-        self._fitted.set({(): manifest.created_at.timestamp()})
+        self._info.set({(manifest.id, manifest.judges): 1})
+        self._age.set_function(lambda: {(): time.time() - manifest.created_at.timestamp()})
         self._certified.set(manifest.certified)
         self._wanted.set(manifest.policy.has_target)
         self._threshold.set({(): manifest.threshold})

@@ -33,7 +33,7 @@ class ConsumerTuning(ClientTuning):
     # One fetch is in flight per broker, so a long wait on idle partitions would starve the busy ones.
     fetch_max_wait_ms: PositiveInt = 100
     fetch_max_bytes: PositiveInt = 8 * 2**20
-    max_partition_fetch_bytes: PositiveInt = 2**20
+    max_partition_fetch_bytes: PositiveInt = 4 * 2**20  # enough for one partition to fill a batch
 
     @model_validator(mode="after")
     def _check_timeouts(self) -> Self:

@@ -16,7 +16,7 @@ try:
     import matplotlib.style
     from matplotlib.figure import Figure
 except ImportError as error:
-    raise InputError("--html needs matplotlib: pip install 'hardness-monitor[plots]'.") from error
+    raise InputError("--html needs matplotlib: install it, or the extra `plots`.") from error
 
 BLUE, ORANGE, GREY = "#1f63c6", "#e07b1a", "#8a94a3"
 _STYLE: dict[str, Any] = {

@@ -75,7 +75,7 @@ def test_a_page_without_matplotlib_is_refused_before_the_work(run, table, tmp_pa
         monkeypatch.delitem(sys.modules, f"reference.reports.{name}", raising=False)
     monkeypatch.setitem(sys.modules, "matplotlib.style", None)
     error = run(command, table, "--html", tmp_path / "report.html", code=2).err
-    assert error == "error: --html needs matplotlib: pip install 'hardness-monitor[plots]'.\n"
+    assert error == "error: --html needs matplotlib: install it, or the extra `plots`.\n"
 
 
 def test_a_page_never_overwrites_the_table_or_goes_nowhere(run, table, tmp_path):
