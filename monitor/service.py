@@ -99,7 +99,7 @@ class Service:
             if worker is None:
                 source = consumer.enter_context(closing(transport.source(settings.topics.consumed)))
                 worker = Worker(source, format, judge, routes, courier, metrics, self.health)
-            worker.step(snapshot)
+            worker.step(lambda: self.follower.current or snapshot)
 
         self._add_loop("worker", step)
         return Scoring(self.follower, judge, routes, courier).router()

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 
 from monitor.formats import Format
 from monitor.health import Health
@@ -33,7 +34,7 @@ class Worker:
         self._source, self._format, self._judge, self._routes = source, format, judge, routes
         self._courier, self._metrics, self._health = courier, metrics, health
 
-    def step(self, snapshot: Snapshot) -> None:
+    def step(self, current: Callable[[], Snapshot]) -> None:
         messages = self._source.poll(_POLL_SECONDS)
         started = time.perf_counter()
         self._format.forget(self._source.take_revoked())
@@ -45,6 +46,7 @@ class Worker:
         self._source.pause_only(self._format.partitions_to_pause())
         if not (messages or decoded.records or decoded.unreadable):
             return
+        snapshot = current()  # after the poll, which may have waited through a swap
         batches = [self._judge.decide(snapshot, decoded.records[part]) for part in chunks(len(decoded.records), CHUNK)]
         outgoing = [message for judged in batches for message in self._routes.for_judged(judged)]
         outgoing += self._routes.for_unreadable(decoded.unreadable)
