@@ -6,6 +6,7 @@ python -m benchmarks.streams --data FOLDER [--sets NAME ...]
 import argparse
 import os
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +48,7 @@ def stream(folder: Path, name: str, refreshed: bool, budget: float | None) -> di
         reference = {"path": path, "refresh_seconds": 0.05, "min_refresh_seconds": 1e9}
         policy = {"review_rate": 0.2, "audit_rate": 0.05, "max_review_rate": budget}
         with InMemory(Path(scratch), reference=reference, policy=policy).running() as run:
-            run.wait(lambda: run.metric("refreshes_total") == 1, 600)
+            run.wait(lambda: time.sleep(0.3) or run.metric("refreshes_total") == 1, 600)
             answered = 0
             for start in range(0, len(records), REFRESH_RECORDS):
                 run.process(records[start : start + REFRESH_RECORDS])
@@ -55,7 +56,7 @@ def stream(folder: Path, name: str, refreshed: bool, budget: float | None) -> di
                     asked = [message.key.decode() for message in run.transport.messages(run.topics.review)[answered:]]
                     answered, done = answered + len(asked), run.metric("refreshes_total")
                     run.send([{"id": name, "label": labels[name]} for name in asked], run.topics.labels)
-                    run.wait(lambda done=done: run.metric("refreshes_total") > done, 600)
+                    run.wait(lambda done=done: time.sleep(0.3) or run.metric("refreshes_total") > done, 600)
             verdicts = pd.DataFrame(run.read(run.topics.verdicts))
             outcomes = {outcome: run.metric("refreshes_total", outcome=outcome) for outcome in ("held", "failed")}
     wrong = np.array([record["prediction"] != labels[record["id"]] for record in records])

@@ -1,6 +1,7 @@
 """Records, one object each, to the columns that a snapshot scores."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -26,11 +27,15 @@ def batch_of_records(records: Sequence[Record], schema: Schema) -> Batch:
 
     names, place = schema.names, {name: at for at, name in enumerate(schema.positions)}
     places = [place[name] for name in names]
+    values_of = itemgetter(*names) if len(names) > 1 else lambda features: (features[names[0]],)
     cells: list[Any] = []
     for row, record in enumerate(records):
         features = record.features
         if isinstance(features, dict):
-            cells += map(features.get, names)
+            try:
+                cells += values_of(features)
+            except KeyError:
+                cells += map(features.get, names)
         elif len(features) == len(schema.positions):
             cells += map(features.__getitem__, places)
         elif len(schema.positions) == len(schema.embeddings) == 1:

@@ -15,7 +15,7 @@ from monitor.http.bodies import json_body
 from monitor.http.documentation import SCORE_OPERATION
 from monitor.limits import MAX_ROWS_PER_MESSAGE
 from monitor.store.follower import Follower
-from monitor.transport.base import TransportError
+from monitor.transport.base import Outgoing, TransportError
 from monitor.worker.courier import Courier
 from monitor.worker.judge import Judge
 from monitor.worker.routes import Routes
@@ -36,29 +36,35 @@ class Scoring:
         async def score(request: Request) -> Response:
             """Doubtful and audited records are on the review topic before the reply is sent."""
             body = await json_body(request)
-            verdicts = await run_in_threadpool(self._score, _records(body))
+            verdicts = await self._score(_records(body))
             reply = verdicts if isinstance(body, list) else verdicts[0]
             return Response(msgspec.json.encode(reply), media_type="application/json")
 
         return router
 
-    def _score(self, records: list[Record]) -> list[dict[str, Any]]:
+    async def _score(self, records: list[Record]) -> list[dict[str, Any]]:
         snapshot = self.follower.current
         if snapshot is None:
             raise HTTPException(503, "No snapshot is loaded yet.", {"Retry-After": "5"})
         if not records:
             return []
-        judged = self.judge.decide(snapshot, records)
+        if len(records) == 1:  # handing one record to another thread costs about as much as scoring it
+            judged = self.judge.decide(snapshot, records)
+        else:
+            judged = await run_in_threadpool(self.judge.decide, snapshot, records)
+        if outgoing := self.routes.for_judged(judged):
+            await run_in_threadpool(self._deliver, outgoing)
+        self.judge.account(judged)
+        return judged.messages(np.arange(len(records)))
+
+    def _deliver(self, outgoing: list[Outgoing]) -> None:
         try:
-            undelivered, cause = self.courier.attempt(self.routes.for_judged(judged))
+            undelivered, cause = self.courier.attempt(outgoing)
         except TransportError as error:
             raise HTTPException(503, str(error)) from None
         if undelivered:
-            raise HTTPException(
-                503, f"Kafka did not acknowledge the messages, so ask again: {cause}", {"Retry-After": "1"}
-            )
-        self.judge.account(judged)
-        return judged.messages(np.arange(len(records)))
+            detail = f"Kafka did not acknowledge the messages, so ask again: {cause}"
+            raise HTTPException(503, detail, {"Retry-After": "1"})
 
 
 def _records(body: Any) -> list[Record]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.batching import batch_of_records
-from monitor.drift import WINDOW, DriftWatch
+from monitor.drift import DriftWatch
 from monitor.formats.base import Record
 from monitor.metrics.worker import WorkerMetrics
 from monitor.settings import PolicySettings
@@ -21,6 +21,8 @@ from reference.profile import watched
 from reference.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
+
+_DRIFT_SAMPLE = 200  # the most records of a batch whose scores the drift test looks at
 
 
 def audited(ids: Sequence[str], rate: float) -> Bools:
@@ -67,10 +69,11 @@ class Judge:
         rows = np.flatnonzero(judged.valid)
         if not len(rows):
             return
-        rows = rows[:: 1 + 2 * len(rows) // WINDOW]  # under load a sample says as much, for far less
+        points = judged.scores.points[rows]
+        rows = rows[:: 1 + len(rows) // _DRIFT_SAMPLE]  # under load a sample says as much, for far less
         before, scores = drift.drifting, judged.scores
         measures = {name: values[rows] for name, values in scores.measures.items()}
-        drift.update(watched(scores.doubts.take(rows), measures), scores.points[rows])
+        drift.update(watched(scores.doubts.take(rows), measures), points)
         if drift.drifting and not before:
             moved = ", ".join(f"{quoted(name)} by {move}" for name, move in drift.moved_features().items())
             log.warning("Drift in %s. Means moved, in deviations: %s", ", ".join(drift.drifting), moved or "none")
