@@ -23,6 +23,7 @@ def overlapping(rows):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks([RejectOption(LogisticRegression())])
 def test_scikit_learns_estimator_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or scikit-learn skips one check
     # The checks fit about a hundred times, and the number of trees has no bearing on the interface.
     monkeypatch.setattr("reference.opinions._BOOSTED_TREES", 8)
     monkeypatch.setattr("reference.opinions._RANDOM_TREES", 2)
