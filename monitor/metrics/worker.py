@@ -1,13 +1,12 @@
 """Metrics of scoring. Each is touched once a batch, never once a record."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import get_args
 
 import numpy as np
 
 from monitor.drift import DriftWatch
-from monitor.formats.base import DeadReason, Unreadable
+from monitor.formats.base import DeadReason, Decoded
 from monitor.metrics import Registry
 from monitor.metrics.histograms import Histograms
 from monitor.worker.judged import Judged
@@ -48,10 +47,10 @@ class WorkerMetrics:
         self.delivery_failures = counter("delivery_failures", "Output messages that had to be sent again.")
         self.shortened = counter("shortened_messages", "Times that an output was cut down to fit its topic.")
 
-    def observe_batch(self, unreadable: Sequence[Unreadable], tombstones: int, seconds: float) -> None:
+    def observe_batch(self, decoded: Decoded, seconds: float) -> None:
         self._durations.observe({"seconds": np.array([seconds])})
-        self._tombstones.inc(tombstones)
-        for reason, count in Counter(letter.reason for letter in unreadable).items():
+        self._tombstones.inc(decoded.tombstones)
+        for reason, count in Counter(letter.reason for letter in decoded.unreadable).items():
             self._records("invalid").inc(count)
             self.dead_letters(reason).inc(count)
 
