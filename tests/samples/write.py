@@ -1,4 +1,4 @@
-"""Writes a sample of the current stored formats, by running the service."""
+"""Writes samples of what this version stores and offers. README.md beside this file says when."""
 
 import json
 import shutil
@@ -7,10 +7,13 @@ import tempfile
 from pathlib import Path
 
 from tests.monitors import InMemory
+from tests.samples.snapshots import write_snapshots
+from tests.samples.surface import surface
 from tests.traffic import traffic, write_reference
 
 
-def write(target: Path) -> None:
+def write_state(target: Path) -> None:
+    """The curator's database and the store, as the service leaves them."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         path = write_reference(folder / "reference.csv", rows=120, version="v1")
@@ -21,12 +24,19 @@ def write(target: Path) -> None:
             *labeled, withdrawn, erased, _ = [review["id"] for review in run.read(run.topics.review)]
             answers = [{"id": name, "label": labels[name]} for name in (*labeled, withdrawn)]
             answers += [{"id": withdrawn, "label": None}, {"id": erased, "erase": True}]
+            (alone,), truth = traffic(1, seed=2, prefix="alone", version="v1")
+            answers.append(alone | {"label": truth["alone0"], "reviewer": "reviewer-1"})
+            labeled, labels = [*labeled, "alone0"], labels | truth
             run.send(answers, run.topics.labels)
             run.wait(lambda: run.metric("labels_total") == len(answers) and run.service.database.fact("fitted"))
+        run.store.activate(run.store.active(), pin=True)
         shutil.copytree(folder / "state", target / "state", ignore=shutil.ignore_patterns("*.lock"))
         expected = {"labels": {name: labels[name] for name in labeled}, "erased": erased, "records": records}
         (target / "expected.json").write_text(json.dumps(expected | {"verdicts": run.read(run.topics.verdicts)}) + "\n")
 
 
 if __name__ == "__main__":
-    write(Path(sys.argv[1]))
+    sample = Path(sys.argv[1])
+    write_state(sample)
+    write_snapshots(sample / "snapshots")
+    (sample / "surface.json").write_text(json.dumps(surface(), indent=2) + "\n")

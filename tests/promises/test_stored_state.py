@@ -7,17 +7,17 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-
-from monitor.curator.database import FILE, MIGRATIONS, Database
-from monitor.curator.selection import select
 from reference.manifest import FORMAT
 from reference.options import Options
 from reference.rows import labeled_rows
+
+from monitor.curator.database import FILE, MIGRATIONS, Database
+from monitor.curator.selection import select
 from reference.tables import read_table
 from tests.monitors import InMemory
 from tests.traffic import write_reference
 
-SAMPLES = sorted(Path(__file__).parent.glob("samples/format-*"))
+SAMPLES = sorted(path.parent for path in Path(__file__).parents[1].glob("samples/*/state"))
 
 
 @pytest.fixture(params=SAMPLES, ids=lambda path: path.name)

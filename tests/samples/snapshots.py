@@ -1,0 +1,49 @@
+"""A sample of each kind of snapshot, with some traffic and its verdicts. Only the commands are used."""
+
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tests.monitors import COMMAND
+from tests.traffic import traffic
+
+PROBABILITIES = ("prediction", "proba_no", "proba_yes")
+KINDS = {  # the model's outputs in the reference, the reference's rows, and the flags of `fit`
+    "probabilities": (PROBABILITIES, 150, []),
+    "confidence": (("prediction", "confidence"), 150, []),
+    "prediction": (("prediction",), 100, ["--drop-noise"]),
+    "surrogate": ((), 100, ["--support-vector-rule"]),
+    "embedding": (PROBABILITIES, 100, []),
+    "gower": (PROBABILITIES, 100, ["--distance", "gower"]),
+    "certified": (PROBABILITIES, 400, ["--max-error", "0.25", "--max-miss", "yes=0.5", "--model-version", "v1"]),
+    "meta-models": (PROBABILITIES, 100, ["--meta-models"]),
+}
+
+
+def rows_of(kind, count, seed, outputs):
+    records, labels = traffic(count, seed, prefix=f"{seed}-")
+    for at, record in enumerate(records):
+        features, shares = dict(record["features"]), record["probabilities"]
+        features["user.age"] = None if at % 9 == 4 else 40 + 10 * features.pop("x5")
+        if kind == "embedding":
+            features["vector"] = [features.pop(f"x{place}") for place in range(4)]
+        served = {"prediction": record["prediction"], "confidence": max(shares.values())}
+        served |= {f"proba_{name}": share for name, share in shares.items()}
+        yield {"id": record["id"], **features, "label": labels[record["id"]]} | {name: served[name] for name in outputs}
+
+
+def write_snapshots(target: Path) -> None:
+    for kind, (outputs, count, flags) in KINDS.items():
+        folder = target / kind
+        with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as reference:
+            print(*map(json.dumps, rows_of(kind, count, 0, outputs)), sep="\n", file=reference, flush=True)
+            subprocess.run([COMMAND, "fit", reference.name, "--out", folder, *flags], check=True, capture_output=True)
+        rows = [row | {"model_version": "v1"} for row in rows_of(kind, 30, 1, outputs or ["prediction"])]
+        awkward = [{"x4": 1e6}, {"x4": None}, {"x4": "high"}, {"job": "pilot"}, {"model_version": "v2"}]
+        awkward.append({"prediction": "maybe"})
+        for row, change in zip(rows, awkward, strict=False):
+            row |= change
+        (folder / "traffic.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        scoring = [COMMAND, "score", folder / "traffic.jsonl", "--snapshot", folder]
+        (folder / "verdicts.jsonl").write_bytes(subprocess.run(scoring, check=True, capture_output=True).stdout)
