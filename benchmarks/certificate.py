@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reference.batch import Batch
-from reference.certificate import certify
-from reference.options import Policy
-from reference.rows import Rows, row_names, without_copies
-from reference.scorer import Doubts
-from reference.splits import split
+from reference.core.options import Policy
+from reference.data.batch import Batch
+from reference.data.rows import Rows, row_names, without_copies
+from reference.data.splits import split
+from reference.fitting.certificate import certify
+from reference.scoring.scorer import Doubts
 
 Curve = Callable[[np.ndarray], np.ndarray]
 GRID = (np.arange(20_000) + 0.5) / 20_000

@@ -11,14 +11,14 @@ from cases import MODELS, production_model
 from river.datasets import ImageSegments
 from sklearn.model_selection import train_test_split
 
-from reference.evaluation import evaluate_rows
-from reference.options import Options
-from reference.outputs import with_outputs
-from reference.reports import evaluation, study
-from reference.reports.page import plot_style
-from reference.rows import labeled_rows
-from reference.study import Subject, blobs, run_study
-from reference.tables import as_table
+from reference.analysis.evaluation import evaluate_rows
+from reference.analysis.reports import evaluation, study
+from reference.analysis.reports.page import plot_style
+from reference.analysis.study import Subject, blobs, run_study
+from reference.core.options import Options
+from reference.data.rows import labeled_rows
+from reference.tables.outputs import with_outputs
+from reference.tables.table import as_table
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 

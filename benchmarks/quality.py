@@ -16,7 +16,7 @@ from sklearn.neighbors import NearestNeighbors
 
 import reference
 from benchmarks.cases import DATA_SETS, MODELS, Case, make_case, read
-from reference.ranking import augrc
+from reference.stats.risk_coverage import augrc
 
 MAX_MISS = 0.4
 

@@ -15,7 +15,7 @@ from joblib import Parallel, delayed
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from benchmarks.cases import read
-from reference.ranking import augrc
+from reference.stats.risk_coverage import augrc
 from tests.monitors import InMemory
 from tests.traffic import write_table
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from monitor.formats.base import Record
-from reference.arrays import Cells
-from reference.batch import Batch, Served, make_batch
-from reference.cells import as_name, objects
-from reference.errors import quoted
-from reference.limits import MAX_CLASSES, MAX_NAME_LENGTH
-from reference.schema import Schema
+from reference.core.arrays import Cells
+from reference.core.errors import quoted
+from reference.core.limits import MAX_CLASSES, MAX_NAME_LENGTH
+from reference.core.schema import Schema
+from reference.core.values import as_name, objects
+from reference.data.batch import Batch, Served, make_batch
 
 
 def batch_of_records(records: Sequence[Record], schema: Schema) -> Batch:

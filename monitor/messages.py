@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from reference.arrays import Bools, Cells, Ints
-from reference.manifest import Manifest
-from reference.verdicts import Verdicts
+from reference.core.arrays import Bools, Cells, Ints
+from reference.scoring.verdicts import Verdicts
+from reference.snapshot.manifest import Manifest
 
 VERSION = 1
 

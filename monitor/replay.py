@@ -14,7 +14,7 @@ from monitor.formats.layout import REPLAYED_ID_HEADER, default_id
 from monitor.settings import Settings
 from monitor.transport.base import Message, Outgoing, Partition, Reader, Transport, TransportError
 from monitor.transport.memory import MemoryMessage
-from reference.errors import InputError, quoted
+from reference.core.errors import InputError, quoted
 
 STALL_SECONDS = 30
 

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
+from reference.analysis.label_quality import measure
 from reference.api import fit
-from reference.errors import InputError
-from reference.labeled import measure
-from reference.snapshot import Snapshot, load
-from reference.verdicts import Verdicts
+from reference.core.errors import InputError
+from reference.scoring.verdicts import Verdicts
+from reference.snapshot.snapshot import Snapshot, load
 
 if TYPE_CHECKING:
     from reference.reject_option import RejectOption

@@ -4,11 +4,11 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from reference.fitting import fit_table
-from reference.options import Distance, Options
-from reference.outputs import with_columns, with_outputs
-from reference.snapshot import Snapshot
-from reference.tables import as_table
+from reference.core.options import Distance, Options
+from reference.fitting.fit import fit_table
+from reference.snapshot.snapshot import Snapshot
+from reference.tables.outputs import with_columns, with_outputs
+from reference.tables.table import as_table
 
 
 def fit(

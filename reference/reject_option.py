@@ -11,17 +11,17 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from reference import limits
+from reference.analysis.label_quality import places
 from reference.api import fit
-from reference.arrays import Bools, Cells, Floats, Ints, softmax
-from reference.errors import InputError
-from reference.labeled import places
-from reference.options import Distance, Options
-from reference.outputs import with_columns
-from reference.rows import labeled_rows
-from reference.splits import folds, split
-from reference.tables import as_table
-from reference.verdicts import Verdicts
+from reference.core import limits
+from reference.core.arrays import Bools, Cells, Floats, Ints, softmax
+from reference.core.errors import InputError
+from reference.core.options import Distance, Options
+from reference.data.rows import labeled_rows
+from reference.data.splits import folds, split
+from reference.scoring.verdicts import Verdicts
+from reference.tables.outputs import with_columns
+from reference.tables.table import as_table
 
 _ROLES = ("label", "id", "model_version", "prediction", "confidence", "_group")
 

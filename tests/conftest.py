@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from reference.fitting import fit_table
-from reference.options import Options
-from reference.tables import read_table
+from reference.core.options import Options
+from reference.fitting.fit import fit_table
+from reference.tables.table import read_table
 from tests.traffic import write_reference
 
 pytest_plugins = ["tests.kafka_fixtures", "tests.s3_fixtures"]

@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.neighbors import KDTree, NearestNeighbors
 
 from benchmarks.speed.world import Fitted
-from reference.columns import batch_of
+from reference.data.roles import batch_of
 from reference.measures.neighbours import K
-from reference.scorer import CHUNK
-from reference.tables import as_table
+from reference.scoring.scorer import CHUNK
+from reference.tables.table import as_table
 
 ROUNDS = 7
 _TILES = ((CHUNK, None), (256, None), (256, 4096), (512, 2048), (CHUNK, 256))  # records × rows; None is all rows

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from monitor.cli.run import start_logging, stop_on_signals
 from monitor.settings import KafkaSettings
-from reference.errors import InputError, quoted
+from reference.core.errors import InputError, quoted
 
 
 def demo(

@@ -6,8 +6,8 @@ import typer
 from monitor.cli import flags
 from monitor.cli.reporting import check_destination, print_grids
 from monitor.cli.terminal import progress, warn
-from reference.options import Options
-from reference.rows import labeled_rows
+from reference.core.options import Options
+from reference.data.rows import labeled_rows
 
 
 def evaluate(
@@ -28,8 +28,8 @@ def evaluate(
     decimal: flags.Decimal = None,
 ) -> None:
     """Show, on held-out folds, how many errors the monitor catches and whether it beats the model's confidence."""
-    from reference.evaluation import evaluate_rows
-    from reference.reports import tables
+    from reference.analysis.evaluation import evaluate_rows
+    from reference.analysis.reports import tables
 
     options = Options.of(
         review_rate=review_rate,
@@ -45,7 +45,7 @@ def evaluate(
     )
     if html:  # before the work, so that neither a bad path nor a missing matplotlib wastes it
         check_destination(html, [reference])
-        from reference.reports.evaluation import evaluation_page
+        from reference.analysis.reports.evaluation import evaluation_page
     rows, layout = labeled_rows(flags.read(reference, encoding, decimal), options)
     with progress() as report:
         found = evaluate_rows(rows, layout, options, report)

@@ -6,9 +6,9 @@ import typer
 from monitor.cli import flags
 from monitor.cli.summary import print_summary
 from monitor.cli.terminal import print_table, progress, warn
-from reference.errors import InputError
-from reference.fitting import fit_table
-from reference.options import Options
+from reference.core.errors import InputError
+from reference.core.options import Options
+from reference.fitting.fit import fit_table
 
 
 def fit(

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from reference.errors import InputError, quoted
-from reference.tables import Table, read_table
+from reference.core.errors import InputError, quoted
+from reference.tables.table import Table, read_table
 
 
 class DistanceName(StrEnum):

@@ -8,8 +8,8 @@ import typer
 
 from monitor.cli import flags
 from monitor.cli.terminal import printable, progress, warn
-from reference.labeled import MeasureOptions, copy_warnings, measure_rows
-from reference.rows import labeled_rows
+from reference.analysis.label_quality import MeasureOptions, copy_warnings, measure_rows
+from reference.data.rows import labeled_rows
 
 _FORMULA = re.compile(r'(^|;)([ "]*[=+\-@])')
 _PLAIN_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")

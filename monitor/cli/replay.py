@@ -7,7 +7,7 @@ from typing import Annotated, get_args
 
 import typer
 
-from reference.errors import InputError, quoted
+from reference.core.errors import InputError, quoted
 
 
 def replay(

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from monitor.cli.terminal import print_table
-from reference.errors import InputError
+from reference.core.errors import InputError
 
 if TYPE_CHECKING:
-    from reference.reports.tables import Grid
+    from reference.analysis.reports.tables import Grid
 
 
 def check_destination(html: Path, inputs: Iterable[Path]) -> None:

@@ -10,14 +10,14 @@ import typer
 from monitor.cli import flags
 from monitor.cli.terminal import warn
 from monitor.messages import verdict_messages
-from reference.arrays import Ints, chunks
-from reference.cells import as_names
-from reference.columns import batch_of
-from reference.errors import quoted
-from reference.features import decimal_advice, refuse_thousands_points
-from reference.rows import row_names
-from reference.scorer import CHUNK
-from reference.snapshot import load
+from reference.core.arrays import Ints, chunks
+from reference.core.errors import quoted
+from reference.core.values import as_names
+from reference.data.column_types import decimal_advice, refuse_thousands_points
+from reference.data.roles import batch_of
+from reference.data.rows import row_names
+from reference.scoring.scorer import CHUNK
+from reference.snapshot.snapshot import load
 
 
 def score(

@@ -7,7 +7,7 @@ import typer
 from monitor.cli import flags
 from monitor.cli.reporting import check_destination, print_grids
 from monitor.cli.terminal import progress, warn
-from reference.options import Options
+from reference.core.options import Options
 
 
 def study(
@@ -26,15 +26,15 @@ def study(
     decimal: flags.Decimal = None,
 ) -> None:
     """Compare the label-free measures and meta-models with the labeled measures, leaving each row out in turn."""
-    from reference.reports.tables import study_tables
-    from reference.study import Subject, blobs, run_study
+    from reference.analysis.reports.tables import study_tables
+    from reference.analysis.study import Subject, blobs, run_study
 
     options = Options.of(
         label=label, ignore=ignore, categorical=categorical, distance=distance.value, seed=seed, meta_models=meta_models
     )
     if html:  # before the work, so that neither a bad path nor a missing matplotlib wastes it
         check_destination(html, tables)
-        from reference.reports.study import study_page
+        from reference.analysis.reports.study import study_page
     names = [Path(path.name.removesuffix(".gz")).stem for path in tables]
     subjects = [
         Subject.of("blobs", blobs(), Options.of(seed=seed), folds)

@@ -1,7 +1,7 @@
 """A manifest in words."""
 
 from monitor.cli.terminal import print_table
-from reference.manifest import Manifest
+from reference.snapshot.manifest import Manifest
 
 _JUDGES = {
     "model": "model: risk is the probability that the served prediction is wrong",

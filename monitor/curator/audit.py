@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from monitor.curator.database import Database
-from reference.arrays import Bools, Floats, compiled
+from reference.core.arrays import Bools, Floats, compiled
 
 INTERVAL_AUDITS = 2_000
 DETECTOR_AUDITS = 20_000

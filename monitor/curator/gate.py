@@ -6,10 +6,10 @@ import numpy as np
 
 from monitor.batching import batch_of_records
 from monitor.formats.base import Record
-from reference.cells import objects
-from reference.fitting import score_in_chunks
-from reference.ranking import advantage, augrc
-from reference.snapshot import Snapshot
+from reference.core.values import objects
+from reference.fitting.fit import score_in_chunks
+from reference.snapshot.snapshot import Snapshot
+from reference.stats.risk_coverage import advantage, augrc
 
 _LEAST_ROWS, _LEAST_ERRORS = 50, 5
 _SIGNIFICANT = 2.33  # standard errors: one-sided 1%

@@ -8,9 +8,9 @@ import msgspec
 from monitor.formats import parse_json
 from monitor.formats.base import Record
 from monitor.formats.layout import as_name as as_id
-from reference.cells import as_name
-from reference.errors import InputError
-from reference.limits import MAX_NAME_LENGTH
+from reference.core.errors import InputError
+from reference.core.limits import MAX_NAME_LENGTH
+from reference.core.values import as_name
 
 _Name = Annotated[str, msgspec.Meta(max_length=MAX_NAME_LENGTH)]
 

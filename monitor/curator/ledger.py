@@ -12,8 +12,8 @@ import msgspec
 from monitor.curator.database import Database
 from monitor.curator.incoming import Label, Review, parse
 from monitor.transport.base import Message, Partition
-from reference.cells import as_name
-from reference.errors import InputError, quoted
+from reference.core.errors import InputError, quoted
+from reference.core.values import as_name
 
 log = logging.getLogger(__name__)
 

@@ -14,11 +14,11 @@ from monitor.curator.incoming import Review
 from monitor.curator.ledger import Ledger
 from monitor.curator.refresher import Refresher
 from monitor.curator.retention import prune
-from monitor.drift import DriftWatch
 from monitor.metrics.curator import CuratorMetrics
 from monitor.settings import Settings
 from monitor.store.follower import Follower
 from monitor.transport.base import Message, Source
+from reference.scoring.drift import DriftWatch
 
 log = logging.getLogger(__name__)
 

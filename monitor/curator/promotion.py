@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from monitor.curator.gate import objection
 from monitor.formats.base import Record
 from monitor.store import Store
-from reference.errors import InputError
-from reference.snapshot import Snapshot
+from reference.core.errors import InputError
+from reference.snapshot.snapshot import Snapshot
 
 
 def usable_active(store: Store) -> Snapshot | None:

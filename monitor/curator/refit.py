@@ -17,11 +17,11 @@ from monitor.curator.promotion import promote, usable_active
 from monitor.curator.selection import select
 from monitor.settings import Settings
 from monitor.store import Store
-from reference.errors import InputError
-from reference.fitting import fit_rows
-from reference.options import Options
-from reference.rows import labeled_rows
-from reference.tables import read_table
+from reference.core.errors import InputError
+from reference.core.options import Options
+from reference.data.rows import labeled_rows
+from reference.fitting.fit import fit_rows
+from reference.tables.table import read_table
 
 
 @dataclass(frozen=True)

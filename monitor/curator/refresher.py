@@ -16,7 +16,7 @@ from monitor.metrics.curator import CuratorMetrics
 from monitor.settings import Settings
 from monitor.store import Store
 from monitor.store.follower import Follower
-from reference.errors import InputError
+from reference.core.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -11,15 +11,15 @@ from monitor.curator.database import Database
 from monitor.curator.incoming import Inputs, parse
 from monitor.curator.ledger import id_digest
 from monitor.formats.base import Record
-from reference.arrays import Bools, chunks
-from reference.cells import as_name, objects
-from reference.fitting import Recent
-from reference.limits import MAX_CLASSES
-from reference.rows import Rows
-from reference.schema import Schema
-from reference.scorer import CHUNK
-from reference.splits import unit_hashes
-from reference.training import has_outputs
+from reference.core.arrays import Bools, chunks
+from reference.core.limits import MAX_CLASSES
+from reference.core.schema import Schema
+from reference.core.values import as_name, objects
+from reference.data.rows import Rows
+from reference.data.splits import unit_hashes
+from reference.fitting.fit import Recent
+from reference.fitting.scorer import has_outputs
+from reference.scoring.scorer import CHUNK
 
 RECENT_AUDITS, LEAST_RECENT_AUDITS = 600, 300
 LEAST_VERSION_ROWS = 200  # random labels before a new model version can calibrate itself

@@ -16,7 +16,7 @@ from monitor.demo.scenario import Scenario, with_hint
 from monitor.settings import load_settings
 from monitor.transport.base import Outgoing, Sink, TransportError
 from monitor.transport.kafka import KafkaTransport
-from reference.errors import InputError
+from reference.core.errors import InputError
 
 RECORDS_PER_SECOND = 10
 

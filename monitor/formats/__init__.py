@@ -6,7 +6,7 @@ from monitor.formats.layout import Layout, to_record
 from monitor.formats.oip import OipFormat
 from monitor.settings import Settings
 from monitor.transport.base import Transport
-from reference.errors import InputError
+from reference.core.errors import InputError
 
 __all__ = ["Format", "Layout", "make_format", "parse_json", "to_record"]
 

@@ -19,7 +19,7 @@ from monitor.formats.json import JsonFormat, check_nesting, too_large
 from monitor.limits import MAX_MESSAGE_BYTES
 from monitor.settings import InputSettings
 from monitor.transport.base import Message, Partition, TransportError
-from reference.errors import InputError, quoted
+from reference.core.errors import InputError, quoted
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from monitor.formats.layout import Layout, default_id
 from monitor.limits import MAX_MESSAGE_BYTES, MAX_NESTING
 from monitor.settings import InputSettings
 from monitor.transport.base import Message, Partition
-from reference.errors import InputError
-from reference.limits import MAX_FEATURES, MAX_NAME_LENGTH
+from reference.core.errors import InputError
+from reference.core.limits import MAX_FEATURES, MAX_NAME_LENGTH
 
 TOO_DEEP = f"the message is nested more than {MAX_NESTING} levels deep"
 

@@ -9,8 +9,8 @@ from typing import Any
 from monitor.formats.base import Record
 from monitor.settings import InputSettings
 from monitor.transport.base import Message
-from reference.errors import InputError, quoted
-from reference.limits import MAX_FEATURES, MAX_NAME_LENGTH
+from reference.core.errors import InputError, quoted
+from reference.core.limits import MAX_FEATURES, MAX_NAME_LENGTH
 
 PARTS = ("id", "features", "prediction", "probabilities", "confidence", "model_version", "context")
 REPLAYED_ID_HEADER = "hardness-id"

@@ -6,7 +6,7 @@ from fastapi import HTTPException, Request
 
 from monitor.formats import parse_json
 from monitor.limits import MAX_MESSAGE_BYTES
-from reference.errors import InputError
+from reference.core.errors import InputError
 
 
 async def json_body(request: Request) -> Any:

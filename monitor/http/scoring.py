@@ -19,7 +19,7 @@ from monitor.transport.base import Outgoing, TransportError
 from monitor.worker.courier import Courier
 from monitor.worker.judge import Judge
 from monitor.worker.routes import Routes
-from reference.errors import InputError
+from reference.core.errors import InputError
 
 
 @dataclass(frozen=True)

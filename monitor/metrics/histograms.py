@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from monitor.metrics import Registry
-from reference.arrays import Floats, Ints, sigmoid, squash
+from reference.core.arrays import Floats, Ints, sigmoid, squash
 
 _TENTHS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 _NATS = (0.05, 0.2, 0.35, 0.5, 0.6, 0.7, 0.9, 1.1, 1.4, 1.8, 2.4)

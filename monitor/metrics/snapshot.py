@@ -4,7 +4,7 @@ import time
 
 from monitor.metrics import Registry
 from monitor.metrics.histograms import bucket_counts, bucket_names, observable
-from reference.snapshot import Snapshot
+from reference.snapshot.snapshot import Snapshot
 
 
 class SnapshotMetrics:

@@ -5,12 +5,12 @@ from typing import get_args
 
 import numpy as np
 
-from monitor.drift import DriftWatch
 from monitor.formats.base import DeadReason, Decoded
 from monitor.metrics import Registry
 from monitor.metrics.histograms import Histograms
 from monitor.worker.judged import Judged
 from reference.measures import MEASURES
+from reference.scoring.drift import DriftWatch
 
 DECISIONS = ("accept", "review", "unreviewed", "invalid")
 _REASONS = ("low_confidence", "out_of_distribution", "disagreement")

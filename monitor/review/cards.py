@@ -7,7 +7,7 @@ from typing import Any
 from monitor.curator.incoming import Neighbour, Review
 from monitor.review.neighbours import Value
 from monitor.settings import PrivacySettings
-from reference.cells import as_category, as_name, as_numbers, objects
+from reference.core.values import as_category, as_name, as_numbers, objects
 
 _LONGEST_TEXT, _LONGEST_LIST, _CLASSES_SHOWN = 20_000, 8, 5
 _ALIKE = 0.5  # standard deviations

@@ -7,9 +7,9 @@ import numpy as np
 
 from monitor.batching import batch_of_records
 from monitor.curator.incoming import Neighbour, Review
-from reference.rows import ROW_ID_PREFIX
-from reference.snapshot import Snapshot
-from reference.verdicts import nearest_rows
+from reference.data.rows import ROW_ID_PREFIX
+from reference.scoring.verdicts import nearest_rows
+from reference.snapshot.snapshot import Snapshot
 
 
 class Value(NamedTuple):

@@ -18,8 +18,8 @@ from monitor.review.queue import Queue
 from monitor.settings import Settings
 from monitor.store.follower import Follower
 from monitor.transport.base import TransportError
-from reference.cells import as_name
-from reference.limits import MAX_NAME_LENGTH
+from reference.core.limits import MAX_NAME_LENGTH
+from reference.core.values import as_name
 
 _Name = Annotated[str, msgspec.Meta(max_length=MAX_NAME_LENGTH)]
 _Action = Literal["next", "label", "skip", "undo", "model", "leave"]

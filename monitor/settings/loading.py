@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import EnvSettingsSource
 
 from monitor.settings.root import Settings
-from reference.errors import InputError, quoted
+from reference.core.errors import InputError, quoted
 
 
 def load_settings(path: Path | None) -> Settings:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from monitor.settings.fields import Address, FromJson, KafkaName, Listen, Names, OpenShare, Secret, Section, Share, Text
-from reference.limits import MAX_ROWS
+from reference.core.limits import MAX_ROWS
 
 
 class TopicSettings(Section):

@@ -15,9 +15,9 @@ from pydantic import BaseModel, ValidationError
 
 from monitor.settings import SnapshotSettings
 from monitor.store.files import StoreUnavailable, open_files
-from reference.errors import InputError, quoted
-from reference.manifest import Manifest
-from reference.snapshot import ARRAYS, MANIFEST, Snapshot, from_files
+from reference.core.errors import InputError, quoted
+from reference.snapshot.manifest import Manifest
+from reference.snapshot.snapshot import ARRAYS, MANIFEST, Snapshot, from_files
 
 __all__ = ["Published", "Store", "StoreUnavailable"]
 

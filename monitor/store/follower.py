@@ -7,8 +7,8 @@ from monitor.batching import batch_of_records
 from monitor.formats.base import Record
 from monitor.metrics.snapshot import SnapshotMetrics
 from monitor.store import Store
-from reference.errors import InputError
-from reference.snapshot import Snapshot
+from reference.core.errors import InputError
+from reference.snapshot.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 

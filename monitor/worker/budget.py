@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from reference.arrays import Bools, Floats, Ints
-from reference.verdicts import Verdicts
+from reference.core.arrays import Bools, Floats, Ints
+from reference.scoring.verdicts import Verdicts
 
 # No stretch of records exceeds its rate by more than the first two together.
 _MOST_SAVED, _MOST_OWED = 64, 32  # reviews. Only audits run up a debt.

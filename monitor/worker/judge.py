@@ -8,17 +8,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.batching import batch_of_records
-from monitor.drift import DriftWatch
 from monitor.formats.base import Record
 from monitor.metrics.worker import WorkerMetrics
 from monitor.settings import PolicySettings
 from monitor.worker.budget import Budget
 from monitor.worker.judged import Judged
-from reference.arrays import Bools
-from reference.cells import as_name
-from reference.errors import quoted
-from reference.profile import watched
-from reference.snapshot import Snapshot
+from reference.core.arrays import Bools
+from reference.core.errors import quoted
+from reference.core.values import as_name
+from reference.scoring.baseline import watched
+from reference.scoring.drift import DriftWatch
+from reference.snapshot.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from monitor.formats.base import Record
 from monitor.messages import verdict_messages
-from reference.arrays import Bools, Ints
-from reference.batch import Batch
-from reference.scorer import Scores
-from reference.snapshot import Snapshot
-from reference.verdicts import Verdicts
+from reference.core.arrays import Bools, Ints
+from reference.data.batch import Batch
+from reference.scoring.scorer import Scores
+from reference.scoring.verdicts import Verdicts
+from reference.snapshot.snapshot import Snapshot
 
 
 @dataclass(frozen=True)

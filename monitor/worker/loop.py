@@ -11,9 +11,9 @@ from monitor.transport.base import Source
 from monitor.worker.courier import Courier
 from monitor.worker.judge import Judge
 from monitor.worker.routes import Routes
-from reference.arrays import chunks
-from reference.scorer import CHUNK
-from reference.snapshot import Snapshot
+from reference.core.arrays import chunks
+from reference.scoring.scorer import CHUNK
+from reference.snapshot.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from monitor.formats.base import Record, Unreadable
 from monitor.settings import Settings
 from monitor.transport.base import Outgoing
 from monitor.worker.judged import Judged
-from reference.schema import Schema
-from reference.verdicts import nearest_rows, raised_by
+from reference.core.schema import Schema
+from reference.scoring.verdicts import nearest_rows, raised_by
 
 _encode = msgspec.json.Encoder().encode
 # What a review message gives up, in turn, until its topic takes it. Its source still points at the whole record.

@@ -7,13 +7,13 @@ cleaning a reference, or the served prediction when judging it.
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reference.arrays import Floats, Ints, entropy, of_class, softmax
-from reference.encoding import Points
+from reference.core.arrays import Floats, Ints, entropy, of_class, softmax
+from reference.measures.encoding import Points
 from reference.measures.likelihood import NaiveBayes, likelihood_difference
 from reference.measures.mahalanobis import Mahalanobis
 from reference.measures.margin import Svm, margin_towards
 from reference.measures.neighbours import K, class_shares, nearest_enemy_ratio, own_distance_share
-from reference.measures.search import Index, Nearest
+from reference.measures.search.exact import Index, Nearest
 from reference.measures.trees import Leaves, Trees
 
 MEASURES = ("kdn", "n2", "cld", "dcp", "td_pruned", "td_unpruned", "svm_margin", "rmd")

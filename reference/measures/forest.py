@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from reference.arrays import Bools, Floats, Ints, compiled
+from reference.core.arrays import Bools, Floats, Ints, compiled
 
 _ABREAST = 32  # records walk a tree together, so that the processor overlaps their memory reads
 

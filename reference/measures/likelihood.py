@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference.arrays import Floats, Ints, lead
+from reference.core.arrays import Floats, Ints, lead
 
 _VARIANCE_FLOOR = 1e-3  # of the column's overall variance; a column constant within a class would otherwise veto
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference.arrays import Floats, Ints
-from reference.errors import InputError
+from reference.core.arrays import Floats, Ints
+from reference.core.errors import InputError
 
 # Added to every variance, as a share of the mean variance. Unlike a pseudo-inverse, it keeps a direction in which
 # the reference never moved, so a record that moves there is far.

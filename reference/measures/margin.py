@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference.arrays import Floats, Ints, lead
+from reference.core.arrays import Floats, Ints, lead
 
 LANDMARKS = 256
 _MOST_ROWS = 20_000  # more hardly move a border that has only LANDMARKS coefficients

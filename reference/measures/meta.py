@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference.arrays import Floats
+from reference.core.arrays import Floats
 from reference.measures.forest import Forest, as_float32
 
 PAPER_MEASURES = ("kdn", "n2", "cld", "dcp", "td_pruned", "td_unpruned")

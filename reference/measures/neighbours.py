@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reference.arrays import Floats, Ints, best_other, of_class
+from reference.core.arrays import Floats, Ints, best_other, of_class
 
 K = 10
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from reference.arrays import Bools, Floats, Ints, of_class
+from reference.core.arrays import Bools, Floats, Ints, of_class
 from reference.measures.neighbours import K, class_shares, own_distance_share
-from reference.measures.search import Index
+from reference.measures.search.exact import Index
 
 _NOISE_ABOVE = 0.75  # for example no neighbour agrees, and another class is nearer than the row's own
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference.arrays import Bools, Floats, Ints
+from reference.core.arrays import Bools, Floats, Ints
 from reference.measures.margin import margin_towards
 
 _MOST_ROWS = 3_000  # the exact solver's time grows faster than the square of the rows

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference.arrays import Bools, Floats, Ints, entropy
+from reference.core.arrays import Bools, Floats, Ints, entropy
 from reference.measures.forest import Forest, as_float32
 
 PRUNING_GRID = np.linspace(0.001, 0.1, 100)

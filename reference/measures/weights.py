@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reference.arrays import Floats, Ints, squash
+from reference.core.arrays import Floats, Ints, squash
 
 
 def margin_weights(margins: Floats) -> Floats:

@@ -10,7 +10,7 @@ from pathlib import Path
 from kafka import TopicPartition
 
 from monitor.worker.judge import audited
-from reference.snapshot import ARRAYS, MANIFEST
+from reference.snapshot.snapshot import ARRAYS, MANIFEST
 from tests.chaos.rig import REVIEW_BYTES
 from tests.traffic import traffic
 

@@ -16,9 +16,9 @@ from monitor.store import Store
 from monitor.transport.base import Outgoing
 from monitor.transport.kafka import KafkaTransport
 from monitor.worker.judge import audited
-from reference.fitting import fit_table
-from reference.options import Options
-from reference.tables import read_table
+from reference.core.options import Options
+from reference.fitting.fit import fit_table
+from reference.tables.table import read_table
 from tests.chaos.ledger import BROKEN, Ledger
 from tests.kafka_fixtures import KafkaUnderTest
 from tests.monitors import Process, tables, total

@@ -7,9 +7,9 @@ from monitor.curator.database import Database
 from monitor.curator.ledger import Ledger
 from monitor.settings import SnapshotSettings
 from monitor.store import Store
-from reference.fitting import fit_table
-from reference.options import Options
-from reference.tables import read_table
+from reference.core.options import Options
+from reference.fitting.fit import fit_table
+from reference.tables.table import read_table
 from tests.chaos.crashes import publish, was_killed, write_down
 from tests.monitors import InMemory
 from tests.traffic import traffic, write_reference

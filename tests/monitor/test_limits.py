@@ -4,13 +4,14 @@ import functools
 import re
 from pathlib import Path
 
-import monitor.limits
 import reference.limits
+
+import monitor.limits
 from monitor.dead_letters import MAX_ERROR_LENGTH, MAX_LETTER_BYTES
 from monitor.health import STALLED_SECONDS
 from monitor.settings import Settings
 from monitor.worker.courier import REFUSAL_SECONDS
-from reference.study import MOST_FOLDS
+from reference.analysis.study import MOST_FOLDS
 
 PAGE = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
 ROWS = [

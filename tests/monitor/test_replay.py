@@ -16,7 +16,7 @@ from monitor.settings import Settings
 from monitor.transport.base import Outgoing
 from monitor.transport.kafka import KafkaTransport
 from monitor.transport.memory import MemoryMessage, MemoryTransport
-from reference.errors import InputError
+from reference.core.errors import InputError
 from tests.polling import drain, numbered
 
 

@@ -7,7 +7,7 @@ import pytest
 from pydantic import BaseModel, ValidationError
 
 from monitor.settings import Settings, load_settings
-from reference.errors import InputError
+from reference.core.errors import InputError
 
 MINIMAL = 'kafka.bootstrap_servers = "broker:9092"\ntopics.input = "loans"\n'
 SASL = 'kafka.security_protocol = "SASL_SSL"\nkafka.sasl_mechanism = "PLAIN"\nkafka.sasl_username = "u"\n'

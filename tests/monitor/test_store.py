@@ -11,7 +11,7 @@ from monitor.settings import SnapshotSettings
 from monitor.store import Store, StoreUnavailable
 from monitor.store.follower import Follower
 from reference import InputError
-from reference.snapshot import sealed
+from reference.snapshot.snapshot import sealed
 
 
 @pytest.fixture(params=["folder", "url"])

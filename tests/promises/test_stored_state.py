@@ -7,13 +7,13 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from reference.manifest import FORMAT
-from reference.options import Options
-from reference.rows import labeled_rows
 
 from monitor.curator.database import FILE, MIGRATIONS, Database
 from monitor.curator.selection import select
-from reference.tables import read_table
+from reference.core.options import Options
+from reference.data.rows import labeled_rows
+from reference.snapshot.manifest import FORMAT
+from reference.tables.table import read_table
 from tests.monitors import InMemory
 from tests.traffic import write_reference
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from reference.fitting import fit_table
-from reference.options import Options
-from reference.tables import as_table
+from reference.core.options import Options
+from reference.fitting.fit import fit_table
+from reference.tables.table import as_table
 
 FEATURES = ["age", "income", "city"]
 KINDS = {  # the model's outputs that each kind of reference holds

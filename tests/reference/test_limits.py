@@ -4,10 +4,11 @@ import duckdb
 import numpy as np
 import pytest
 
-from reference import InputError, limits
-from reference.fitting import fit_table
-from reference.options import Options
-from reference.tables import as_table, read_table
+from reference import InputError
+from reference.core import limits
+from reference.core.options import Options
+from reference.fitting.fit import fit_table
+from reference.tables.table import as_table, read_table
 
 
 def assert_refused(columns, cause):

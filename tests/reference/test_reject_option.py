@@ -25,8 +25,8 @@ def overlapping(rows):
 def test_scikit_learns_estimator_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or scikit-learn skips one check
     # The checks fit about a hundred times, and the number of trees has no bearing on the interface.
-    monkeypatch.setattr("reference.opinions._BOOSTED_TREES", 8)
-    monkeypatch.setattr("reference.opinions._RANDOM_TREES", 2)
+    monkeypatch.setattr("reference.measures.ensembles._BOOSTED_TREES", 8)
+    monkeypatch.setattr("reference.measures.ensembles._RANDOM_TREES", 2)
     check(estimator)
 
 

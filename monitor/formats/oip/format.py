@@ -11,7 +11,7 @@ from monitor.formats.oip.join import REQUEST, RESPONSE, Join
 from monitor.formats.oip.tensors import records_of
 from monitor.settings import InputSettings
 from monitor.transport.base import Message, Partition
-from reference.errors import InputError
+from reference.core.errors import InputError
 
 ID_HEADERS = ("ce-requestid", "ce-id")
 NAMES = ("request", "response")

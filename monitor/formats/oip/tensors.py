@@ -11,8 +11,8 @@ from monitor.formats.layout import as_name, by_class
 from monitor.limits import MAX_ROWS_PER_MESSAGE
 from monitor.settings import InputSettings
 from monitor.transport.base import Message
-from reference.errors import InputError, quoted
-from reference.limits import MAX_FEATURES
+from reference.core.errors import InputError, quoted
+from reference.core.limits import MAX_FEATURES
 
 
 class _Tensor(msgspec.Struct):

@@ -12,10 +12,10 @@ from monitor.formats import to_record
 from monitor.settings import Settings
 from monitor.store import Store
 from reference import InputError
-from reference.fitting import fit_table
-from reference.options import Options
-from reference.rows import labeled_rows
-from reference.tables import read_table
+from reference.core.options import Options
+from reference.data.rows import labeled_rows
+from reference.fitting.fit import fit_table
+from reference.tables.table import read_table
 from tests.monitors import InMemory, tables
 from tests.traffic import traffic, write_reference, write_table
 

@@ -13,8 +13,8 @@ from monitor.limits import MAX_MESSAGE_BYTES, MAX_NESTING
 from monitor.settings import Settings
 from monitor.transport.base import Partition
 from monitor.transport.memory import MemoryMessage, MemoryTransport
-from reference.errors import InputError
-from reference.limits import MAX_FEATURES
+from reference.core.errors import InputError
+from reference.core.limits import MAX_FEATURES
 
 
 def settings(**layout):

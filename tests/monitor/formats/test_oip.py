@@ -10,7 +10,7 @@ from monitor.formats.oip import join
 from monitor.settings import Settings
 from monitor.transport.base import Partition
 from monitor.transport.memory import MemoryMessage, MemoryTransport
-from reference.errors import InputError
+from reference.core.errors import InputError
 
 REQUESTS, RESPONSES = Partition("in", 0), Partition("out", 0)
 

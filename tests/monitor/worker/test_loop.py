@@ -9,10 +9,10 @@ import pytest
 from monitor.transport.base import Failure, TransportError
 from monitor.transport.memory import MemoryTransport
 from monitor.worker import courier
-from reference.fitting import fit_table
+from reference.core.options import Options
+from reference.fitting.fit import fit_table
 from reference.measures import MEASURES
-from reference.options import Options
-from reference.tables import read_table
+from reference.tables.table import read_table
 from tests.monitors import InMemory
 from tests.traffic import traffic, write_reference
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from reference.measures.search import Index
+from reference.measures.search.exact import Index
 
 
 def assert_exact(points, labels, classes, queries, *, k=10, own_rows=None, gower_weights=None):

@@ -1,0 +1,1 @@
+"""Answers for people: evaluation, label quality, the study, and their reports."""

@@ -1,0 +1,87 @@
+"""The frame that the HTML reports share: one file, with no script and nothing to fetch."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from reference.analysis.reports.tables import Grid
+from reference.core.errors import InputError
+
+try:
+    import matplotlib.style
+    from matplotlib.figure import Figure
+except ImportError as error:
+    raise InputError("--html needs matplotlib: install it, or the extra `plots`.") from error
+
+BLUE, ORANGE, GREY = "#1f63c6", "#e07b1a", "#8a94a3"
+_STYLE: dict[str, Any] = {
+    "text.parse_math": False,  # a class may be named $5-$10
+    "svg.fonttype": "none",  # the browser draws the text, and has fonts for every script
+    "svg.hashsalt": "hardness-monitor",
+    "font.size": 9.5,
+    "figure.constrained_layout.use": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.titlesize": 10.5,
+    "grid.color": "#e8ebf0",
+    "legend.frameon": False,
+}
+
+
+class Plot(NamedTuple):
+    figure: Figure
+    caption: str
+
+
+class Section(NamedTuple):
+    title: str
+    plots: Sequence[Plot] = ()
+    table: Grid | None = None
+
+
+@contextmanager
+def plot_style() -> Iterator[None]:
+    """Figures must be both built and saved inside this."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def new_figure(height: float) -> Figure:
+    """As wide as the page, so that text has one size in every plot."""
+    return Figure((9, height))
+
+
+def label(name: str) -> str:
+    """A user's name as a plot may show it: short, and without the control characters that SVG forbids."""
+    shown = "".join(c if c.isprintable() else " " for c in name)
+    return shown if len(shown) <= 24 else shown[:23] + "…"
+
+
+def render(
+    title: str,
+    lead: str,
+    sections: Sequence[Section],
+    *,
+    tone: str = "",
+    facts: Sequence[tuple[str, str]] = (),
+    notes: Sequence[str] = (),
+) -> str:
+    pages = Environment(loader=PackageLoader("reference.analysis.reports"), autoescape=True, undefined=StrictUndefined)
+    pages.filters["image"] = _image
+    page = pages.get_template("report.html")
+    return page.render(title=title, lead=lead, sections=sections, tone=tone, facts=facts, notes=notes)
+
+
+def _image(figure: Figure) -> str:
+    drawn = io.BytesIO()
+    figure.savefig(drawn, format="svg", dpi=170, metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(drawn.getvalue()).decode()

@@ -1,0 +1,1 @@
+"""Errors, limits, options and array types: the words that every other package uses."""

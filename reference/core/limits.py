@@ -1,0 +1,21 @@
+"""How large a reference may be. docs/limits.md states these for users."""
+
+from reference.core.errors import InputError
+
+MAX_ROWS = 1_000_000
+MAX_FEATURES = 4_096  # an embedding counts once for each of its numbers
+MAX_CLASSES = 1_000
+MAX_CELLS = 100_000_000  # rows × columns, of a table and of its encoded form
+MAX_NAME_LENGTH = 256  # of an id or a class
+
+
+def most_rows(width: int) -> int:
+    return min(MAX_ROWS, MAX_CELLS // max(1, width))
+
+
+def check_rows(table: str, rows: int, width: int) -> None:
+    if rows > (most := most_rows(width)):
+        raise InputError(
+            f"{table} has more than {most:,} rows, the limit at {width:,} columns. "
+            "Fit on a random sample of it, or score it in parts."
+        )

@@ -1,0 +1,84 @@
+"""What a single cell means, wherever it came from: a file, a data frame or a message."""
+
+import math
+import re
+import unicodedata
+from typing import Any
+
+import numpy as np
+
+from reference.core.arrays import Bools, Cells, Floats
+
+_MISSING_TEXT = {"", "nan", "na", "n/a", "#n/a", "<na>", "null", "\\n", "?"}
+_MISSING_NUMBER = _MISSING_TEXT | {"none", "-", "--", "–", "—", "."}
+_WHOLE_WITH_ZEROS = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
+
+
+def as_name(cell: Any) -> str | None:
+    """A class, id or version as text, so that each way of writing it gives one name.
+
+    >>> [as_name(cell) for cell in (1, 1.0, " 1.0", True, "TRUE", "007", "NA", "", float("nan"))]
+    ['1', '1', '1', 'true', 'true', '007', 'NA', None, None]
+    """
+    if cell is None or (isinstance(cell, float | np.floating) and math.isnan(cell)):
+        return None
+    text = str(cell).strip()
+    if text in ("<NA>", "NaT") and not isinstance(cell, str):  # pandas' own missing values
+        return None
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    if text.endswith("0") and (whole := _WHOLE_WITH_ZEROS.fullmatch(text)):
+        return whole[1]
+    return text or None
+
+
+def as_category(cell: Any) -> str | None:
+    name = as_name(cell)
+    return None if name is None or name.lower() in _MISSING_TEXT else as_it_looks(name)
+
+
+def as_it_looks(text: str) -> str:
+    """One form for texts that look the same: systems differ in how they write accents and spaces."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ")
+
+
+def is_missing_number(cell: Any) -> bool:
+    return cell is None or str(cell).strip().lower() in _MISSING_NUMBER
+
+
+def as_names(cells: Cells, *, categories: bool = False) -> Cells:
+    convert = as_category if categories else as_name
+    values = cells.tolist()
+    # Only text is cached: True and 1 are the same key, and a list is no key at all.
+    known = {text: convert(text) for text in {cell for cell in values if type(cell) is str}}
+    return objects([known[cell] if type(cell) is str else convert(cell) for cell in values])
+
+
+def as_numbers(cells: Cells) -> tuple[Floats, Bools]:
+    """The numbers in an array of any shape, NaN where missing, and a mask of the cells that are neither.
+
+    >>> as_numbers(np.array(["1.5", 2, None, "n/a", "about 5"], dtype=object))
+    (array([1.5, 2. , nan, nan, nan]), array([False, False, False, False,  True]))
+    """
+    unreadable = np.zeros(cells.shape, bool)
+    try:
+        return cells.astype(np.float64), unreadable
+    except (ValueError, TypeError, OverflowError):
+        pass
+    if cells.ndim > 1:  # so that one bad cell does not slow the other columns
+        columns = [as_numbers(column) for column in cells.T]
+        return np.column_stack([c[0] for c in columns]), np.column_stack([c[1] for c in columns])
+    numbers = np.full(len(cells), np.nan)
+    for at, cell in enumerate(cells.tolist()):
+        try:
+            numbers[at] = float(cell)
+        except OverflowError:
+            numbers[at] = math.inf if cell > 0 else -math.inf
+        except (ValueError, TypeError):
+            unreadable[at] = not is_missing_number(cell)
+    return numbers, unreadable
+
+
+def objects(values: list[Any]) -> Cells:
+    """A flat array, even of lists, which `np.array` would nest."""
+    return np.fromiter(values, dtype=object, count=len(values))

@@ -1,0 +1,1 @@
+"""A table to typed, labeled rows."""

@@ -1,0 +1,167 @@
+"""Records as columns of arrays, checked against a schema. A bad record is noted, and does not stop the others."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reference.core.arrays import Bools, Cells, Floats, Ints, best_other, of_class
+from reference.core.errors import quoted
+from reference.core.limits import MAX_NAME_LENGTH
+from reference.core.schema import Feature, Schema
+from reference.core.values import as_names, as_numbers, is_missing_number, objects
+
+
+class Served(NamedTuple):
+    """The production model's outputs, as given."""
+
+    predictions: Cells | None = None
+    confidence: Cells | None = None
+    probabilities: Cells | None = None  # (records, classes)
+    classes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Batch:
+    numbers: Floats  # the numeric features, then the embeddings; NaN where missing
+    texts: Cells  # None where missing
+    predictions: Cells
+    confidence: Floats  # the model's probability of the class that it served; NaN if unknown
+    rival: Floats  # its highest probability of another class
+    errors: Cells  # why the record is invalid, or None. A value from the record comes last, after ": got ".
+
+    def __len__(self) -> int:
+        return len(self.errors)
+
+    def __getitem__(self, rows: Ints | Bools | slice) -> "Batch":
+        return Batch(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def __add__(self, other: "Batch") -> "Batch":
+        return Batch(*(np.concatenate([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self)))
+
+    @property
+    def valid(self) -> Bools:
+        return ~self.errors.astype(bool)
+
+    def missing(self, schema: Schema) -> Bools:
+        """For each record, which of `schema.names` it lacks."""
+        starts = np.cumsum([len(schema.numbers), *(feature.width for feature in schema.embeddings)])[:-1]
+        gaps = np.isnan(self.numbers)
+        return np.column_stack([gaps[:, : len(schema.numbers)], gaps[:, starts], ~self.texts.astype(bool)])
+
+
+def make_batch(schema: Schema, numbers: Cells, others: Cells, served: Served, errors: Cells | None = None) -> Batch:
+    """`numbers` has a column for each numeric feature, and `others` one for each embedding and then each text."""
+    count = len(numbers)
+    errors = np.full(count, None) if errors is None else errors
+    values, unreadable = as_numbers(numbers)
+    for row, column in np.argwhere(unreadable) if unreadable.any() else ():
+        name, cell = quoted(schema.numbers[column]), quoted(numbers[row, column])
+        errors[row] = errors[row] or f"the feature {name} must be a number: got {cell}"
+    if schema.embeddings:
+        vectors = [_embedding(feature, others[:, at], errors) for at, feature in enumerate(schema.embeddings)]
+        values = np.column_stack([values, *vectors])
+    texts = np.empty((count, len(schema.texts)), object)
+    for at, name in enumerate(schema.texts):
+        cells = others[:, len(schema.embeddings) + at]
+        _refuse_nested(cells, f"the feature {quoted(name)}", errors)
+        texts[:, at] = as_names(cells, categories=True)
+    empty = np.isnan(values).all(axis=1) & ~texts.astype(bool).any(axis=1)
+    _note(errors, empty, lambda _: f"none of the features is present; expected {quoted(', '.join(schema.names), 200)}")
+    unknown = np.full(count, np.nan)
+    return _with_outputs(Batch(values, texts, np.full(count, None), unknown, unknown, errors), schema, served)
+
+
+def as_vector(cell: Any) -> list[Any] | Cells | None:
+    """The list in a cell, which CSV holds as JSON text; None if there is no list."""
+    if isinstance(cell, str) and cell.startswith("["):
+        try:
+            cell = json.loads(cell)
+        except (ValueError, RecursionError):
+            return None
+    return cell if isinstance(cell, list | np.ndarray) else list(cell) if isinstance(cell, tuple) else None
+
+
+def _note(errors: Cells, rows: Bools | np.bool_, message: Callable[[int], str]) -> None:
+    for row in np.flatnonzero(rows).tolist():
+        errors[row] = errors[row] or message(row)
+
+
+def _refuse_nested(cells: Cells, what: str, errors: Cells) -> None:
+    if {list, dict, np.ndarray} & set(map(type, cells.tolist())):
+        nested = np.array([isinstance(cell, list | dict | np.ndarray) for cell in cells])
+        _note(errors, nested, lambda row: f"{what} must be a single value: got {quoted(cells[row])}")
+
+
+def _embedding(feature: Feature, cells: Cells, errors: Cells) -> Floats:
+    vectors = np.full((len(cells), feature.width), np.nan)
+    unfit = np.zeros(len(cells), bool)
+    for row, cell in enumerate(cells):
+        vector = as_vector(cell)
+        if vector is None or len(vector) != feature.width:
+            unfit[row] = vector is not None or not is_missing_number(cell)
+            continue
+        try:
+            vectors[row] = np.ma.filled(vector, np.nan) if isinstance(vector, np.ndarray) else vector
+            unfit[row] = not np.isfinite(vectors[row]).all()
+        except (ValueError, TypeError, OverflowError):
+            unfit[row] = True
+    vectors[unfit] = np.nan
+    expected = f"the feature {quoted(feature.name)} must be a list of {feature.width} finite numbers"
+    _note(errors, unfit, lambda row: f"{expected}: got {quoted(cells[row])}")
+    return vectors
+
+
+def _with_outputs(batch: Batch, schema: Schema, served: Served) -> Batch:
+    errors = batch.errors
+    if served.predictions is not None:
+        _refuse_nested(served.predictions, "prediction", errors)
+        names = as_names(served.predictions)
+        if long := {name for name in set(names.tolist()) if name and len(name) > MAX_NAME_LENGTH}:
+            overlong = np.array([name in long for name in names])
+            _note(errors, overlong, lambda _: f"prediction is longer than {MAX_NAME_LENGTH} characters")
+            names[overlong] = None
+        batch = replace(batch, predictions=names)
+    if served.confidence is not None:
+        cells = served.confidence
+        confidence, unreadable = as_numbers(cells)
+        outside = unreadable | (confidence < 0) | (confidence > 1 + 1e-6)
+        _note(errors, outside, lambda row: f"confidence must be a number from 0 to 1: got {quoted(cells[row])}")
+        batch = replace(batch, confidence=np.minimum(confidence, 1))
+    if served.probabilities is not None and served.classes:
+        batch = _with_probabilities(batch, served.probabilities, served.classes)
+    if schema.outputs != "none":
+        _note(errors, ~batch.predictions.astype(bool), lambda _: "prediction is missing, and this snapshot needs it")
+    if schema.outputs == "confidence":
+        _note(errors, np.isnan(batch.confidence), lambda _: "confidence is missing, and this snapshot needs it")
+    if schema.outputs == "probabilities":
+        _note(errors, np.isnan(batch.rival), lambda _: "probabilities are missing, and this snapshot needs them")
+    return batch
+
+
+def _with_probabilities(batch: Batch, cells: Cells, classes: Sequence[str]) -> Batch:
+    errors = batch.errors
+    shares, unreadable = as_numbers(cells)
+    known = ~np.isnan(shares)
+    given = known.any(axis=1)
+    outside = (unreadable | (shares < 0) | (shares > 1 + 1e-6)).any(axis=1)
+    _note(errors, outside, lambda row: f"probabilities must be numbers from 0 to 1: got {quoted(cells[row].tolist())}")
+    shares = np.where(known, shares.clip(0, 1), 0)
+    total = shares.sum(axis=1)
+    rounding = np.clip(0.005 * known.sum(axis=1), 0.01, 0.1) + 1e-9  # each may have been cut to two decimals
+    _note(errors, given & (abs(total - 1) > rounding), lambda row: f"probabilities must sum to 1: got {total[row]:g}")
+
+    top = objects(list(classes))[shares.argmax(axis=1)]
+    predictions = np.where(given & ~batch.predictions.astype(bool), top, batch.predictions)
+    codes = {name: code for code, name in enumerate(classes)}
+    served = np.array([codes.get(name, -1) for name in predictions.tolist()], dtype=np.intp)
+    unnamed = given & ((served < 0) | ~known[np.arange(len(served)), served])
+    _note(errors, unnamed, lambda row: f"the prediction has no entry in probabilities: got {quoted(predictions[row])}")
+    return replace(
+        batch,
+        predictions=predictions,
+        confidence=np.where(given, of_class(shares, served), batch.confidence),
+        rival=np.where(given, np.maximum(best_other(shares, served), 0), np.nan),
+    )

@@ -1,0 +1,101 @@
+"""What kind of feature a column holds, judged from its cells."""
+
+import re
+
+import numpy as np
+
+from reference.core.arrays import Cells, Floats
+from reference.core.errors import InputError, quoted
+from reference.core.schema import Feature
+from reference.core.values import as_numbers, is_missing_number
+from reference.data.batch import as_vector
+from reference.tables.table import Table
+
+_INDEX_NAME = re.compile(r"Unnamed: \d+|__index_level_\d+__")
+_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE)
+_DRESSED_NUMBER = re.compile(r"[(+\-−'$€£¥ ]*\d([\d.,' \u00a0\u202f]*\d)?(e[+-]?\d+)?[\s%$€£¥)\-]*", re.IGNORECASE)
+_DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([T ].*)?")
+_MARKS = 'For 1,5 or 1.234,5 pass --decimal ","; for 1,234.5 pass --decimal ".".'
+_THOUSANDS_POINT = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
+
+
+def feature_in(table: Table, column: str, warnings: list[str]) -> Feature | str:
+    """The feature that the column holds, or why it holds none."""
+    cells = table.plain_numbers(column)
+    if _INDEX_NAME.fullmatch(column) or (column.lower() in ("index", "level_0") and _counts_rows(cells)):
+        return "it is a data frame's index"
+    if cells.dtype != object:
+        return "it is empty" if np.isnan(cells).all() else _number_feature(column, cells, warnings)
+    first = next((cell for cell in cells if not is_missing_number(cell)), None)
+    if first is None:
+        return "it is empty"
+    if (vector := as_vector(first)) is not None and len(vector) and not isinstance(vector[0], str):
+        return Feature(name=column, kind="embedding", width=len(vector))
+    if isinstance(first, dict | list | np.ndarray):
+        return "it holds nested values"
+    if _NUMBER.fullmatch(str(first).strip()):
+        numbers, unreadable = as_numbers(cells)
+        if not unreadable.any():
+            refuse_thousands_points(table, column)
+            return _number_feature(column, numbers, warnings)
+    return _text_feature(table, column, cells, warnings)
+
+
+def _number_feature(column: str, numbers: Floats, warnings: list[str]) -> Feature:
+    if len(numbers) >= 20 and (numbers[1:] > numbers[:-1]).all():
+        warnings.append(
+            f"Column {quoted(column)} rises with every row. If it is a time or a counter, ignore it: "
+            "traffic will leave its range."
+        )
+    return Feature(name=column, kind="number")
+
+
+def _text_feature(table: Table, column: str, cells: Cells, warnings: list[str]) -> Feature | str:
+    """A column that is mostly numbers is refused: read as text, it would lose their order without a word."""
+    texts = {row: str(cell).strip() for row, cell in enumerate(cells.tolist()) if not is_missing_number(cell)}
+    odd = {row: text for row, text in texts.items() if not _NUMBER.fullmatch(text)}
+    if sum(bool(_DATE.fullmatch(text)) for text in odd.values()) > 0.9 * len(texts):
+        return "it holds dates, and traffic will never repeat them"
+    dressed = [row for row, text in odd.items() if _DRESSED_NUMBER.fullmatch(text)]
+    words, distinct = len(odd) - len(dressed), len(set(texts.values()))
+    if 10 <= words <= len(texts) / 2 and words >= len(texts) / 10 and distinct <= 12:  # such as 1, 2, 3, more
+        warnings.append(f"Column {quoted(column)} mixes a few numbers with words, and is read as text.")
+    elif words <= len(texts) / 2:
+        row = (dressed or list(odd))[0]
+        marks = f"{_MARKS} Otherwise fix"
+        raise InputError(
+            f"{table.place(row, column)}: {quoted(odd[row])} is not a number. "
+            f"{marks if dressed else 'Fix'} it, or pass --categorical {quoted(column)}."
+        )
+    if distinct >= 10 and distinct > (0.45 if distinct >= 100 else 0.9) * len(texts):  # 0.5 in a doubled export
+        return "nearly every row has its own text"
+    return Feature(name=column, kind="text")
+
+
+def refuse_thousands_points(table: Table, column: str) -> None:
+    """Whole numbers such as 987 beside 1.234, and never 1.5 or 0.123: the point may well mark thousands."""
+    if table.decimal or table.columns[column].dtype != object:
+        return
+    pointed, whole = [], False
+    for row, cell in enumerate(table.columns[column].tolist()):
+        if isinstance(cell, str) and _THOUSANDS_POINT.fullmatch(cell):
+            pointed.append(row)
+        elif isinstance(cell, str) and cell.removeprefix("-").isdecimal() and abs(float(cell)) < 1000:
+            whole = whole or float(cell) != 0
+        elif not is_missing_number(cell):
+            return
+    if whole and len(pointed) >= 3:
+        raise InputError(
+            f"{table.place(pointed[0], column)}: {quoted(table.columns[column][pointed[0]])} can be read in two ways. "
+            'If the point marks thousands, pass --decimal ","; if not, pass --decimal ".".'
+        )
+
+
+def decimal_advice(error: str) -> str:
+    """What to add to a record's error, if the value that it quotes looks like a number in a local style."""
+    return f" {_MARKS}" if re.search(r"\d,\d", error.partition(": got ")[2]) else ""
+
+
+def _counts_rows(cells: Cells) -> bool:
+    numbers, _ = as_numbers(cells)
+    return bool((numbers == np.round(numbers)).all()) and len(np.unique(numbers)) == len(numbers)

@@ -1,0 +1,160 @@
+"""The labeled rows of a reference, checked and ready to fit."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from reference.core import limits
+from reference.core.arrays import Bools, Cells, Floats, Ints
+from reference.core.errors import InputError, quoted
+from reference.core.options import Options
+from reference.core.values import as_names, as_numbers, objects
+from reference.data.batch import Batch
+from reference.data.column_types import decimal_advice
+from reference.data.roles import Layout, batch_of, describe
+from reference.tables.table import Table
+
+ROW_ID_PREFIX = "row:"
+
+
+@dataclass(frozen=True)
+class Rows:
+    records: Batch
+    labels: Cells
+    ids: Cells  # None where the reference gave none
+    names: Cells  # the id, else the row number
+    groups: Cells
+    versions: Cells  # of the model whose outputs the row holds
+    weights: Floats
+    sampled: Bools  # drawn at random from traffic. Only these set thresholds.
+    times: Floats  # when the row was seen, in seconds since the epoch; NaN if unknown
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: Ints | Bools | slice) -> "Rows":
+        return Rows(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def __add__(self, other: "Rows") -> "Rows":
+        columns = (np.concatenate([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self)[1:])
+        return Rows(self.records + other.records, *columns)
+
+    def with_version(self, version: str | None) -> "Rows":
+        return replace(self, versions=np.full(len(self), version, dtype=object))
+
+    def contents(self) -> list[str]:
+        """A digest of each row's features."""
+        numbers = np.nan_to_num(self.records.numbers, nan=-np.pi) + 0.0  # one NaN, and one zero
+        return [
+            hashlib.blake2b(values.tobytes() + repr(texts).encode(), digest_size=12).hexdigest()
+            for values, texts in zip(numbers, self.records.texts.tolist(), strict=True)
+        ]
+
+    def coded(self) -> tuple[list[str], Ints]:
+        """The classes in order, and each row's place among them."""
+        classes, codes = np.unique(self.labels.astype(str), return_inverse=True)
+        return classes.tolist(), codes
+
+
+def row_names(ids: Cells) -> Cells:
+    return objects([name or f"{ROW_ID_PREFIX}{row}" for row, name in enumerate(ids.tolist(), start=1)])
+
+
+def labeled_rows(table: Table, options: Options) -> tuple[Rows, Layout]:
+    """Every row that has a label. What was left out, or looks wrong, is added to the layout's warnings."""
+    layout = describe(table, options)
+    unread = {column for column, role in layout.roles.items() if role in ("ignored", "label")}
+    inputs = replace(table, columns={name: cells for name, cells in table.columns.items() if name not in unread})
+    role = {role: column for column, role in layout.roles.items()}
+    labels, ids = _names(table, role["label"]), _names(table, role.get("id"))
+    rows = Rows(
+        # A row without the model's outputs still serves as a neighbour.
+        records=batch_of(inputs, layout.schema.model_copy(update={"outputs": "none"})),
+        labels=labels,
+        ids=ids,
+        names=row_names(ids),
+        groups=_names(table, options.group and table.require(options.group)),
+        versions=_names(table, role.get("model_version")),
+        weights=_weights(table, table.require(options.weight)) if options.weight else np.ones(len(table)),
+        sampled=np.ones(len(table), bool),
+        times=np.full(len(table), np.nan),
+    )
+    labeled, blank = labels.astype(bool), rows.records.missing(layout.schema).all(axis=1)
+    _refuse_bad_cells(table, rows, labeled & ~blank, layout)
+    for left_out, reason in ((~labeled, "no label"), (labeled & blank, "no feature")):
+        if left_out.any():
+            layout.warnings.append(f"{left_out.sum():,} rows with {reason} are left out.")
+    rows = rows[labeled & ~blank]
+    _check_classes(table.name, rows, layout.warnings)
+    return rows, layout
+
+
+def without_copies(rows: Rows) -> tuple[Rows, list[str]]:
+    """One row for each id (the last), and of rows without an id, one of each content."""
+    records = rows.records
+    contents = zip(rows.contents(), rows.labels, records.predictions, records.confidence.astype(str), strict=True)
+    kept: dict[object, int] = {}
+    for row, (name, content) in enumerate(zip(rows.ids, contents, strict=True)):
+        if name or content not in kept:
+            kept[name or content] = row
+    if not (dropped := len(rows) - len(kept)):
+        return rows, []
+    if rows.ids.astype(bool).all():
+        warning = f"{dropped:,} rows repeat an id, and count once. An id names one prediction, not a customer."
+    else:
+        warning = f'{dropped:,} identical rows count once. If they are separate records, add an "id" column.'
+    return rows[np.array(sorted(kept.values()))], [warning]
+
+
+def _names(table: Table, column: str | None) -> Cells:
+    if not column:
+        return np.full(len(table), None)
+    names = as_names(table.columns[column])
+    for row, name in enumerate(names.tolist()):
+        if name and len(name) > limits.MAX_NAME_LENGTH:
+            raise InputError(f"{table.place(row, column)}: longer than {limits.MAX_NAME_LENGTH} characters.")
+    return names
+
+
+def _weights(table: Table, column: str) -> Floats:
+    weights, _ = as_numbers(table.plain_numbers(column))
+    if (bad := ~(np.isfinite(weights) & (weights > 0))).any():
+        row = int(bad.argmax())
+        raise InputError(f"{table.place(row, column)}: {quoted(table.columns[column][row])} is not a positive number.")
+    return weights
+
+
+def _refuse_bad_cells(table: Table, rows: Rows, used: Bools, layout: Layout) -> None:
+    if (invalid := used & ~rows.records.valid).any():
+        row = int(invalid.argmax())
+        error = rows.records.errors[row]
+        raise InputError(f"{table.place(row)}: {error}.{decimal_advice(error)}")
+    numbers = rows.records.numbers[:, : len(layout.schema.numbers)]
+    for row, at in np.argwhere(np.isinf(numbers) & used[:, None])[:1].tolist():
+        raise InputError(f"{table.place(row, layout.schema.numbers[at])}: infinity is not usable. Empty the cell.")
+
+
+def _check_classes(name: str, rows: Rows, warnings: list[str]) -> None:
+    counts = Counter(rows.labels.tolist())
+    if not counts:
+        raise InputError(f"{name} has no row with a label.")
+    if len(counts) == 1:
+        raise InputError(f"{name} has only one class, {quoted(rows.labels[0])}. It needs at least two.")
+    if len(counts) > limits.MAX_CLASSES:
+        raise InputError(f"{name} has {len(counts):,} classes; the limit is {limits.MAX_CLASSES:,}. Check --label.")
+    predicted = set(rows.records.predictions.tolist()) - {None}
+    if predicted and not predicted & set(counts):
+        raise InputError(
+            f"{name}: the predictions ({quoted(min(predicted))}, ...) and the labels ({quoted(min(counts))}, ...) "
+            "have no class in common. Write both the same way."
+        )
+    spellings = Counter(label.casefold() for label in counts)
+    for doubtful, warning in (
+        ([c for c in counts if counts[c] < 5], "Rare classes, with under 5 rows, get unreliable scores"),
+        (list(predicted - set(counts)), "No row is labeled with these predicted classes, so they are always reviewed"),
+        ([c for c in counts if spellings[c.casefold()] > 1], "These classes differ only in case, and are kept apart"),
+    ):
+        if doubtful:
+            warnings.append(f"{warning}: {', '.join(map(quoted, sorted(doubtful)[:20]))}.")

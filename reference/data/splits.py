@@ -1,0 +1,53 @@
+"""Which rows fit and which calibrate, and the folds. A fixed hash decides, so a row keeps its side for good."""
+
+import hashlib
+from collections.abc import Iterable
+
+import numpy as np
+
+from reference.core.arrays import Floats, Ints
+from reference.data.rows import Rows
+
+FOLDS = 5
+_CALIBRATION_SHARE = 0.5
+
+
+def unit_hashes(keys: Iterable[str], purpose: bytes) -> Floats:
+    """A number from 0 to 1 for each key, unrelated to its number for any other purpose."""
+    digests = (hashlib.blake2b(key.encode(errors="replace"), digest_size=8, person=purpose).digest() for key in keys)
+    return np.frombuffer(b"".join(digests), "<u8").astype(np.float64) / 2.0**64
+
+
+def split(rows: Rows) -> tuple[Rows, Rows]:
+    """FIT and CAL. Splitting afresh at each refresh would give a false certificate one more chance each time."""
+    contents = rows.contents()
+    own_keys = [name or content for name, content in zip(rows.ids, contents, strict=True)]
+    keys = np.array([group or key for group, key in zip(rows.groups, own_keys, strict=True)], dtype=object)
+    calibrates = rows.sampled & (unit_hashes(keys, b"calibration") < _CALIBRATION_SHARE)
+    # The binomial test needs independent rows, so a group is one trial: one of its rows, picked by hash.
+    chosen: dict[str, int] = {}
+    for row in np.argsort(unit_hashes(own_keys, b"representative"), kind="stable").tolist():
+        if calibrates[row]:
+            chosen.setdefault(keys[row], row)
+    return rows[np.array([key not in chosen for key in keys])], rows[np.array(sorted(chosen.values()), dtype=np.intp)]
+
+
+def folds(rows: Rows) -> Ints:
+    """A fold for each row. Copies share one, since a row that meets its own copy looks easy."""
+    keys = rows.contents()
+    if len(set(keys)) < len(keys) / 4:  # so few combinations that traffic will meet copies too
+        keys = [name or content for name, content in zip(rows.ids, keys, strict=True)]
+    _, first, unit = np.unique(
+        unit_hashes((group or key for group, key in zip(rows.groups, keys, strict=True)), b"fold"),
+        return_index=True,
+        return_inverse=True,
+    )
+    if len(first) < 2:
+        return np.arange(len(rows)) % FOLDS
+    fold = np.empty(len(first), np.intp)
+    fold[np.argsort(rows.labels[first].astype(str), kind="stable")] = np.arange(len(first)) % FOLDS  # stratified
+    # Rows close in time are alike, and new records have no such companions: keep each stretch of time together.
+    times = rows.times[first]
+    timed = np.flatnonzero(~np.isnan(times))
+    fold[timed[np.argsort(times[timed], kind="stable")]] = np.arange(len(timed)) * FOLDS // max(1, len(timed))
+    return fold[unit]

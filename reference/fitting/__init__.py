@@ -1,0 +1,1 @@
+"""Labeled rows to a snapshot."""

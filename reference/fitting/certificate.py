@@ -1,0 +1,123 @@
+"""A threshold whose error is provably under a target: Learn-then-Test, with fixed sequences from four starts.
+
+Angelopoulos, Bates, Candès, Jordan and Lei, "Learn then Test: Calibrating Predictive Algorithms to Achieve Risk
+Control" (2021).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from reference.core.arrays import Bools, Cells, Floats, Ints
+from reference.core.errors import quoted
+from reference.core.options import Policy
+from reference.scoring.risk import HIGHEST_THRESHOLD
+from reference.scoring.scorer import Doubts
+from reference.snapshot.manifest import Certificate, Count
+
+_CANDIDATES = np.arange(1, 51) / 50
+_STARTS = (0.2, 0.4, 0.6, 0.8)
+_GROWTHS = np.geomspace(1.2, 1000, 70)  # of the calibration rows, tried for the estimate of the labels needed
+
+
+class _Test(NamedTuple):
+    """One target, with its counts at every candidate."""
+
+    name: str
+    target: float
+    errors: Floats
+    rows: Floats
+
+    def p_values(self) -> Floats:
+        from scipy.stats import binom
+
+        p_values: Floats = binom.cdf(self.errors, self.rows, self.target)
+        return p_values
+
+    def grown(self, growth: float, caution: float) -> "_Test":
+        """With more rows that err at the same rate, or with `caution` at a rate that is somewhat higher."""
+        errors = growth * (self.errors + caution / 2)
+        return self._replace(errors=np.round(errors + caution * np.sqrt(errors)), rows=np.floor(growth * self.rows))
+
+
+def clean_rows_needed(target: float, level: float) -> int:
+    """How many rows without an error it takes to certify the target from one start.
+
+    >>> clean_rows_needed(0.01, 0.95)
+    437
+    """
+    return math.ceil(math.log((1 - level) / len(_STARTS)) / math.log(1 - target))
+
+
+def certify(
+    fit_risk: Floats, calibration: Doubts, gate: float, wrong: Bools, labels: Cells, policy: Policy
+) -> tuple[float | None, Certificate]:
+    """The loosest certified threshold, if any. Candidates come from FIT's risk, and are tested on CAL alone."""
+    quantiles = np.quantile(np.minimum(fit_risk, HIGHEST_THRESHOLD), _CANDIDATES, method="inverted_cdf")
+    candidates = np.unique(quantiles)
+    starts = np.searchsorted(candidates, [quantiles[round(start * len(quantiles)) - 1] for start in _STARTS])
+    accepted = np.array([calibration.accepted(threshold, gate) for threshold in candidates])
+    slipped = accepted & wrong
+    tests = _tests(accepted, slipped, labels, policy)
+    best = _loosest_certified(tests, starts, policy)
+    if best is None:
+        return None, _refusal(tests, starts, len(labels), policy)
+    per_class = {
+        name: Count(rows=int((labels == name).sum()), errors=int(slipped[best, labels == name].sum()))
+        for name in sorted(set(labels))
+    }
+    count = Count(rows=int(accepted[best].sum()), errors=int(slipped[best].sum()))
+    return float(candidates[best]), Certificate(calibration_rows=len(labels), accepted=count, per_class=per_class)
+
+
+def _tests(accepted: Bools, slipped: Bools, labels: Cells, policy: Policy) -> list[_Test]:
+    """max_error comes first."""
+    tests = []
+    if policy.max_error:
+        tests.append(_Test("max_error", policy.max_error, slipped.sum(axis=1), accepted.sum(axis=1)))
+    for name, target in policy.max_miss.items():
+        members = labels == name
+        rows = np.full(len(accepted), members.sum())
+        tests.append(_Test(f"max_miss of {quoted(name)}", target, slipped[:, members].sum(axis=1), rows))
+    return tests
+
+
+def _loosest_certified(tests: list[_Test], starts: Ints, policy: Policy) -> int | None:
+    p_values = np.max([test.p_values() for test in tests], axis=0)
+    if policy.max_error:
+        # A start with too few rows would waste its share. Moving it looks at no label, so it costs no validity.
+        least = 1.25 * clean_rows_needed(policy.max_error, policy.certificate_level)
+        starts = np.clip(starts, np.searchsorted(tests[0].rows, least), len(p_values) - 1)
+    shares = np.bincount(starts, minlength=len(p_values)) * (1 - policy.certificate_level) / len(_STARTS)
+    best, carry = None, 0.0
+    for at, (share, p_value) in enumerate(zip(shares, p_values, strict=True)):
+        carry = share + carry if p_value <= share + carry else 0.0
+        if carry:
+            best = at
+    return best
+
+
+def _refusal(tests: list[_Test], starts: Ints, rows: int, policy: Policy) -> Certificate:
+    """Say which target is furthest from shown, and about how many labels would show them all."""
+    worst = max(tests, key=lambda test: test.p_values()[starts].min())
+    at = starts[worst.p_values()[starts].argmin()]
+    if not worst.rows[at]:
+        reason = f"{worst.name} = {worst.target:g} is not shown: no calibration row tests it. It needs more labels."
+        return Certificate(calibration_rows=rows, reason=reason)
+    seen = f"{worst.name} = {worst.target:g} is not shown: {worst.errors[at]} of {worst.rows[at]} calibration rows err"
+    if (growth := _growth_needed(tests, starts, policy)) is None:
+        reason = f"{seen}. At that rate no number of labels would certify it: loosen the target or improve the model."
+        return Certificate(calibration_rows=rows, reason=reason)
+    needed = int(float(f"{2 * growth * rows:.2g}"))  # half of the rows calibrate
+    reason = f"{seen}. It needs about {needed:,} randomly sampled labeled rows in all."
+    return Certificate(calibration_rows=rows, reason=reason, labels_needed=needed)
+
+
+def _growth_needed(tests: list[_Test], starts: Ints, policy: Policy) -> float | None:
+    """The same walk on more rows. At exactly the rates seen, the number would do less than half of the time."""
+    for caution in (1.0, 0.0):
+        for growth in _GROWTHS.tolist():
+            if _loosest_certified([test.grown(growth, caution) for test in tests], starts, policy) is not None:
+                return float(growth)
+    return None

@@ -1,0 +1,80 @@
+"""Second opinions from tree ensembles, which see interactions and ignore irrelevant features as distances cannot."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from reference.core.arrays import Floats, Ints, softmax
+from reference.measures.forest import Forest, as_float32
+from reference.measures.neighbours import class_shares
+
+# Every tree is walked for every record, so these are budgets, whatever the number of classes.
+_BOOSTED_TREES, _BOOSTED_DEPTH = 120, 5
+_RANDOM_TREES = 20
+MOST_BOOSTED_CLASSES = 8  # boosting grows a tree for each class; with more, the budget buys too few rounds
+
+
+@dataclass(frozen=True)
+class Boosted:
+    forest: Forest
+    values: Floats  # what each node adds to the log-odds of its tree's class
+    tree_classes: Floats  # (trees, classes), one-hot
+    baseline: Floats
+
+    @classmethod
+    def fit(cls, points: Floats, labels: Ints, classes: int, seed: int) -> "Boosted | None":
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
+        present = np.unique(labels)
+        if not 2 <= len(present) <= MOST_BOOSTED_CLASSES:
+            return None
+        boosted = present[1:] if len(present) == 2 else present
+        fitted = HistGradientBoostingClassifier(
+            max_iter=_BOOSTED_TREES // len(boosted),
+            learning_rate=0.08 if len(boosted) == 1 else 0.15,
+            max_depth=_BOOSTED_DEPTH,
+            min_samples_leaf=10,
+            l2_regularization=1.0,
+            max_features=0.4,
+            early_stopping=False,
+            random_state=seed,
+        ).fit(as_float32(points), labels)
+        # scikit-learn has no public view of these trees; a test holds the copy to its `predict_proba`.
+        trees = [tree.nodes for trees in fitted._predictors for tree in trees]
+        forest = Forest.of(
+            (nodes["feature_idx"], nodes["num_threshold"], nodes["left"], nodes["right"], nodes["is_leaf"] > 0)
+            for nodes in trees
+        )
+        baseline = np.full(classes, -1e30)
+        baseline[present] = 0
+        baseline[boosted] = fitted._baseline_prediction[0]
+        values = np.concatenate([nodes["value"] for nodes in trees])
+        return cls(forest, values, np.eye(classes)[np.resize(boosted, len(trees))], baseline)
+
+    def probabilities(self, points: Floats) -> Floats:
+        return softmax(self.values.take(self.forest.leaves(points)).T @ self.tree_classes + self.baseline)
+
+
+@dataclass(frozen=True)
+class RandomTrees:
+    """Extremely randomised trees, grown until their leaves are pure."""
+
+    forest: Forest
+    votes: Ints  # each node's class
+
+    @classmethod
+    def fit(cls, points: Floats, labels: Ints, seed: int) -> "RandomTrees":
+        from sklearn.ensemble import ExtraTreesClassifier
+
+        tried = int(np.clip(0.4 * points.shape[1], 1, 32))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # about many classes among few rows
+            fitted = ExtraTreesClassifier(_RANDOM_TREES, max_features=tried, random_state=seed)
+            fitted.fit(as_float32(points), labels)
+        trees = [estimator.tree_ for estimator in fitted.estimators_]
+        votes = np.concatenate([fitted.classes_[tree.value[:, 0].argmax(axis=1)] for tree in trees])
+        return cls(Forest.from_sklearn(trees), votes.astype(np.int16))
+
+    def shares(self, points: Floats, classes: int) -> Floats:
+        return class_shares(self.votes.take(self.forest.leaves(points)).T, classes)

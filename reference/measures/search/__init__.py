@@ -1,0 +1,1 @@
+"""The nearest reference rows of each record."""

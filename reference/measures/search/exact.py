@@ -1,0 +1,96 @@
+"""The nearest reference rows of a batch: the k nearest, and the nearest of each class.
+
+The result is exact, and equal distances go to the earlier row, so it never depends on what else was in the batch.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from reference.core.arrays import Floats, Ints, chunks
+from reference.measures.search.loops import LANES, RUN_ROWS, fold_scores, measure_shortlist, scan_gower
+
+FAR = 1e30  # the squared distance to a class that has no rows
+_QUERIES = 256  # at a time: enough for the product to run at full speed, few enough for its output to stay in cache
+
+
+class Nearest(NamedTuple):
+    rows: Ints  # (records, k), nearest first
+    distances: Floats
+    class_rows: Ints  # (records, classes): the nearest row of each class, or -1
+    class_distances: Floats
+
+
+@dataclass(frozen=True)
+class Index:
+    """The reference rows, sorted by class."""
+
+    points: Floats
+    rows: Ints  # where each point stood before sorting
+    starts: Ints  # class c is points[starts[c]:starts[c + 1]]
+    gower_weights: Floats | None  # if set, distance is the weighted sum of absolute differences
+
+    @classmethod
+    def fit(cls, points: Floats, labels: Ints, classes: int, gower_weights: Floats | None = None) -> "Index":
+        order = np.argsort(labels, kind="stable")
+        starts = np.searchsorted(labels[order], np.arange(classes + 1))
+        stored: Floats = points[order].astype(np.float32 if gower_weights is None else np.float64)
+        return cls(stored, order, starts, gower_weights)
+
+    def search(self, queries: Floats, k: int, own_rows: Ints | None = None) -> Nearest:
+        """`own_rows` names, for each query, a reference row that may not be its neighbour."""
+        count, classes = len(queries), len(self.starts) - 1
+        k = min(k, len(self.points) - (own_rows is not None))
+        found = Nearest(
+            np.full((count, k), -1),
+            np.full((count, k), FAR),
+            np.full((count, classes), -1),
+            np.full((count, classes), FAR),
+        )
+        own = np.full(count, -1) if own_rows is None else np.argsort(self.rows)[own_rows]
+        queries = np.ascontiguousarray(queries, dtype=self.points.dtype)
+        if self.gower_weights is None:
+            self._search_by_product(queries, own, found)
+        else:
+            scan_gower(queries, self.points, self.gower_weights, self.rows, self.starts, own, *found)
+        return found
+
+    @cached_property
+    def _factor(self) -> Floats:
+        """[-2r, |r|², 1], so that its product with [q, 1, |q|²] is |q − r|²."""
+        return np.column_stack([-2 * self.points, _norms(self.points), np.ones(len(self.points), np.float32)])
+
+    @cached_property
+    def _runs(self) -> tuple[Ints, Ints]:
+        """The edges and the classes of the runs: stretches of points within one class and one tile."""
+        edges = np.union1d(self.starts, np.arange(0, len(self.points), RUN_ROWS))
+        return edges, np.searchsorted(self.starts, edges[:-1], side="right") - 1
+
+    @cached_property
+    def _classes(self) -> Ints:
+        return np.repeat(np.arange(len(self.starts) - 1, dtype=np.uint16), np.diff(self.starts))
+
+    def _search_by_product(self, queries: Floats, own: Ints, found: Nearest) -> None:
+        edges, run_classes = self._runs
+        block = min(len(queries), _QUERIES)
+        scratch = np.empty(block * min(len(self.points), RUN_ROWS) + LANES, np.float32)
+        minima = np.empty((block, len(run_classes), 2 * LANES), np.int32)
+        norms = _norms(queries)
+        factor = np.column_stack([queries, np.ones(len(queries), np.float32), norms])
+        for part in chunks(len(queries), _QUERIES):
+            for tile in chunks(len(self.points), RUN_ROWS):
+                count, width = part.stop - part.start, tile.stop - tile.start
+                np.matmul(factor[part], self._factor[tile].T, out=scratch[: count * width].reshape(count, width))
+                fold_scores(scratch.view(np.int32), count, tile.start, width, edges, own[part], minima)
+            asked, held = (queries[part], norms[part], own[part]), (self.points, self.rows, self._classes)
+            results = found.rows[part], found.distances[part], found.class_rows[part], found.class_distances[part]
+            measure_shortlist(minima, edges, run_classes, *asked, *held, *results)  # type: ignore[arg-type]
+        np.sqrt(found.distances, out=found.distances)
+        np.sqrt(found.class_distances, out=found.class_distances)
+
+
+def _norms(points: Floats) -> Floats:
+    norms: Floats = np.einsum("ij,ij->i", points, points, dtype=np.float64).astype(np.float32)
+    return norms

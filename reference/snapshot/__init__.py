@@ -1,0 +1,1 @@
+"""A fitted reference set, and the form in which it is stored."""

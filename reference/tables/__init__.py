@@ -1,0 +1,1 @@
+"""Files and data frames to a table of named columns."""
