@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 
 from monitor.formats.json import parse_json
-from monitor.formats.layout import REPLAYED_ID_HEADER, default_id
+from monitor.formats.paths import REPLAYED_ID_HEADER, default_id
 from monitor.settings import Settings
 from monitor.transport.base import Message, Outgoing, Partition, Reader, Transport, TransportError
 from monitor.transport.memory import MemoryMessage

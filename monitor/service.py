@@ -9,9 +9,8 @@ from typing import Literal, get_args
 from fastapi import APIRouter
 from threadpoolctl import threadpool_limits
 
-from monitor.curator.database import Database, sole_user
-from monitor.curator.ledger import Ledger
 from monitor.curator.loop import Curator
+from monitor.curator.metrics import CuratorMetrics
 from monitor.formats import make_format
 from monitor.health import Health
 from monitor.http.api import api_app
@@ -19,20 +18,21 @@ from monitor.http.probes import probes_app
 from monitor.http.scoring import Scoring
 from monitor.http.server import serving
 from monitor.metrics import Registry
-from monitor.metrics.curator import CuratorMetrics
 from monitor.metrics.process import export_process
-from monitor.metrics.snapshot import SnapshotMetrics
-from monitor.metrics.worker import WorkerMetrics
 from monitor.review.desk import Desk
-from monitor.review.queue import Queue
 from monitor.review.routes import ReviewPage
 from monitor.settings import Settings
+from monitor.state.database import Database, sole_user
+from monitor.state.ledger import Ledger
+from monitor.state.queue import Queue
 from monitor.store import Store
 from monitor.store.follower import Follower
+from monitor.store.metrics import SnapshotMetrics
 from monitor.transport.base import Source, Transport
-from monitor.worker.courier import Courier
+from monitor.worker.delivery import Courier
 from monitor.worker.judge import Judge
 from monitor.worker.loop import Worker
+from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.routes import Routes
 
 log = logging.getLogger(__name__)

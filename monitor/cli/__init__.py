@@ -6,16 +6,16 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli.demo import demo
-from monitor.cli.erase import erase
-from monitor.cli.evaluate import evaluate
-from monitor.cli.fit import fit
-from monitor.cli.measure import measure
-from monitor.cli.replay import replay
-from monitor.cli.run import run
-from monitor.cli.score import score
-from monitor.cli.snapshots import snapshots
-from monitor.cli.study import study
+from monitor.cli.commands.demo import demo
+from monitor.cli.commands.erase import erase
+from monitor.cli.commands.evaluate import evaluate
+from monitor.cli.commands.fit import fit
+from monitor.cli.commands.measure import measure
+from monitor.cli.commands.replay import replay
+from monitor.cli.commands.run import run
+from monitor.cli.commands.score import score
+from monitor.cli.commands.snapshots import snapshots
+from monitor.cli.commands.study import study
 from monitor.transport.base import TransportError
 from reference.core.errors import InputError
 

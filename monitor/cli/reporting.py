@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from monitor.cli.terminal import print_table
+from monitor.terminal import print_table
 from reference.core.errors import InputError
 
 if TYPE_CHECKING:

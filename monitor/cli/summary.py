@@ -1,6 +1,6 @@
 """A manifest in words."""
 
-from monitor.cli.terminal import print_table
+from monitor.terminal import print_table
 from reference.snapshot.manifest import Manifest
 
 _JUDGES = {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from monitor.curator.database import Database
+from monitor.state.database import Database
 from reference.core.arrays import Bools, Floats, compiled
 
 INTERVAL_AUDITS = 2_000

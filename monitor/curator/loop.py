@@ -7,15 +7,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.batching import batch_of_records
 from monitor.curator.audit import Audits
-from monitor.curator.database import Database
-from monitor.curator.incoming import Review
-from monitor.curator.ledger import Ledger
-from monitor.curator.refresher import Refresher
-from monitor.curator.retention import prune
-from monitor.metrics.curator import CuratorMetrics
+from monitor.curator.metrics import CuratorMetrics
+from monitor.messages.batching import batch_of_records
+from monitor.messages.review import Review
+from monitor.refresh.refresher import Refresher
 from monitor.settings import Settings
+from monitor.state.database import Database
+from monitor.state.ledger import Ledger
+from monitor.state.retention import prune
 from monitor.store.follower import Follower
 from monitor.transport.base import Message, Source
 from reference.scoring.drift import DriftWatch

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from monitor.cli.terminal import print_table
 from monitor.demo.scenario import REFERENCE_ROWS, TRAINING_ROWS, Scenario
+from monitor.terminal import print_table
 
 
 def print_report(scenario: Scenario, verdicts: dict[str, Any], reviews: dict[str, Any]) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from monitor.cli.run import stop_on_signals
+from monitor.cli.commands.run import stop_on_signals
 from monitor.demo.scenario import Scenario, with_hint
 from monitor.settings import load_settings
 from monitor.transport.base import Outgoing, Sink, TransportError

@@ -2,8 +2,8 @@
 
 from monitor.formats.base import Format
 from monitor.formats.json import JsonFormat, parse_json
-from monitor.formats.layout import Layout, to_record
 from monitor.formats.oip import OipFormat
+from monitor.formats.paths import Layout, to_record
 from monitor.settings import Settings
 from monitor.transport.base import Transport
 from reference.core.errors import InputError

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import msgspec
 
 from monitor.formats.base import Decoded, Record, Unreadable
-from monitor.formats.layout import Layout, default_id
+from monitor.formats.paths import Layout, default_id
 from monitor.limits import MAX_MESSAGE_BYTES, MAX_NESTING
 from monitor.settings import InputSettings
 from monitor.transport.base import Message, Partition

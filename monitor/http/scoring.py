@@ -16,7 +16,7 @@ from monitor.http.documentation import SCORE_OPERATION
 from monitor.limits import MAX_ROWS_PER_MESSAGE
 from monitor.store.follower import Follower
 from monitor.transport.base import Outgoing, TransportError
-from monitor.worker.courier import Courier
+from monitor.worker.delivery import Courier
 from monitor.worker.judge import Judge
 from monitor.worker.routes import Routes
 from reference.core.errors import InputError

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from monitor.curator.incoming import Neighbour, Review
+from monitor.messages.review import Neighbour, Review
 from monitor.review.neighbours import Value
 from monitor.settings import PrivacySettings
 from reference.core.values import as_category, as_name, as_numbers, objects

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from monitor.messages import rfc3339
-from monitor.review.queue import Queue
+from monitor.messages.verdict import rfc3339
+from monitor.state.queue import Queue
 from monitor.transport.base import Outgoing, Sink, TransportError
 
 LEASE_SECONDS = 600

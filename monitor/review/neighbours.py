@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.batching import batch_of_records
-from monitor.curator.incoming import Neighbour, Review
+from monitor.messages.batching import batch_of_records
+from monitor.messages.review import Neighbour, Review
 from reference.data.rows import ROW_ID_PREFIX
 from reference.scoring.verdicts import nearest_rows
 from reference.snapshot.snapshot import Snapshot

@@ -8,14 +8,14 @@ import msgspec
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from monitor.curator.incoming import Review, parse
 from monitor.http.bodies import json_body
 from monitor.http.pages import page
+from monitor.messages.review import Review, parse
 from monitor.review.cards import ReviewMessage, card, model_view
 from monitor.review.desk import Conflict, Desk
 from monitor.review.neighbours import neighbours_of
-from monitor.review.queue import Queue
 from monitor.settings import Settings
+from monitor.state.queue import Queue
 from monitor.store.follower import Follower
 from monitor.transport.base import TransportError
 from reference.core.limits import MAX_NAME_LENGTH

@@ -3,10 +3,10 @@
 import logging
 import threading
 
-from monitor.batching import batch_of_records
 from monitor.formats.base import Record
-from monitor.metrics.snapshot import SnapshotMetrics
+from monitor.messages.batching import batch_of_records
 from monitor.store import Store
+from monitor.store.metrics import SnapshotMetrics
 from reference.core.errors import InputError
 from reference.snapshot.snapshot import Snapshot
 

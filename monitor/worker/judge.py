@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.batching import batch_of_records
 from monitor.formats.base import Record
-from monitor.metrics.worker import WorkerMetrics
+from monitor.messages.batching import batch_of_records
 from monitor.settings import PolicySettings
 from monitor.worker.budget import Budget
 from monitor.worker.judged import Judged
+from monitor.worker.metrics import WorkerMetrics
 from reference.core.arrays import Bools
 from reference.core.errors import quoted
 from reference.core.values import as_name

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from monitor.formats.base import Record
-from monitor.messages import verdict_messages
+from monitor.messages.verdict import verdict_messages
 from reference.core.arrays import Bools, Ints
 from reference.data.batch import Batch
 from reference.scoring.scorer import Scores

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from monitor.formats import Format
 from monitor.health import Health
-from monitor.metrics.worker import WorkerMetrics
 from monitor.transport.base import Source
-from monitor.worker.courier import Courier
+from monitor.worker.delivery import Courier
 from monitor.worker.judge import Judge
+from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.routes import Routes
 from reference.core.arrays import chunks
 from reference.scoring.scorer import CHUNK

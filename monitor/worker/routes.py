@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from monitor.dead_letters import dead_letter
 from monitor.formats.base import Record, Unreadable
+from monitor.messages.dead_letter import dead_letter
 from monitor.settings import Settings
 from monitor.transport.base import Outgoing
 from monitor.worker.judged import Judged

@@ -7,8 +7,8 @@ import signal
 import sys
 from types import SimpleNamespace
 
-from monitor.curator.database import Database
-from monitor.curator.ledger import Ledger
+from monitor.state.database import Database
+from monitor.state.ledger import Ledger
 from monitor.store import Store
 
 _FILE_EVENTS = {"open", "os.mkdir", "os.rename", "os.remove", "os.rmdir"}

@@ -10,8 +10,8 @@ import time
 
 from kafka.admin import ACL, ACLFilter, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
-from monitor.curator.database import FILE
 from monitor.settings import KafkaSettings, Settings
+from monitor.state.database import FILE
 from monitor.store import Store
 from monitor.transport.base import Outgoing
 from monitor.transport.kafka import KafkaTransport

@@ -3,9 +3,9 @@
 import itertools
 from contextlib import closing
 
-from monitor.curator.database import Database
-from monitor.curator.ledger import Ledger
 from monitor.settings import SnapshotSettings
+from monitor.state.database import Database
+from monitor.state.ledger import Ledger
 from monitor.store import Store
 from reference.core.options import Options
 from reference.fitting.fit import fit_table

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from monitor.dead_letters import dead_letter
 from monitor.formats.base import Unreadable
+from monitor.messages.dead_letter import dead_letter
 from monitor.settings import Settings
 from monitor.transport.memory import MemoryMessage
 

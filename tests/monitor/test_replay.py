@@ -7,10 +7,10 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from monitor.cli.replay import replay
-from monitor.dead_letters import dead_letter
+from monitor.cli.commands.replay import replay
 from monitor.formats import make_format
 from monitor.formats.base import Unreadable
+from monitor.messages.dead_letter import dead_letter
 from monitor.replay import Replay, Selection, Tally
 from monitor.settings import Settings
 from monitor.transport.base import Outgoing

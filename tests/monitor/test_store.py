@@ -6,10 +6,10 @@ from typer.testing import CliRunner
 
 from monitor.cli import app
 from monitor.metrics import Registry
-from monitor.metrics.snapshot import SnapshotMetrics
 from monitor.settings import SnapshotSettings
 from monitor.store import Store, StoreUnavailable
 from monitor.store.follower import Follower
+from monitor.store.metrics import SnapshotMetrics
 from reference import InputError
 from reference.snapshot.snapshot import sealed
 

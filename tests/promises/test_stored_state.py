@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from monitor.curator.database import FILE, MIGRATIONS, Database
-from monitor.curator.selection import select
+from monitor.refresh.selection import select
+from monitor.state.database import FILE, MIGRATIONS, Database
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
 from reference.snapshot.manifest import FORMAT

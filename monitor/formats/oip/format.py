@@ -6,9 +6,9 @@ from typing import Any
 
 from monitor.formats.base import Decoded, Unreadable
 from monitor.formats.json import parse_json
-from monitor.formats.layout import as_name, kind
 from monitor.formats.oip.join import REQUEST, RESPONSE, Join
 from monitor.formats.oip.tensors import records_of
+from monitor.formats.paths import as_name, kind
 from monitor.settings import InputSettings
 from monitor.transport.base import Message, Partition
 from reference.core.errors import InputError

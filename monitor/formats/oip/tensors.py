@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import msgspec
 
 from monitor.formats.base import Record
-from monitor.formats.layout import as_name, by_class
+from monitor.formats.paths import as_name, by_class
 from monitor.limits import MAX_ROWS_PER_MESSAGE
 from monitor.settings import InputSettings
 from monitor.transport.base import Message

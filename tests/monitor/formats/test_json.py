@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
-from monitor.dead_letters import dead_letter
 from monitor.formats import make_format, parse_json, to_record
 from monitor.limits import MAX_MESSAGE_BYTES, MAX_NESTING
+from monitor.messages.dead_letter import dead_letter
 from monitor.settings import Settings
 from monitor.transport.base import Partition
 from monitor.transport.memory import MemoryMessage, MemoryTransport

@@ -8,10 +8,10 @@ from itertools import pairwise
 
 import pytest
 
-from monitor.curator.database import Database
-from monitor.curator.ledger import Ledger
 from monitor.review.desk import LEASE_SECONDS, Conflict, Desk
-from monitor.review.queue import Queue
+from monitor.state.database import Database
+from monitor.state.ledger import Ledger
+from monitor.state.queue import Queue
 from monitor.transport.base import Failure, TransportError
 from monitor.transport.memory import MemoryTransport
 from tests.reviews import review

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import reference
-from monitor.curator.incoming import Review
+from monitor.messages.review import Review
 from monitor.review.neighbours import neighbours_of
 from tests.monitors import InMemory
 from tests.reviews import Seat, enqueue, review

@@ -8,7 +8,7 @@ import pytest
 
 from monitor.transport.base import Failure, TransportError
 from monitor.transport.memory import MemoryTransport
-from monitor.worker import courier
+from monitor.worker import delivery
 from reference.core.options import Options
 from reference.fitting.fit import fit_table
 from reference.measures import MEASURES
@@ -140,7 +140,7 @@ def test_delivery_is_retried_until_the_topic_takes_it(tmp_path, loans_snapshot, 
 
 
 def test_a_broker_that_goes_on_refusing_ends_the_service_with_the_cause(tmp_path, loans_snapshot, monkeypatch):
-    monkeypatch.setattr(courier, "REFUSAL_SECONDS", 0)
+    monkeypatch.setattr(delivery, "REFUSAL_SECONDS", 0)
     run = InMemory(tmp_path, loans_snapshot, Refusing())
     run.transport.refusing = run.topics.review
     with pytest.raises(TransportError, match="not enough replicas"), run.running("worker"):

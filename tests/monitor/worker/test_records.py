@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 import reference
 from monitor.formats.json import JsonFormat
 from monitor.metrics import Registry
-from monitor.metrics.worker import WorkerMetrics
 from monitor.settings import Settings
 from monitor.transport.memory import MemoryMessage
 from monitor.worker.judge import Judge, audited
+from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.routes import Routes
 from tests.monitors import InMemory, strict_json, tables
 from tests.traffic import NUMBERS, traffic

@@ -8,9 +8,9 @@ import typer
 
 from monitor.cli import flags
 from monitor.cli.summary import print_summary
-from monitor.cli.terminal import print_table, warn
 from monitor.settings import load_settings
 from monitor.store import Store
+from monitor.terminal import print_table, warn
 from reference.core.errors import InputError
 from reference.snapshot.snapshot import load
 
@@ -58,7 +58,7 @@ def publish(
     config: flags.Config = None,
 ) -> None:
     """Add a snapshot fitted elsewhere. It is activated, unless promotion is manual or something speaks against it."""
-    from monitor.curator.promotion import promote
+    from monitor.refresh.promotion import promote
 
     settings, snapshot = load_settings(config).snapshots, load(folder)
     held_back = promote(Store(settings), snapshot, manual=settings.promotion == "manual")

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from monitor.formats.base import Unreadable
-from monitor.formats.layout import default_id
+from monitor.formats.paths import default_id
 from monitor.settings import Settings
 from monitor.transport.base import Message, Outgoing
 

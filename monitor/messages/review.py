@@ -7,7 +7,7 @@ import msgspec
 
 from monitor.formats import parse_json
 from monitor.formats.base import Record
-from monitor.formats.layout import as_name as as_id
+from monitor.formats.paths import as_name as as_id
 from reference.core.errors import InputError
 from reference.core.limits import MAX_NAME_LENGTH
 from reference.core.values import as_name

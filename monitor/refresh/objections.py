@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.batching import batch_of_records
 from monitor.formats.base import Record
+from monitor.messages.batching import batch_of_records
 from reference.core.values import objects
 from reference.fitting.fit import score_in_chunks
 from reference.snapshot.snapshot import Snapshot

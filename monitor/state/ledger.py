@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from monitor.curator.database import Database
-from monitor.curator.incoming import Label, Review, parse
+from monitor.messages.review import Label, Review, parse
+from monitor.state.database import Database
 from monitor.transport.base import Message, Partition
 from reference.core.errors import InputError, quoted
 from reference.core.values import as_name

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from monitor.curator.database import Database
-from monitor.curator.promotion import promote, usable_active
-from monitor.curator.selection import select
+from monitor.refresh.promotion import promote, usable_active
+from monitor.refresh.selection import select
 from monitor.settings import Settings
+from monitor.state.database import Database
 from monitor.store import Store
 from reference.core.errors import InputError
 from reference.core.options import Options

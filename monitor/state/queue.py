@@ -6,8 +6,8 @@ from collections.abc import Collection
 
 import msgspec
 
-from monitor.curator.database import Database
-from monitor.curator.ledger import id_digest
+from monitor.state.database import Database
+from monitor.state.ledger import id_digest
 
 AUDIT_SHARE = 1 / 3  # of the records handed out while both kinds wait. By chance, since a rhythm would give them away.
 _AMONG = "id NOT IN (SELECT value FROM json_each(?))"

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from monitor.curator.database import Database
-from monitor.curator.ledger import Ledger
+from monitor.state.database import Database
+from monitor.state.ledger import Ledger
 from monitor.transport.memory import MemoryMessage
 
 

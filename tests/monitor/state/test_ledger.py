@@ -3,9 +3,9 @@ import time
 
 import pytest
 
-from monitor.curator.database import FILE, Database, sole_user
-from monitor.curator.retention import prune
 from monitor.settings import StateSettings
+from monitor.state.database import FILE, Database, sole_user
+from monitor.state.retention import prune
 from monitor.transport.base import Partition
 from reference import InputError
 from tests.traffic import traffic

@@ -4,8 +4,8 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 
-from monitor.metrics.worker import WorkerMetrics
 from monitor.transport.base import Outgoing, Sink, TransportError
+from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.routes import Routes
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ import typer
 
 from monitor.cli import flags
 from monitor.cli.summary import print_summary
-from monitor.cli.terminal import print_table, progress, warn
+from monitor.terminal import print_table, progress, warn
 from reference.core.errors import InputError
 from reference.core.options import Options
 from reference.fitting.fit import fit_table

@@ -8,8 +8,8 @@ import numpy as np
 import typer
 
 from monitor.cli import flags
-from monitor.cli.terminal import warn
-from monitor.messages import verdict_messages
+from monitor.messages.verdict import verdict_messages
+from monitor.terminal import warn
 from reference.core.arrays import Ints, chunks
 from reference.core.errors import quoted
 from reference.core.values import as_names

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from monitor.cli.run import start_logging, stop_on_signals
+from monitor.cli.commands.run import start_logging, stop_on_signals
 from monitor.settings import KafkaSettings
 from reference.core.errors import InputError, quoted
 

@@ -9,11 +9,11 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from monitor.curator.database import Database
-from monitor.curator.promotion import usable_active
-from monitor.curator.refit import Outcome, fit_options, refit_in_child
-from monitor.metrics.curator import CuratorMetrics
+from monitor.curator.metrics import CuratorMetrics
+from monitor.refresh.promotion import usable_active
+from monitor.refresh.refit import Outcome, fit_options, refit_in_child
 from monitor.settings import Settings
+from monitor.state.database import Database
 from monitor.store import Store
 from monitor.store.follower import Follower
 from reference.core.errors import InputError

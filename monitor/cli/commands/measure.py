@@ -7,7 +7,7 @@ import numpy as np
 import typer
 
 from monitor.cli import flags
-from monitor.cli.terminal import printable, progress, warn
+from monitor.terminal import printable, progress, warn
 from reference.analysis.label_quality import MeasureOptions, copy_warnings, measure_rows
 from reference.data.rows import labeled_rows
 

@@ -2,9 +2,9 @@
 
 import sqlite3
 
-from monitor.curator.database import Database
-from monitor.curator.ledger import note_change
 from monitor.settings import StateSettings
+from monitor.state.database import Database
+from monitor.state.ledger import note_change
 
 # What matters least goes first, the oldest of each: unlabeled reviews, then labels on their own, then the rest.
 _IN_TURN = (

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from monitor.curator.gate import objection
 from monitor.formats.base import Record
+from monitor.refresh.objections import objection
 from monitor.store import Store
 from reference.core.errors import InputError
 from reference.snapshot.snapshot import Snapshot

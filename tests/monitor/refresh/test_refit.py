@@ -5,10 +5,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from monitor.curator.gate import objection
-from monitor.curator.refit import refit
-from monitor.curator.selection import select
 from monitor.formats import to_record
+from monitor.refresh.objections import objection
+from monitor.refresh.refit import refit
+from monitor.refresh.selection import select
 from monitor.settings import Settings
 from monitor.store import Store
 from reference import InputError

@@ -5,7 +5,7 @@ import typer
 
 from monitor.cli import flags
 from monitor.cli.reporting import check_destination, print_grids
-from monitor.cli.terminal import progress, warn
+from monitor.terminal import progress, warn
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.batching import batch_of_records
-from monitor.curator.database import Database
-from monitor.curator.incoming import Inputs, parse
-from monitor.curator.ledger import id_digest
 from monitor.formats.base import Record
+from monitor.messages.batching import batch_of_records
+from monitor.messages.review import Inputs, parse
+from monitor.state.database import Database
+from monitor.state.ledger import id_digest
 from reference.core.arrays import Bools, chunks
 from reference.core.limits import MAX_CLASSES
 from reference.core.schema import Schema

@@ -1,0 +1,1 @@
+"""Each message that the monitor writes or reads, defined once."""

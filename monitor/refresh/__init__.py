@@ -1,0 +1,1 @@
+"""From the reference file and the stored labels to the next snapshot in use."""

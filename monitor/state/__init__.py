@@ -1,0 +1,1 @@
+"""The curator's database, and all of the SQL."""
