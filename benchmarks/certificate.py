@@ -18,7 +18,7 @@ from reference.data.batch import Batch
 from reference.data.rows import Rows, row_names, without_copies
 from reference.data.splits import split
 from reference.fitting.certificate import certify
-from reference.scoring.scorer import Doubts
+from reference.scoring.decision import Doubts
 
 Curve = Callable[[np.ndarray], np.ndarray]
 GRID = (np.arange(20_000) + 0.5) / 20_000

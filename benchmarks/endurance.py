@@ -21,7 +21,7 @@ from monitor.transport.base import Outgoing
 from monitor.transport.kafka import KafkaTransport
 from reference.core.options import Options
 from reference.fitting.fit import fit_table
-from reference.tables.table import read_table
+from reference.tables.files import read_table
 from tests.kafka_fixtures import KafkaUnderTest
 from tests.monitors import Process, tables
 from tests.traffic import traffic, write_reference

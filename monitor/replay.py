@@ -1,20 +1,18 @@
 """Sending dead letters back to where they came from, once their cause is fixed."""
 
-import base64
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
 
 import msgspec
 
-from monitor.formats.json import parse_json
-from monitor.formats.paths import REPLAYED_ID_HEADER, default_id
+from monitor.messages.dead_letter import DeadLetter
+from monitor.messages.parsing import parse_json
+from monitor.messages.position import REPLAYED_ID_HEADER, Position, default_id
 from monitor.settings import Settings
 from monitor.transport.base import Message, Outgoing, Partition, Reader, Transport, TransportError
-from monitor.transport.memory import MemoryMessage
-from reference.core.errors import InputError, quoted
+from reference.core import InputError, quoted
 
 STALL_SECONDS = 30
 
@@ -42,23 +40,6 @@ class Tally:
     repeated: int = 0  # another letter for a message that was replayed already
     not_selected: int = 0
     failed: int = 0
-
-
-class _Source(msgspec.Struct):
-    topic: str
-    partition: int
-    offset: int
-    timestamp: int
-
-
-class _Letter(msgspec.Struct):
-    version: Literal[1]
-    reason: str
-    source: _Source
-    encoding: Literal["utf-8", "base64"] | None = None
-    key: str | None = None
-    headers: Sequence[tuple[str, str | None]] = ()
-    value: str | None = None
 
 
 class Replay:
@@ -92,7 +73,7 @@ class Replay:
             self._tally.not_selected += 1
             return None
         try:
-            letter = msgspec.convert(parse_json(message.value or b""), _Letter)
+            letter = msgspec.convert(parse_json(message.value or b""), DeadLetter)
             if self._selection.reasons and letter.reason not in self._selection.reasons:
                 self._tally.not_selected += 1
                 return None
@@ -114,37 +95,23 @@ class Replay:
         headers.append((REPLAYED_ID_HEADER, identity.encode()))
         return Outgoing(original.topic, original.key, original.value, tuple(headers), original.partition)
 
-    def _original(self, letter: _Letter) -> Message:
+    def _original(self, letter: DeadLetter) -> Message:
         source = letter.source
         if source.topic not in (*self._topics.consumed, self._topics.labels):
             raise InputError(f"its source, {quoted(source.topic)}, is not a topic that this monitor reads")
-        if letter.encoding is not None:
-            return _enclosed(letter)
+        if enclosed := letter.enclosed():
+            return enclosed
         if source.topic not in self._originals:
             self._originals[source.topic] = _Topic(self._transport, source.topic)
         found = self._originals[source.topic].at(Partition(source.topic, source.partition), source.offset)
         # A recreated topic holds other messages at the same offsets.
         if found is None or found.timestamp != source.timestamp:
-            raise InputError(f"the original, {source.topic}:{source.partition}:{source.offset}, is no longer there")
+            raise InputError(f"the original, {source}, is no longer there")
         return found
 
     def _fail(self, letter: Message, cause: str) -> None:
         self._tally.failed += 1
-        self._complain(f"{letter.topic}:{letter.partition}:{letter.offset} was not replayed: {cause}")
-
-
-def _enclosed(letter: _Letter) -> Message:
-    def data(text: str | None) -> bytes | None:
-        try:
-            if text is None:
-                return None
-            return base64.b64decode(text, validate=True) if letter.encoding == "base64" else text.encode()
-        except ValueError:
-            raise InputError("its original is not base64") from None
-
-    headers = [(name, data(value)) for name, value in letter.headers]
-    at = letter.source
-    return MemoryMessage(at.topic, at.partition, at.offset, at.timestamp, data(letter.key), data(letter.value), headers)
+        self._complain(f"{Position.of(letter)} was not replayed: {cause}")
 
 
 class _Topic:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import Progress as ProgressBar
 from rich.table import Table
 
-from reference.fitting.scorer import Progress
+from reference.offline import Progress
 
 
 def printable(value: object) -> str:

@@ -1,10 +1,11 @@
 """`reference.fit`: arrays or a data frame in, a snapshot out."""
 
+import inspect
 import warnings
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any
 
-from reference.core.options import Distance, Options
+from reference.core.options import Options
 from reference.fitting.fit import fit_table
 from reference.snapshot.snapshot import Snapshot
 from reference.tables.outputs import with_columns, with_outputs
@@ -19,22 +20,10 @@ def fit(
     probabilities: Any = None,
     classes: Sequence[Any] | None = None,
     confidence: Any = None,
-    model_version: str | None = None,
     ids: Any = None,
     group: Any = None,
     weight: Any = None,
-    review_rate: float = 0.10,
-    max_error: float | None = None,
-    max_miss: Mapping[Any, float] | None = None,
-    certificate_level: float = 0.95,
-    when_uncertified: Literal["review_rate", "review_all"] = "review_rate",
-    support_vector_rule: bool = False,
-    ignore: Sequence[str] = (),
-    categorical: Sequence[str] = (),
-    distance: Distance | None = None,
-    drop_noise: bool = False,
-    meta_models: bool = False,
-    seed: int = 0,
+    **settings: Any,
 ) -> Snapshot:
     """Fit a snapshot on labeled rows: a random sample of traffic that the model was not trained on.
 
@@ -49,26 +38,27 @@ def fit(
     >>> verdicts.decision.tolist(), verdicts.prediction[0]
     (['accept', 'review', 'review'], '0')
     """
+    _SIGNATURE.bind(X, y, **settings)  # a TypeError for a misspelt name, as from any function
     table = with_outputs(as_table(X), prediction, probabilities, classes, confidence)
     table = with_columns(table, label=y, id=ids, _group=group, _weight=weight)
     options = Options.of(
-        model_version=model_version,
-        group=None if group is None else "_group",
-        weight=None if weight is None else "_weight",
-        review_rate=review_rate,
-        max_error=max_error,
-        max_miss=max_miss and dict(max_miss),
-        certificate_level=certificate_level,
-        when_uncertified=when_uncertified,
-        support_vector_rule=support_vector_rule,
-        ignore=ignore,
-        categorical=categorical,
-        distance=distance,
-        drop_noise=drop_noise,
-        meta_models=meta_models,
-        seed=seed,
+        group=None if group is None else "_group", weight=None if weight is None else "_weight", **settings
     )
     snapshot, _ = fit_table(table, options)
     for warning in snapshot.manifest.warnings:
         warnings.warn(warning, stacklevel=2)
     return snapshot
+
+
+def _with_settings(signature: inspect.Signature) -> inspect.Signature:
+    """With each field of `Options` in place of **settings, so that `help(fit)` lists them. `y` stands for `label`."""
+    named = {name: own for name, own in signature.parameters.items() if own.kind is not own.VAR_KEYWORD}
+    settings = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=field.default)
+        for name, field in Options.model_fields.items()
+        if name not in (*named, "label")
+    ]
+    return signature.replace(parameters=[*named.values(), *settings])
+
+
+fit.__signature__ = _SIGNATURE = _with_settings(inspect.signature(fit))  # type: ignore[attr-defined]

@@ -16,7 +16,7 @@ from reference.api import fit
 from reference.core import limits
 from reference.core.arrays import Bools, Cells, Floats, Ints, softmax
 from reference.core.errors import InputError
-from reference.core.options import Distance, Options
+from reference.core.options import DEFAULTS, Distance, Options
 from reference.data.rows import labeled_rows
 from reference.data.splits import folds, split
 from reference.scoring.verdicts import Verdicts
@@ -44,14 +44,14 @@ class RejectOption(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type:
         estimator: Any,
         *,
         abstain_as: Any = None,
-        review_rate: float = 0.10,
+        review_rate: float = DEFAULTS.review_rate,
         max_error: float | None = None,
         max_miss: Mapping[Any, float] | None = None,
-        certificate_level: float = 0.95,
-        when_uncertified: Literal["review_rate", "review_all"] = "review_rate",
+        certificate_level: float = DEFAULTS.certificate_level,
+        when_uncertified: Literal["review_rate", "review_all"] = DEFAULTS.when_uncertified,
         categorical: tuple[str, ...] = (),
         distance: Distance | None = None,
-        seed: int = 0,
+        seed: int = DEFAULTS.seed,
     ) -> None:
         self.estimator = estimator
         self.abstain_as = abstain_as

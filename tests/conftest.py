@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from reference.core.options import Options
 from reference.fitting.fit import fit_table
-from reference.tables.table import read_table
+from reference.tables.files import read_table
 from tests.traffic import write_reference
 
 pytest_plugins = ["tests.kafka_fixtures", "tests.s3_fixtures"]

@@ -56,7 +56,7 @@ class InMemory:
     @contextlib.contextmanager
     def running(self, role=None):
         with Service(self.settings, self.transport, role) as self.service:
-            until(lambda: self.service.follower.current or self.service.health.stopping.is_set(), 120)
+            until(lambda: self.service.pipeline.follower.current or self.service.health.stopping.is_set(), 120)
             yield self
 
     def send(self, bodies, topic=None):
@@ -75,7 +75,7 @@ class InMemory:
         return [strict_json(message.value) for message in self.transport.messages(topic)]
 
     def metric(self, name, **labels):
-        return total(generate_latest(self.service.registry.prometheus).decode(), name, **labels)
+        return total(generate_latest(self.service.pipeline.registry.prometheus).decode(), name, **labels)
 
 
 class Process:

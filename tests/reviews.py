@@ -23,7 +23,7 @@ def review(name, risk=0.5, audit=False, age=0, **fields):
 
 def enqueue(run, reviews):
     run.send(reviews, run.topics.review)
-    run.wait(lambda: run.service.database.query("SELECT 1 FROM records WHERE id = ?", reviews[-1]["id"]))
+    run.wait(lambda: run.service.pipeline.database.query("SELECT 1 FROM records WHERE id = ?", reviews[-1]["id"]))
 
 
 class Seat:

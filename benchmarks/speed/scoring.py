@@ -19,7 +19,7 @@ _TILES = ((CHUNK, None), (256, None), (256, 4096), (512, 2048), (CHUNK, 256))  #
 
 def rates(fit: Fitted, *, peers: bool = True) -> dict[str, float]:
     """Records a second on one core: each contender's best round. They take turns, so that noise hits all alike."""
-    snapshot, index = fit.snapshot, fit.snapshot.scorer.witnesses.measures.index
+    snapshot, index = fit.snapshot, fit.snapshot.scorer.assessor.measures.index
     batch = batch_of(as_table(fit.world.draw(CHUNK, 1)), snapshot.manifest.inputs)
     points, queries = index.points, snapshot.scorer.encoder.encode(batch)[0].standard.astype(np.float32)
     contenders = {f"product {tile}": (_product(queries, points, *tile), CHUNK) for tile in _TILES}

@@ -17,7 +17,7 @@ from monitor.cli.commands.score import score
 from monitor.cli.commands.snapshots import snapshots
 from monitor.cli.commands.study import study
 from monitor.transport.base import TransportError
-from reference.core.errors import InputError
+from reference.core import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (demo, fit, score, evaluate, measure, study, run, replay, erase):

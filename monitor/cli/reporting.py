@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from monitor.terminal import print_table
-from reference.core.errors import InputError
+from reference.core import InputError
 
 if TYPE_CHECKING:
-    from reference.analysis.reports.tables import Grid
+    from reference.offline import Grid
 
 
 def check_destination(html: Path, inputs: Iterable[Path]) -> None:

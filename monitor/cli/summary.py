@@ -1,7 +1,7 @@
 """A manifest in words."""
 
 from monitor.terminal import print_table
-from reference.snapshot.manifest import Manifest
+from reference.serving import Manifest
 
 _JUDGES = {
     "model": "model: risk is the probability that the served prediction is wrong",

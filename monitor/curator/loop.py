@@ -7,18 +7,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.curator.audit import Audits
 from monitor.curator.metrics import CuratorMetrics
 from monitor.messages.batching import batch_of_records
 from monitor.messages.review import Review
+from monitor.metrics import Registry
+from monitor.refresh.metrics import RefreshMetrics
 from monitor.refresh.refresher import Refresher
 from monitor.settings import Settings
+from monitor.state.audits import accepted_audits
 from monitor.state.database import Database
 from monitor.state.ledger import Ledger
+from monitor.state.queue import Queue
 from monitor.state.retention import prune
 from monitor.store.follower import Follower
 from monitor.transport.base import Message, Source
-from reference.scoring.drift import DriftWatch
+from reference.serving import DriftWatch, Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -28,27 +31,28 @@ _FIGURES_SECONDS, _PRUNE_SECONDS = 2, 30
 
 class Curator:
     def __init__(
-        self, settings: Settings, database: Database, source: Source | None, follower: Follower, metrics: CuratorMetrics
+        self, settings: Settings, database: Database, source: Source | None, follower: Follower, registry: Registry
     ) -> None:
         """In shadow mode there is no `source`, and the curator only refreshes from the file."""
         self._settings, self._database, self._source = settings, database, source
-        self._follower, self._metrics = follower, metrics
+        self._follower, self._metrics = follower, CuratorMetrics(registry)
         self._ledger = Ledger(database, settings.topics.labels)
-        path = settings.reference.path
-        self.refresher = Refresher(settings, path, database, follower, metrics) if path else None
+        path, refresh_metrics = settings.reference.path, RefreshMetrics(registry)
+        self.refresher = Refresher(settings, path, database, follower, refresh_metrics) if path else None
         self._unwritten: Sequence[Message] = ()
         self._drift: DriftWatch | None = None
+        self._watched: Snapshot | None = None
         self._figures_due = self._prune_due = 0.0
         self._figures_stale, self._broken = True, False
         if settings.policy.max_error:
-            metrics.target.set({(): settings.policy.max_error})
+            self._metrics.target.set({(): settings.policy.max_error})
 
     def step(self) -> None:
         try:
             self._take_in()
             self._keep_house()
             if self.refresher:
-                drift = self._drift if self._drift and self._drift.snapshot is self._follower.current else None
+                drift = self._drift if self._watched is self._follower.current else None
                 drifting = bool(drift and drift.drifting)
                 self.refresher.tick(drifting=drifting)
                 if drifting and self.refresher.busy:
@@ -82,12 +86,16 @@ class Curator:
         audits = [audit for audit in audits if snapshot and audit.snapshot == snapshot.manifest.id and audit.neighbours]
         if not (snapshot and audits):
             return
-        if self._drift is None or self._drift.snapshot is not snapshot:
-            self._drift = DriftWatch(snapshot)
-        scores = [audit.measures | {"risk": audit.risk, "distance": audit.neighbours[0].distance} for audit in audits]
+        if self._drift is None or self._watched is not snapshot:
+            self._drift, self._watched = snapshot.drift_watch(), snapshot
+        scores = [
+            audit.measures | {"risk": audit.risk, "distance": near[0].distance}
+            for audit in audits
+            if (near := audit.neighbours)
+        ]
         signals = {name: np.array([one[name] for one in scores if name in one]) for name in self._drift.signals}
         batch = batch_of_records([audit.record() for audit in audits if audit.complete], snapshot.manifest.inputs)
-        self._drift.update(signals, snapshot.scorer.encoder.encode(batch[batch.valid])[0].native)
+        self._drift.update(signals, snapshot.judge(batch, batch.valid)[1].points[batch.valid])
 
     def _keep_house(self) -> None:
         now = time.monotonic()
@@ -102,12 +110,12 @@ class Curator:
 
     def _show_queue(self) -> None:
         kinds = ("review", "audit")
-        found = self._database.query("SELECT audit, count(*), min(scored_at) FROM records WHERE waiting GROUP BY audit")
+        found = Queue(self._database).sizes()
         self._metrics.queue.set({(kind,): 0 for kind in kinds} | {(kinds[audit],): count for audit, count, _ in found})
         self._metrics.queue_since.set({(kinds[audit],): since for audit, _, since in found})
 
     def _show_audit(self) -> None:
-        audits, policy = Audits.read(self._database), self._settings.policy
+        audits, policy = accepted_audits(self._database), self._settings.policy
         recent = audits.recent()
         labeled, (lower, upper) = int(recent.labeled.sum()), recent.interval()
         self._metrics.audited.set({("labeled",): labeled, ("unlabeled",): len(recent.labeled) - labeled})

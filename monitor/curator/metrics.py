@@ -1,4 +1,4 @@
-"""Metrics of refreshing, labels and the audit."""
+"""Metrics of labels and the audit."""
 
 from monitor.metrics import Registry
 
@@ -6,13 +6,6 @@ from monitor.metrics import Registry
 class CuratorMetrics:
     def __init__(self, registry: Registry) -> None:
         counters, readings = registry.counters, registry.readings
-        self.refreshes = counters("refreshes", "Fits, by outcome.", "outcome", ("promoted", "held", "failed"))
-        self.refresh_failing = registry.gauge("refresh_failing", "1 if the latest refresh failed.")
-        self.refresh_held = registry.gauge("refresh_held", "1 while the latest candidate is not activated.")
-        self.refreshed_at = readings(
-            "refresh_success_timestamp_seconds", "When a refresh last succeeded, or found nothing new."
-        )
-        self.refresh_interval = readings("refresh_interval_seconds", "The time between scheduled refreshes.")
         outcomes = ("labeled", "withdrawn", "erased", "ignored", "invalid")
         self.labels = counters("labels", "Messages on the labels topic, by what they did.", "outcome", outcomes)
         self.reused_ids = registry.counter("reused_ids", "Review messages whose id was seen with other features.")

@@ -20,7 +20,7 @@ from monitor.settings import Settings
 from monitor.transport.base import Transport
 from monitor.transport.kafka import KafkaTransport
 from monitor.transport.memory import MemoryTransport
-from reference.core.errors import InputError
+from reference.core import InputError
 
 # No other variable is read: one meant for a real monitor could point the demo at real topics.
 _FROM_ENVIRONMENT = (("metrics", "listen"), ("api", "listen"), ("api", "token"))

@@ -11,12 +11,12 @@ from typing import Any
 
 import msgspec
 
-from monitor.cli.commands.run import stop_on_signals
 from monitor.demo.scenario import Scenario, with_hint
+from monitor.process import stop_on_signals
 from monitor.settings import load_settings
 from monitor.transport.base import Outgoing, Sink, TransportError
 from monitor.transport.kafka import KafkaTransport
-from reference.core.errors import InputError
+from reference.core import InputError
 
 RECORDS_PER_SECOND = 10
 

@@ -1,14 +1,14 @@
 """Turning the input topic's bytes into records, one module a format."""
 
 from monitor.formats.base import Format
-from monitor.formats.json import JsonFormat, parse_json
+from monitor.formats.json import JsonFormat
 from monitor.formats.oip import OipFormat
-from monitor.formats.paths import Layout, to_record
+from monitor.formats.paths import to_record
 from monitor.settings import Settings
 from monitor.transport.base import Transport
-from reference.core.errors import InputError
+from reference.core import InputError
 
-__all__ = ["Format", "Layout", "make_format", "parse_json", "to_record"]
+__all__ = ["Format", "make_format", "to_record"]
 
 
 def make_format(settings: Settings, transport: Transport) -> Format:

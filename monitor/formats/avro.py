@@ -15,11 +15,12 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 
 from monitor.formats.base import Decoded
-from monitor.formats.json import JsonFormat, check_nesting, too_large
+from monitor.formats.json import JsonFormat
 from monitor.limits import MAX_MESSAGE_BYTES
+from monitor.messages.parsing import check_nesting, too_large
 from monitor.settings import InputSettings
 from monitor.transport.base import Message, Partition, TransportError
-from reference.core.errors import InputError, quoted
+from reference.core import InputError, quoted
 
 log = logging.getLogger(__name__)
 
@@ -76,8 +77,8 @@ class AvroFormat:
             raise
         except Exception as error:  # damaged bytes raise many kinds
             raise InputError(
-                f"the message does not fit Avro schema {int.from_bytes(data[1:5])} ({type(error).__name__}): "
-                f"got {quoted(error)}"
+                f"the message does not fit Avro schema {int.from_bytes(data[1:5])} ({type(error).__name__})",
+                got=quoted(error),
             ) from None
         check_nesting(document)
         return document

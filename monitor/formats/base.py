@@ -2,34 +2,11 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Protocol
 
-import msgspec
-
+from monitor.messages.dead_letter import Unreadable
+from monitor.messages.record import Record
 from monitor.transport.base import Message, Partition
-
-
-class Record(msgspec.Struct, gc=False):
-    """One prediction. The envelope is checked; the values are as sent, for the snapshot to judge."""
-
-    id: str
-    features: dict[str, Any] | list[Any]
-    prediction: Any = None
-    probabilities: Any = None
-    confidence: Any = None
-    model_version: str | None = None
-    context: Any = None
-    origin: tuple[Message, ...] = ()  # the first holds the features; empty for an HTTP request
-
-
-DeadReason = Literal["unreadable", "invalid", "expired"]
-
-
-class Unreadable(NamedTuple):
-    message: Message
-    error: str
-    reason: DeadReason = "unreadable"
-    id: str | None = None
 
 
 @dataclass

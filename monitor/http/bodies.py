@@ -4,9 +4,9 @@ from typing import Any
 
 from fastapi import HTTPException, Request
 
-from monitor.formats import parse_json
 from monitor.limits import MAX_MESSAGE_BYTES
-from reference.core.errors import InputError
+from monitor.messages.parsing import parse_json
+from reference.core import InputError
 
 
 async def json_body(request: Request) -> Any:

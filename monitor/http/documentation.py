@@ -1,10 +1,12 @@
 """The OpenAPI description of /v1/score. The route itself uses the stream's own, faster checks."""
 
-from typing import Any, Literal
+from typing import Any
 
+import msgspec
 from pydantic import BaseModel, Field
 
 from monitor.limits import MAX_ROWS_PER_MESSAGE
+from monitor.messages.verdict import OPTIONAL, Verdict
 
 
 class Record(BaseModel):
@@ -17,26 +19,22 @@ class Record(BaseModel):
     context: Any = Field(None, description="Never scored; shown to reviewers.")
 
 
-class Verdict(BaseModel):
-    version: int
-    id: str
-    decision: Literal["accept", "review", "unreviewed", "invalid"] = Field(description="Trust only accept.")
-    reasons: list[Literal["low_confidence", "out_of_distribution", "disagreement"]]
-    audit: bool
-    risk: float | None = Field(description="The probability that the prediction is wrong.")
-    threshold: float
-    prediction: str | None
-    judges: Literal["model", "surrogate"]
-    certified: bool
-    snapshot: str
-    model_version: str | None
-    scored_at: str = Field(json_schema_extra={"format": "date-time"})
-    measures: dict[str, float] | None
-    error: str | None = Field(None, description="Why the record is invalid.")
+def _verdict_schema() -> dict[str, Any]:
+    """Its defaults are for reading older messages. A reply has every field that is not optional."""
+    schema = msgspec.json.schema_components([Verdict])[1]["Verdict"]
+    fields = {
+        name: {key: part for key, part in field.items() if key != "default"}
+        for name, field in schema["properties"].items()
+    }
+    return {
+        "title": "Verdict",
+        "type": "object",
+        "properties": fields,
+        "required": [n for n in fields if n not in OPTIONAL],
+    }
 
 
-def _one_or_many(model: type[BaseModel]) -> dict[str, Any]:
-    one = model.model_json_schema()
+def _one_or_many(one: dict[str, Any]) -> dict[str, Any]:
     return {
         "application/json": {
             "schema": {"oneOf": [one, {"type": "array", "items": one, "maxItems": MAX_ROWS_PER_MESSAGE}]}
@@ -45,9 +43,9 @@ def _one_or_many(model: type[BaseModel]) -> dict[str, Any]:
 
 
 SCORE_OPERATION = {
-    "requestBody": {"required": True, "content": _one_or_many(Record)},
+    "requestBody": {"required": True, "content": _one_or_many(Record.model_json_schema())},
     "responses": {
-        "200": {"description": "A verdict for each record, in order.", "content": _one_or_many(Verdict)},
+        "200": {"description": "A verdict for each record, in order.", "content": _one_or_many(_verdict_schema())},
         "400": {"description": "The body is not JSON, or is nested too deeply."},
         "401": {"description": "The token is missing or wrong."},
         "403": {"description": "It came from another site's page or, without a token, by a name that is not local."},

@@ -10,16 +10,17 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from monitor.formats import to_record
-from monitor.formats.base import Record
 from monitor.http.bodies import json_body
 from monitor.http.documentation import SCORE_OPERATION
 from monitor.limits import MAX_ROWS_PER_MESSAGE
+from monitor.messages.record import Record
+from monitor.messages.verdict import Verdict
 from monitor.store.follower import Follower
 from monitor.transport.base import Outgoing, TransportError
-from monitor.worker.delivery import Courier
+from monitor.worker.delivery import Delivery
 from monitor.worker.judge import Judge
 from monitor.worker.routes import Routes
-from reference.core.errors import InputError
+from reference.core import InputError
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Scoring:
     follower: Follower
     judge: Judge
     routes: Routes
-    courier: Courier
+    delivery: Delivery
 
     def router(self) -> APIRouter:
         router = APIRouter()
@@ -42,7 +43,7 @@ class Scoring:
 
         return router
 
-    async def _score(self, records: list[Record]) -> list[dict[str, Any]]:
+    async def _score(self, records: list[Record]) -> list[Verdict]:
         snapshot = self.follower.current
         if snapshot is None:
             raise HTTPException(503, "No snapshot is loaded yet.", {"Retry-After": "5"})
@@ -55,11 +56,11 @@ class Scoring:
         if outgoing := self.routes.for_judged(judged):
             await run_in_threadpool(self._deliver, outgoing)
         self.judge.account(judged)
-        return judged.messages(np.arange(len(records)))
+        return judged.messages(Verdict, np.arange(len(records)))
 
     def _deliver(self, outgoing: list[Outgoing]) -> None:
         try:
-            undelivered, cause = self.courier.attempt(outgoing)
+            undelivered, cause = self.delivery.attempt(outgoing)
         except TransportError as error:
             raise HTTPException(503, str(error)) from None
         if undelivered:

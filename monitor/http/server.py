@@ -9,7 +9,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from monitor.settings import Listen
-from reference.core.errors import InputError
+from reference.core import InputError
 
 
 @contextmanager

@@ -6,13 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from monitor.formats.base import Record
-from reference.core.arrays import Cells
-from reference.core.errors import quoted
-from reference.core.limits import MAX_CLASSES, MAX_NAME_LENGTH
-from reference.core.schema import Schema
-from reference.core.values import as_name, objects
-from reference.data.batch import Batch, Served, make_batch
+from monitor.messages.record import Record
+from reference.core import MAX_CLASSES, MAX_NAME_LENGTH, Cells, Problem, Schema, as_name, objects, quoted
+from reference.serving import Batch, Served, make_batch
 
 
 def batch_of_records(records: Sequence[Record], schema: Schema) -> Batch:
@@ -41,7 +37,7 @@ def batch_of_records(records: Sequence[Record], schema: Schema) -> Batch:
         elif len(schema.positions) == len(schema.embeddings) == 1:
             cells.append(features)
         else:
-            errors[row] = f"features must be an array of {len(schema.positions)} values: got {len(features)}"
+            errors[row] = Problem(f"features must be an array of {len(schema.positions)} values", str(len(features)))
             cells += [None] * len(names)
     grid, numeric = objects(cells).reshape(len(records), len(names)), len(schema.numbers)
     classes, probabilities = _by_class(shares, keys, errors)
@@ -58,7 +54,7 @@ def _usable_shares(given: Any, row: int, errors: Cells) -> dict[str, Any]:
     if isinstance(given, dict) and len(given) <= MAX_CLASSES:
         return given
     if given is not None:
-        errors[row] = f"probabilities must be an object of at most {MAX_CLASSES:,} classes: got {quoted(given)}"
+        errors[row] = Problem(f"probabilities must be an object of at most {MAX_CLASSES:,} classes", quoted(given))
     return {}
 
 
@@ -74,6 +70,6 @@ def _by_class(shares: list[dict[str, Any]], keys: set[str], errors: Cells) -> tu
             if name in columns and columns[name][row] is None:
                 columns[name][row] = cells[row]
             else:
-                errors[row] = "probabilities has a class that is unnamed, too long, or named twice"
+                errors[row] = Problem("probabilities has a class that is unnamed, too long, or named twice")
     classes = sorted(columns)
     return classes, np.column_stack([np.empty((len(shares), 0), object), *(columns[name] for name in classes)])

@@ -1,86 +1,67 @@
-"""The messages that the curator reads, checked at the edge."""
+"""The message on the review topic: a verdict, with its record and what explains it."""
 
-from datetime import UTC, datetime
-from typing import Annotated, Any, TypeVar
+from datetime import datetime
+from typing import Any
 
-import msgspec
+from msgspec import UNSET, Struct, UnsetType
 
-from monitor.formats import parse_json
-from monitor.formats.base import Record
-from monitor.formats.paths import as_name as as_id
-from reference.core.errors import InputError
-from reference.core.limits import MAX_NAME_LENGTH
-from reference.core.values import as_name
+from monitor.messages.carried import CarriesRecord
+from monitor.messages.parsing import parse_as
+from monitor.messages.position import Position
+from monitor.messages.record import checked_id
+from monitor.messages.verdict import Verdict
+from reference.core import InputError
 
-_Name = Annotated[str, msgspec.Meta(max_length=MAX_NAME_LENGTH)]
-
-
-class Inputs(msgspec.Struct, kw_only=True):
-    """A record, as a review message or a label carries it."""
-
-    id: Any
-    features: dict[str, Any] | list[Any] | None = None
-    feature_names: list[str] | None = None
-    prediction: Any = None
-    probabilities: Any = None
-    confidence: Any = None
-    model_version: _Name | int | float | None = None
-    context: Any = None
-    withheld: list[str] = []
-
-    def __post_init__(self) -> None:
-        self.id = as_id(self.id, "id")
-        if self.id is None:
-            raise InputError('"id" is empty')
-        if isinstance(self.features, list) and self.feature_names:
-            self.features = dict(zip(self.feature_names, self.features, strict=True))
-
-    @property
-    def complete(self) -> bool:
-        """Withheld features would pass for missing ones, so such a record cannot be fitted."""
-        return self.features is not None and not {"features", "probabilities"} & set(self.withheld)
-
-    def record(self) -> Record:
-        outputs = self.prediction, self.probabilities, self.confidence, as_name(self.model_version)
-        return Record(self.id, self.features or {}, *outputs, self.context)
+# What a review message gives up, in turn, until its topic takes it. Its source still points at the whole record.
+_DISPENSABLE = (("context",), ("features", "feature_names"), ("probabilities", "neighbours", "signals"))
 
 
-class Neighbour(msgspec.Struct):
+class Effect(Struct):
+    name: str  # of a signal
+    effect: float = 0.0  # what it added to the log-odds of an error
+
+
+class Neighbour(Struct):
     id: str
     label: str
     distance: float
 
 
-class Review(Inputs, kw_only=True):
-    decision: str
-    reasons: list[str]
-    audit: bool
-    risk: float
-    snapshot: str
-    scored_at: datetime
+class Review(Verdict, CarriesRecord, kw_only=True):
+    risk: float  # an invalid record is never sent to review
     measures: dict[str, float]
-    neighbours: list[Neighbour] = []
+    features: dict[str, Any] | list[Any] | UnsetType | None = UNSET
+    feature_names: list[str] | UnsetType = UNSET
+    probabilities: Any = UNSET
+    confidence: Any = UNSET
+    context: Any = UNSET
+    withheld: list[str] | UnsetType = UNSET
+    signals: list[Effect] | UnsetType = UNSET
+    neighbours: list[Neighbour] | UnsetType = UNSET
+    source: Position | None = None
 
+    @classmethod
+    def read(cls, value: bytes) -> "Review":
+        review = parse_as(cls, value)
+        if checked_id(review.id, "id") is None:
+            raise InputError('"id" is empty')
+        try:
+            review.seconds  # noqa: B018
+        except ValueError:
+            raise InputError('"scored_at" is not an RFC 3339 time') from None
+        return review
 
-class Label(Inputs, kw_only=True):
-    label: _Name | bool | int | float | msgspec.UnsetType | None = msgspec.UNSET
-    reviewer: _Name | int | None = None
-    labeled_at: datetime | None = None
-    erase: bool = False
+    @property
+    def seconds(self) -> float:
+        """When it was scored, since the epoch."""
+        return datetime.fromisoformat(self.scored_at).timestamp()
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.label is msgspec.UNSET and not self.erase:
-            raise InputError('"label" is missing; null withdraws one')
-        if self.labeled_at and self.labeled_at.tzinfo is None:
-            self.labeled_at = self.labeled_at.replace(tzinfo=UTC)
-
-
-_M = TypeVar("_M", bound=Inputs)
-
-
-def parse(kind: type[_M], value: bytes) -> _M:
-    try:
-        return msgspec.convert(parse_json(value), kind)
-    except msgspec.ValidationError as error:
-        raise InputError(str(error)) from None
+    def shorten(self) -> bool:
+        """Give up the next part that it can do without. False if none is left."""
+        for names in _DISPENSABLE:
+            if present := [name for name in names if getattr(self, name) is not UNSET]:
+                for name in present:
+                    setattr(self, name, UNSET)
+                self.withheld = sorted({*(self.withheld or ()), *present})
+                return True
+        return False

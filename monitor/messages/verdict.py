@@ -2,15 +2,46 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
+from itertools import compress
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
+from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec.structs import fields
 
-from reference.core.arrays import Bools, Cells, Ints
-from reference.scoring.verdicts import Verdicts
-from reference.snapshot.manifest import Manifest
+from reference.core import Cells, Ints
+from reference.serving import REASONS, Manifest, Verdicts
 
-VERSION = 1
+DECISIONS = ("accept", "review", "unreviewed", "invalid")
+
+
+def _one_of(*values: str) -> Meta:
+    """Shown in the API's description, and not enforced, so that a later release's messages can still be read."""
+    return Meta(extra_json_schema={"enum": list(values)})
+
+
+class Verdict(Struct, kw_only=True, gc=False):
+    """A field named like a column of `Verdicts` is filled from it. Give a new one a default, for older messages."""
+
+    version: Annotated[int, Meta(description="Of this format.")] = 1
+    id: Annotated[str, Meta(description="The record's id.")]
+    decision: Annotated[str, _one_of(*DECISIONS), Meta(description="Trust only accept.")]
+    reasons: Annotated[list[Annotated[str, _one_of(*REASONS)]], Meta(description="Why the record is doubtful.")]
+    audit: Annotated[bool, Meta(description="Whether the random audit picked it, whatever the decision.")]
+    risk: Annotated[float | None, Meta(description="The probability that the prediction is wrong.")]
+    threshold: Annotated[float, Meta(description="The highest risk that is accepted.")] = 0.0
+    prediction: Annotated[str | None, Meta(description="The served class, or else the surrogate's.")] = None
+    judges: Annotated[str, _one_of("model", "surrogate"), Meta(description="Whose errors the risk is about.")] = "model"
+    certified: Annotated[bool, Meta(description="Whether the snapshot's certificate covers the record.")] = False
+    snapshot: Annotated[str, Meta(description="The id of the snapshot that judged it.")]
+    model_version: Annotated[str | None, Meta(description="The record's.")] = None
+    scored_at: Annotated[str, Meta(description="In UTC.", extra_json_schema={"format": "date-time"})]
+    measures: Annotated[dict[str, float] | None, Meta(description="The hardness measures, by name.")]
+    error: Annotated[str | UnsetType, Meta(description="Why the record is invalid.")] = UNSET
+
+
+OPTIONAL = [field.name for field in fields(Verdict) if field.default is UNSET]  # left out where they have no value
+_V = TypeVar("_V", bound=Verdict)
 
 
 def rfc3339(moment: datetime) -> str:
@@ -18,47 +49,26 @@ def rfc3339(moment: datetime) -> str:
 
 
 def verdict_messages(
-    manifest: Manifest,
-    verdicts: Verdicts,
-    ids: Sequence[str] | Cells,
-    versions: Sequence[str | None] | Cells,
-    audit: Bools,
-    rows: Ints,
-) -> list[dict[str, Any]]:
-    """The verdicts of the chosen rows only, since most records are never written out."""
-    scored_at, reason_names, measure_names = rfc3339(datetime.now(UTC)), list(verdicts.reasons), list(verdicts.measures)
-    reason_sets = [[name for bit, name in enumerate(reason_names) if code >> bit & 1] for code in range(8)]
-    columns = (
-        rows,
-        verdicts.decision[rows],
-        sum(holds[rows] << bit for bit, holds in enumerate(verdicts.reasons.values())),
-        audit[rows],
-        verdicts.risk[rows],
-        verdicts.prediction[rows],
-        verdicts.certified[rows],
-        np.array([values[rows] for values in verdicts.measures.values()]).T,
-    )
-    messages = []
-    for row, decision, reasons, audited, risk, prediction, certified, measures in zip(
-        *(np.asarray(column).tolist() for column in columns), strict=True
-    ):
-        message = {
-            "version": VERSION,
-            "id": ids[row],
-            "decision": decision,
-            "reasons": reason_sets[reasons],
-            "audit": audited,
-            "risk": risk,
-            "threshold": manifest.threshold,
-            "prediction": prediction,
-            "judges": manifest.judges,
-            "certified": certified,
-            "snapshot": manifest.id,
-            "model_version": versions[row],
-            "scored_at": scored_at,
-            "measures": dict(zip(measure_names, measures, strict=True)),
-        }
-        if decision == "invalid":
-            message |= {"risk": None, "measures": None, "error": verdicts.error[row]}
-        messages.append(message)
+    kind: type[_V], manifest: Manifest, verdicts: Verdicts, rows: Ints, **own: Cells | Sequence[Any]
+) -> list[_V]:
+    """Of the chosen rows only, since most records are never written out. `own` has the columns of the stream."""
+    same: dict[str, Any] = {"snapshot": manifest.id, "threshold": manifest.threshold, "judges": manifest.judges}
+    same["scored_at"] = rfc3339(datetime.now(UTC))
+    whole = {name: column for name, column in vars(verdicts).items() if name in Verdict.__struct_fields__} | own
+    columns = {name: _cells(column, rows) for name, column in whole.items() if column is not None}
+    for name in columns.keys() & OPTIONAL:
+        columns[name] = [UNSET if cell is None else cell for cell in columns[name]]
+    messages = [kind(**same | dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
+    for at in np.flatnonzero(verdicts.decision[rows] == "invalid").tolist():
+        messages[at].risk = messages[at].measures = None
     return messages
+
+
+def _cells(column: Any, rows: Ints) -> list[Any]:
+    """Named arrays of numbers become an object for each row, and those of booleans a list of the names that hold."""
+    if isinstance(column, dict):
+        table = np.array([values[rows] for values in column.values()]).T
+        if table.dtype == bool:
+            return [list(compress(column, row)) for row in table.tolist()]
+        return [dict(zip(column, row, strict=True)) for row in table.tolist()]
+    return list(column[rows].tolist()) if isinstance(column, np.ndarray) else [column[row] for row in rows.tolist()]

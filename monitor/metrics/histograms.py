@@ -8,9 +8,10 @@ from prometheus_client import Metric
 from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
+from scipy.special import expit
 
 from monitor.metrics import Registry
-from reference.core.arrays import Floats, Ints, sigmoid, squash
+from reference.core import Floats, Ints, squash
 
 _TENTHS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 _NATS = (0.05, 0.2, 0.35, 0.5, 0.6, 0.7, 0.9, 1.1, 1.4, 1.8, 2.4)
@@ -31,7 +32,7 @@ def bucket_names(signal: str) -> list[str]:
 
 def observable(signal: str, values: Floats) -> Floats:
     """A negative value would spoil `_sum`, so rmd is squashed to between 0 and 1, with 0 at 0.5."""
-    return sigmoid(squash(values)) if signal == "rmd" else values
+    return expit(squash(values)) if signal == "rmd" else values
 
 
 def bucket_counts(signal: str, observed: Floats) -> Ints:

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.formats.base import Record
 from monitor.messages.batching import batch_of_records
-from reference.core.values import objects
-from reference.fitting.fit import score_in_chunks
-from reference.snapshot.snapshot import Snapshot
-from reference.stats.risk_coverage import advantage, augrc
+from monitor.messages.record import Record
+from reference.core import objects
+from reference.serving import Snapshot
+from reference.stats import advantage, augrc
 
 _LEAST_ROWS, _LEAST_ERRORS = 50, 5
 _SIGNIFICANT = 2.33  # standard errors: one-sided 1%
@@ -23,16 +22,16 @@ def objection(candidate: Snapshot, active: Snapshot, held_out: Sequence[tuple[Re
     if conflict := ours.conflict_with(theirs):
         return f"its input schema is incompatible: {conflict}"
 
-    fitted = set(active.scorer.row_names.tolist())
-    unseen = [(record, label) for record, label in held_out if record.id.encode() not in fitted]
+    fitted = active.row_names()
+    unseen = [(record, label) for record, label in held_out if record.id not in fitted]
     batches = [batch_of_records([record for record, _ in unseen], one.manifest.inputs) for one in (candidate, active)]
     valid = batches[0].valid & batches[1].valid
     if valid.sum() < _LEAST_ROWS:
         return None
     labels, results = objects([label for _, label in unseen])[valid], []
     for snapshot, batch in zip((candidate, active), batches, strict=True):
-        doubts, predictions, _ = score_in_chunks(snapshot.scorer, batch[valid])
-        results.append((doubts.risk, predictions != labels))
+        verdicts = snapshot.judge_all(batch[valid], valid[valid])
+        results.append((verdicts.risk, verdicts.prediction != labels))
     (new, new_wrong), (old, old_wrong) = results
     if np.sum(new_wrong) < _LEAST_ERRORS or advantage(old, new, old_wrong, other_wrong=new_wrong) < _SIGNIFICANT:
         return None

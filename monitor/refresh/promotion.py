@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from monitor.formats.base import Record
+from monitor.messages.record import Record
 from monitor.refresh.objections import objection
 from monitor.store import Store
-from reference.core.errors import InputError
-from reference.snapshot.snapshot import Snapshot
+from reference.core import InputError
+from reference.serving import Snapshot
 
 
 def usable_active(store: Store) -> Snapshot | None:

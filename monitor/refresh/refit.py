@@ -17,11 +17,8 @@ from monitor.refresh.selection import select
 from monitor.settings import Settings
 from monitor.state.database import Database
 from monitor.store import Store
-from reference.core.errors import InputError
-from reference.core.options import Options
-from reference.data.rows import labeled_rows
-from reference.fitting.fit import fit_rows
-from reference.tables.table import read_table
+from reference.core import InputError
+from reference.offline import fit_rows, labeled_rows, read_table
 
 
 @dataclass(frozen=True)
@@ -33,28 +30,21 @@ class Outcome:
     bad_input: bool = False  # trying again cannot help until a person changes something
 
 
-def fit_options(settings: Settings) -> Options:
-    given = settings.reference.model_dump() | settings.policy.model_dump()
-    return Options.of(**{name: value for name, value in given.items() if name in Options.model_fields})
-
-
 def refit(settings: Settings, path: Path) -> Outcome:
-    reference, options, store = settings.reference, fit_options(settings), Store(settings.snapshots)
-    file, layout = labeled_rows(read_table(path, encoding=reference.encoding, decimal=reference.decimal), options)
+    reference, options, store = settings.reference, settings.fit_options, Store(settings.snapshots)
+    file, roles = labeled_rows(read_table(path, encoding=reference.encoding, decimal=reference.decimal), options)
     if not file.versions.astype(bool).any():
         file = file.with_version(options.model_version)
     # Producers that send arrays keep the order that they were built for, however the file is rearranged.
-    if (active := usable_active(store)) and set(layout.schema.names) <= set(active.manifest.inputs.positions):
-        layout = replace(
-            layout, schema=layout.schema.model_copy(update={"positions": active.manifest.inputs.positions})
-        )
+    if (active := usable_active(store)) and set(roles.schema.names) <= set(active.manifest.inputs.positions):
+        roles = replace(roles, schema=roles.schema.model_copy(update={"positions": active.manifest.inputs.positions}))
     with closing(Database(settings.state.path)) as database:
         store.claim(database.fact("curator_id"))
-        chosen = select(file, layout.schema, database, reference.max_rows, options.group)
+        chosen = select(file, roles.schema, database, reference.max_rows, options.group)
     if chosen.unusable:
-        layout.warnings.append(f"{chosen.unusable:,} labels are left out: their features are withheld or do not fit.")
+        roles.warnings.append(f"{chosen.unusable:,} labels are left out: their features are withheld or do not fit.")
     options = options.model_copy(update={"model_version": chosen.model_version})
-    candidate = fit_rows(chosen.rows, layout, options, recent=chosen.recent)
+    candidate = fit_rows(chosen.rows, roles, options, recent=chosen.recent)
     held_back = promote(store, candidate, manual=settings.snapshots.promotion == "manual", held_out=chosen.held_out)
     return Outcome(candidate.manifest.id, held_back, candidate.manifest.warnings)
 

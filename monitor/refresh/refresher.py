@@ -9,14 +9,14 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from monitor.curator.metrics import CuratorMetrics
+from monitor.refresh.metrics import RefreshMetrics
 from monitor.refresh.promotion import usable_active
-from monitor.refresh.refit import Outcome, fit_options, refit_in_child
+from monitor.refresh.refit import Outcome, refit_in_child
 from monitor.settings import Settings
 from monitor.state.database import Database
 from monitor.store import Store
 from monitor.store.follower import Follower
-from reference.core.errors import InputError
+from reference.core import InputError
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +32,12 @@ class _Fit:
 
 class Refresher:
     def __init__(
-        self, settings: Settings, path: Path, database: Database, follower: Follower, metrics: CuratorMetrics
+        self, settings: Settings, path: Path, database: Database, follower: Follower, metrics: RefreshMetrics
     ) -> None:
         self._settings, self._path, self._database = settings, path, database
         self._follower, self._metrics, self._store = follower, metrics, Store(settings.snapshots)
         self._options = (
-            f"{fit_options(settings)!r} {settings.reference.model_dump(include={'max_rows', 'encoding', 'decimal'})}"
+            f"{settings.fit_options!r} {settings.reference.model_dump(include={'max_rows', 'encoding', 'decimal'})}"
         )
         self._fit: _Fit | None = None
         self._checked = self._fitted = -float("inf")
@@ -134,5 +134,5 @@ class Refresher:
         self._metrics.refresh_failing.set(1)
         self._follower.check()
         if outcome.bad_input and self._follower.current is None:
-            raise InputError(outcome.error)  # with nothing to fall back on, waiting would only hide the mistake
+            raise InputError(str(outcome.error))  # with nothing to fall back on, waiting would only hide the mistake
         log.error("The refresh failed, and the last good snapshot stays: %s", outcome.error)

@@ -6,20 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.formats.base import Record
 from monitor.messages.batching import batch_of_records
-from monitor.messages.review import Inputs, parse
+from monitor.messages.record import Record
 from monitor.state.database import Database
+from monitor.state.labeled import StoredRow, read_stored
 from monitor.state.ledger import id_digest
-from reference.core.arrays import Bools, chunks
-from reference.core.limits import MAX_CLASSES
-from reference.core.schema import Schema
-from reference.core.values import as_name, objects
-from reference.data.rows import Rows
-from reference.data.splits import unit_hashes
-from reference.fitting.fit import Recent
-from reference.fitting.scorer import has_outputs
-from reference.scoring.scorer import CHUNK
+from reference.core import MAX_CLASSES, Bools, Schema, as_name, chunks, objects
+from reference.offline import Recent, Rows, has_outputs, unit_hashes
+from reference.serving import CHUNK
 
 RECENT_AUDITS, LEAST_RECENT_AUDITS = 600, 300
 LEAST_VERSION_ROWS = 200  # random labels before a new model version can calibrate itself
@@ -37,16 +31,14 @@ class Selection:
 
 
 def select(file: Rows, schema: Schema, database: Database, most: int, group: str | None) -> Selection:
-    with database.transaction():
-        erased = {digest for (digest,) in database.query("SELECT digest FROM erased")}
-        labeled = [row for audit in (True, False) for row in database.query(_LABELED, audit, most)]
-        labeled += database.query(_NEWEST_OF_EACH_CLASS, _ROWS_PER_CLASS)
-        audits = database.query(_AUDITS, RECENT_AUDITS)
-    labeled = sorted({row[0]: row for row in labeled}.values(), key=lambda row: (row[3], row[4]))
-    stored, latest = _rows(labeled, schema, group), _rows(audits[::-1], schema, group)
-    superseded = set(stored.ids)  # a reviewer's word on an id corrects the file's
+    labeled, audits, erased = read_stored(database, most, _ROWS_PER_CLASS, RECENT_AUDITS)
+    stored, latest = _rows(labeled, schema, group), _rows(audits, schema, group)
     version = next((version for version in file.versions[::-1] if version), None)
-    file = file[np.array([not name or (name not in superseded and id_digest(name) not in erased) for name in file.ids])]
+    gone = erased | set(map(id_digest, stored.ids))  # a reviewer's word on an id corrects the file's
+    # An export may have written the id 12 as 12.0.
+    file = file[
+        np.array([not name or gone.isdisjoint(map(id_digest, {name, as_name(name) or name})) for name in file.ids])
+    ]
 
     if len(latest):
         serving = Counter(latest.versions[-100:]).most_common(1)[0][0]
@@ -62,38 +54,26 @@ def select(file: Rows, schema: Schema, database: Database, most: int, group: str
     file = file[np.argsort(unit_hashes(file.names, b"size limit"))] if len(file) + len(stored) > most else file
     return Selection(
         _of_version(_within(file + stored[~held], most), version),
-        [(parse(Inputs, body).record(), label) for name, label, *_, body in labeled if name in held_ids],
+        [(row.message().record(), row.label) for row in labeled if row.id in held_ids],
         Recent(latest.ids, latest.records) if len(latest) >= LEAST_RECENT_AUDITS else None,
         version,
         len(labeled) - len(stored),
     )
 
 
-_COLUMNS = """id, label, coalesce(audit, 0) AS random, coalesce(scored_at, labeled_at) AS at, coalesce(seq, 0),
-              coalesce(labels.body, records.body)"""
-_USABLE = """FROM labels LEFT JOIN records USING (id)
-             WHERE label NOT NULL AND (labels.body NOT NULL OR NOT reused)"""
-_LABELED = f"SELECT {_COLUMNS} {_USABLE} AND random = ? ORDER BY at DESC, seq DESC LIMIT ?"
-_NEWEST_OF_EACH_CLASS = f"""
-    SELECT {_COLUMNS} {_USABLE} AND id IN (
-        SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY label ORDER BY labeled_at DESC) AS place FROM labels)
-        WHERE place <= ?)"""
-_AUDITS = "SELECT id, '', 1, scored_at, seq, body FROM records INDEXED BY audits WHERE audit ORDER BY seq DESC LIMIT ?"
-
-
-def _rows(found: Sequence[tuple[str, str, int, float, int, bytes]], schema: Schema, group: str | None) -> Rows:
+def _rows(found: Sequence[StoredRow], schema: Schema, group: str | None) -> Rows:
     """Stored records as rows of the reference. Those that cannot be used are left out."""
     lenient, parts = schema.model_copy(update={"outputs": "none"}), []
     for part in chunks(max(1, len(found)), CHUNK):
-        ids, labels, random, times, _, bodies = zip(*found[part], strict=True) if found else [()] * 6
-        inputs = [parse(Inputs, body) for body in bodies]
+        ids, labels, random, times, *_ = zip(*found[part], strict=True) if found else [()] * 4
+        inputs = [row.message() for row in found[part]]
         records = [one.record() for one in inputs]
         rows = Rows(
             records=batch_of_records(records, lenient),
             labels=objects(list(labels)),
             ids=objects(list(ids)),
             names=objects(list(ids)),
-            groups=objects([_group(one, group) for one in inputs]),
+            groups=objects([_group(record, group) for record in records]),
             versions=objects([record.model_version for record in records]),
             weights=np.ones(len(records)),
             sampled=np.array(random, dtype=bool),
@@ -105,8 +85,8 @@ def _rows(found: Sequence[tuple[str, str, int, float, int, bytes]], schema: Sche
     return sum(parts[1:], parts[0])
 
 
-def _group(inputs: Inputs, column: str | None) -> str | None:
-    places = [place for place in (inputs.features, inputs.context) if isinstance(place, dict) and column in place]
+def _group(record: Record, column: str | None) -> str | None:
+    places = [place for place in (record.features, record.context) if isinstance(place, dict) and column in place]
     return as_name(places[0][column]) if places and column else None
 
 

@@ -5,30 +5,27 @@ from collections.abc import Sequence
 from typing import Any
 
 from monitor.messages.review import Neighbour, Review
-from monitor.review.neighbours import Value
 from monitor.settings import PrivacySettings
-from reference.core.values import as_category, as_name, as_numbers, objects
+from reference.core import as_category, as_name, as_numbers, objects
+from reference.serving import Value
 
 _LONGEST_TEXT, _LONGEST_LIST, _CLASSES_SHOWN = 20_000, 8, 5
 _ALIKE = 0.5  # standard deviations
-
-
-class ReviewMessage(Review, kw_only=True):
-    signals: list[dict[str, Any]] = []  # noqa: RUF012 (msgspec copies it)
 
 
 def card(
     review: Review, neighbours: Sequence[tuple[Neighbour, dict[str, Value]]], privacy: PrivacySettings
 ) -> dict[str, Any]:
     """Without the time of scoring, too: audits come oldest first, so their age would set them apart."""
-    given = review.features or {}
+    record = review.record()
+    given = record.features
     features = given if isinstance(given, dict) else {str(at + 1): value for at, value in enumerate(given)}
-    names, withheld = list(features), {"features", "context"} & set(review.withheld)
+    names, withheld = list(features), {"features", "context"} & set(review.withheld or ())
     if "features" not in withheld:  # what the record lacks is worth seeing
         names += {name: None for _, values in neighbours for name in values if name not in features}
     # Applied again here, since the settings may have become stricter while the record waited.
     allowed = [name for name in names if privacy.features is None or name in privacy.features]
-    context = review.context if privacy.context else None
+    context = record.context if privacy.context else None
     entries = context.items() if isinstance(context, dict) else [] if context is None else [("", context)]
     return {
         "id": review.id,
@@ -46,10 +43,11 @@ def card(
     }
 
 
-def model_view(review: ReviewMessage) -> dict[str, Any]:
-    shares = review.probabilities if isinstance(review.probabilities, dict) else {}
-    if not shares and review.confidence is not None:
-        shares = {review.prediction: review.confidence}
+def model_view(review: Review) -> dict[str, Any]:
+    record = review.record()
+    shares = record.probabilities if isinstance(record.probabilities, dict) else {}
+    if not shares and record.confidence is not None:
+        shares = {record.prediction: record.confidence}
     numbers = zip(map(as_name, shares), as_numbers(objects(list(shares.values())))[0].tolist(), strict=True)
     likeliest = sorted((pair for pair in numbers if 0.001 <= pair[1] <= 1), key=lambda pair: -pair[1])
     return {
@@ -57,7 +55,7 @@ def model_view(review: ReviewMessage) -> dict[str, Any]:
         "probabilities": likeliest[:_CLASSES_SHOWN],
         "risk": review.risk,
         "reasons": review.reasons,
-        "signals": [signal.get("name") for signal in review.signals],
+        "signals": [signal.name for signal in review.signals or ()],
     }
 
 

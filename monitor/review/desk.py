@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from monitor.messages.label import Label
 from monitor.messages.verdict import rfc3339
 from monitor.state.queue import Queue
 from monitor.transport.base import Outgoing, Sink, TransportError
@@ -140,8 +141,8 @@ class Desk:
 
     def _send(self, record: str, label: str | None, reviewer: str) -> float:
         """Returns the label's time, exactly as the database will hold it."""
-        now = rfc3339(datetime.now(UTC))
-        value = msgspec.json.encode({"id": record, "label": label, "reviewer": reviewer, "labeled_at": now})
+        now = datetime.fromisoformat(rfc3339(datetime.now(UTC)))  # to the millisecond, as Kafka's timestamps are
+        value = msgspec.json.encode(Label(id=record, label=label, reviewer=reviewer, labeled_at=now))
         if failures := self._sink.deliver([Outgoing(self._topic, record.encode(), value)]):
             raise TransportError(failures[0].cause)
-        return datetime.fromisoformat(now).timestamp()
+        return now.timestamp()

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -10,26 +10,25 @@ from starlette.concurrency import run_in_threadpool
 
 from monitor.http.bodies import json_body
 from monitor.http.pages import page
-from monitor.messages.review import Review, parse
-from monitor.review.cards import ReviewMessage, card, model_view
+from monitor.messages.label import Name
+from monitor.messages.review import Review
+from monitor.review.cards import card, model_view
 from monitor.review.desk import Conflict, Desk
 from monitor.review.neighbours import neighbours_of
 from monitor.settings import Settings
 from monitor.state.queue import Queue
 from monitor.store.follower import Follower
 from monitor.transport.base import TransportError
-from reference.core.limits import MAX_NAME_LENGTH
-from reference.core.values import as_name
+from reference.core import MAX_NAME_LENGTH, as_name
 
-_Name = Annotated[str, msgspec.Meta(max_length=MAX_NAME_LENGTH)]
 _Action = Literal["next", "label", "skip", "undo", "model", "leave"]
 
 
 class _Order(msgspec.Struct):
-    seat: _Name  # made up by each open page
+    seat: Name  # made up by each open page
     id: str = ""
-    label: _Name = ""
-    reviewer: _Name = ""
+    label: Name = ""
+    reviewer: Name = ""
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ class ReviewPage:
         match action:
             case "model":
                 if body := self.queue.body(order.id):
-                    return model_view(parse(ReviewMessage, body))
+                    return model_view(Review.read(body))
                 raise Conflict("That record has left the queue.")
             case "leave":
                 self.desk.leave(order.seat)
@@ -86,7 +85,7 @@ class ReviewPage:
     def _view(self, record_id: str | None) -> dict[str, Any]:
         snapshot, record = self.follower.current, None
         if record_id and (body := self.queue.body(record_id)):
-            review = parse(Review, body)
+            review = Review.read(body)
             near = [pair for pair in neighbours_of(review, snapshot) if not self.queue.is_erased(pair[0].id)]
             record = card(review, near, self.settings.privacy)
         known = snapshot.manifest.classes if snapshot else []

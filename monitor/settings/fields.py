@@ -4,17 +4,18 @@ import ipaddress
 import json
 import re
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     PlainSerializer,
     PlainValidator,
     SecretStr,
+    ValidationInfo,
+    field_validator,
 )
 
 
@@ -27,6 +28,18 @@ class Section(BaseModel):
         coerce_numbers_to_str=True,  # a class, a column or a version may be written as 1
         protected_namespaces=(),
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _from_json(cls, value: object, info: ValidationInfo) -> object:
+        """A variable holds a list or a table as JSON. It is decoded here, where an error can name the key."""
+        kind = cls.model_fields[str(info.field_name)].annotation
+        if not (isinstance(value, str) and {list, tuple, dict} & set(map(get_origin, (kind, *get_args(kind))))):
+            return value
+        try:
+            return json.loads(value)
+        except ValueError:
+            raise ValueError('must be a list or a table; a variable holds one as JSON, such as ["a", "b"]') from None
 
     def _derive(self, name: str, value: Any) -> None:
         """Fill in a field during validation, before anyone else holds the frozen section."""
@@ -86,18 +99,8 @@ def kafka_name(name: str) -> str:
     return name
 
 
-def _from_json(value: object) -> object:
-    try:
-        return json.loads(value) if isinstance(value, str) else value
-    except ValueError:
-        raise ValueError('must be a list or a table; a variable holds one as JSON, such as ["a", "b"]') from None
-
-
-FromJson = BeforeValidator(_from_json)
-Names = Annotated[list[str], FromJson]
 Address = Annotated[Listen, PlainValidator(Listen.parse), PlainSerializer(str)]
 KafkaName = Annotated[str, AfterValidator(kafka_name)]
 Text = Annotated[str, Field(min_length=1)]
 Secret = Annotated[SecretStr, Field(min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
-OpenShare = Annotated[float, Field(gt=0, lt=1)]

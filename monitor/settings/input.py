@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, FilePath, PositiveFloat, PositiveInt, model_validator
 
-from monitor.settings.fields import Names, Secret, Section, Text
+from monitor.settings.fields import Secret, Section, Text
 
 
 def _dotted(path: str) -> str:
@@ -27,7 +27,7 @@ class InputSettings(Section):
     confidence: DottedPath = "confidence"
     model_version: DottedPath = "model_version"
     context: DottedPath = "context"
-    classes: Names = Field(default=[])
+    classes: list[str] = Field(default=[])
 
     join_by: Literal["auto", "body", "key", "header"] = "auto"
     join_seconds: PositiveFloat = 300

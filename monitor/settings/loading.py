@@ -7,29 +7,36 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from pydantic_settings import EnvSettingsSource
+from pydantic_settings import EnvSettingsSource, InitSettingsSource, PydanticBaseSettingsSource
 
 from monitor.settings.root import Settings
-from reference.core.errors import InputError, quoted
+from reference.core import InputError, quoted
 
 
 def load_settings(path: Path | None) -> Settings:
     """Errors name the key and never show a value, which could be a secret."""
-    # With these tables present, an error names the missing key rather than its section.
-    tables = _merged({"kafka": {}, "topics": {}}, _read_file(path) if path else {})
-    tables = _merged(tables, _known(EnvSettingsSource(Settings)(), Settings))
-    # Checked here because BaseSettings takes keywords such as _env_file as instructions.
-    problems = [_unknown((key,)) for key in tables if key not in Settings.model_fields]
-    if not problems:
-        try:
-            return Settings(**tables)
-        except ValidationError as error:
-            problems = [_describe(details) for details in error.errors()]
+
+    class Loaded(Settings):
+        @classmethod
+        def settings_customise_sources(cls, *_: Any, **__: Any) -> tuple[PydanticBaseSettingsSource, ...]:
+            # The last source makes an error name the missing key rather than its section.
+            return (
+                _Variables(cls),
+                InitSettingsSource(cls, tables),
+                InitSettingsSource(cls, {"kafka": {}, "topics": {}}),
+            )
+
+    tables = _read_file(path) if path else {}
+    try:
+        return Settings.model_construct(**dict(Loaded()))  # type: ignore[call-arg]
+    except ValidationError as error:
+        problems = [_describe(details) for details in error.errors()]
     where = f"{path} and the environment" if path else "the environment"
     raise InputError("\n  ".join([f"The settings from {where} cannot be used:", *problems]))
 
 
 def _read_file(path: Path) -> dict[str, Any]:
+    """pydantic-settings' TOML source would refuse a byte-order mark, and skip a missing file or a pipe in silence."""
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -40,12 +47,9 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
-def _merged(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in overrides.items():
-        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merged(base[key], value) if both_tables else value
-    return merged
+class _Variables(EnvSettingsSource):
+    def __call__(self) -> dict[str, Any]:
+        return _known(super().__call__(), Settings)
 
 
 def _section(model: type[BaseModel], key: str) -> type[BaseModel] | None:

@@ -18,6 +18,7 @@ from monitor.settings.sections import (
     StateSettings,
     TopicSettings,
 )
+from reference.core import Options
 
 
 class Settings(BaseSettings):
@@ -74,6 +75,10 @@ class Settings(BaseSettings):
         )
         self._check_topics()
         return self
+
+    @property
+    def fit_options(self) -> Options:
+        return Options.joining(self.reference, self.policy)
 
     def _check_topics(self) -> None:
         if (self.input.format == "oip-v2") != (self.topics.responses is not None):

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from monitor.settings.fields import Address, FromJson, KafkaName, Listen, Names, OpenShare, Secret, Section, Share, Text
-from reference.core.limits import MAX_ROWS
+from monitor.settings.fields import Address, KafkaName, Listen, Secret, Section, Share, Text
+from reference.core import MAX_ROWS, Policy, ReferenceOptions
 
 
 class TopicSettings(Section):
@@ -19,37 +19,21 @@ class TopicSettings(Section):
     create: bool = True
 
     @property
-    def consumed(self) -> Names:
+    def consumed(self) -> list[str]:
         """What a worker reads."""
         return [self.input] if self.responses is None else [self.input, self.responses]
 
 
-class ReferenceSettings(Section):
+class ReferenceSettings(Section, ReferenceOptions):
     path: Path | None = None
     refresh_seconds: PositiveFloat = 300
     min_refresh_seconds: NonNegativeFloat = 60
     max_rows: Annotated[int, Field(gt=0, le=MAX_ROWS)] = 100_000
-    label: Text = "label"
-    ignore: Names = Field(default=[])
-    categorical: Names = Field(default=[])
-    group: Text | None = None
-    weight: Text | None = None
-    distance: Literal["euclidean", "cosine", "gower"] | None = None
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     encoding: Text | None = None
     decimal: Literal[".", ","] | None = None
-    drop_noise: bool = False
-    meta_models: bool = False
-    model_version: Text | None = None
 
 
-class PolicySettings(Section):
-    review_rate: Share = 0.10
-    max_error: OpenShare | None = None
-    max_miss: Annotated[dict[str, OpenShare], FromJson] = Field(default={})
-    certificate_level: OpenShare = 0.95
-    when_uncertified: Literal["review_rate", "review_all"] = "review_rate"
-    support_vector_rule: bool = False
+class PolicySettings(Section, Policy):
     audit_rate: Share = 0.01
     shadow: bool = False
     max_review_rate: Share | None = None
@@ -58,7 +42,7 @@ class PolicySettings(Section):
 
 
 class PrivacySettings(Section):
-    features: Names | None = None
+    features: list[str] | None = None
     context: bool = True
     dead_letters: Literal["full", "pointer"] = "full"
 
@@ -68,9 +52,7 @@ class SnapshotSettings(Section):
     promotion: Literal["automatic", "manual"] = "automatic"
     keep: PositiveInt = 10
     poll_seconds: PositiveFloat = 5
-    storage_options: Annotated[dict[str, Any], FromJson] = Field(
-        default={}, repr=False, exclude=True
-    )  # holds credentials
+    storage_options: dict[str, Any] = Field(default={}, repr=False, exclude=True)  # holds credentials
 
 
 class StateSettings(Section):

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from reference.core.errors import InputError
+from reference.core import InputError
 
 FILE = "curator.sqlite"
 # Each script takes the database from the version before it. A released script never changes.

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from monitor.messages.review import Label, Review, parse
+from monitor.messages.label import Label
+from monitor.messages.position import Position
+from monitor.messages.review import Review
 from monitor.state.database import Database
 from monitor.transport.base import Message, Partition
-from reference.core.errors import InputError, quoted
-from reference.core.values import as_name
+from reference.core import InputError, as_name, quoted
 
 log = logging.getLogger(__name__)
 
@@ -51,13 +52,12 @@ class Ledger:
                     if message.value is None:
                         written.labels["ignored"] += is_label
                     elif is_label:
-                        written.labels[_write_label(db, parse(Label, message.value), message)] += 1
+                        written.labels[_write_label(db, Label.read(message.value), message)] += 1
                     else:
-                        _write_review(db, parse(Review, message.value), message.value, written)
+                        _write_review(db, Review.read(message.value), message.value, written)
                 except InputError as error:
                     written.labels["invalid"] += is_label
-                    position = f"{message.topic}:{message.partition}:{message.offset}"
-                    log.warning("Skipping %s: %s", position, quoted(str(error).partition(": got ")[0], 200))
+                    log.warning("Skipping %s: %s", Position.of(message), quoted(error.problem.cause, 200))
             ends = {(message.topic, message.partition): message.offset + 1 for message in messages}
             db.executemany("REPLACE INTO offsets VALUES (?, ?, ?)", [(*key, at) for key, at in ends.items()])
         return written
@@ -70,7 +70,7 @@ def _is_erased(db: sqlite3.Connection, record_id: str) -> bool:
 def _write_review(db: sqlite3.Connection, review: Review, body: bytes, written: Written) -> None:
     if _is_erased(db, review.id):
         return
-    features = msgspec.json.encode(review.features, order="sorted")
+    features = msgspec.json.encode(review.record().features, order="sorted")
     digest = hashlib.blake2b(features, digest_size=8).digest() if review.complete else None
     labeled = db.execute("SELECT 1 FROM labels WHERE id = ? AND label NOT NULL", [review.id]).fetchone() is not None
     if known := db.execute("SELECT digest, reused FROM records WHERE id = ?", [review.id]).fetchone():
@@ -84,7 +84,7 @@ def _write_review(db: sqlite3.Connection, review: Review, body: bytes, written: 
         "INSERT INTO records (id, scored_at, audit, accepted, urgency, prediction, digest, waiting, body)"
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
-            *(review.id, review.scored_at.timestamp(), review.audit, review.decision == "accept"),
+            *(review.id, review.seconds, review.audit, review.decision == "accept"),
             *(review.risk + ("out_of_distribution" in review.reasons), as_name(review.prediction)),
             *(digest, not labeled, body),
         ),

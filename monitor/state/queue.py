@@ -37,6 +37,10 @@ class Queue:
             self._size_due = started + 20 * (time.monotonic() - started)
         return self._size
 
+    def sizes(self) -> list[tuple[bool, int, float]]:
+        """For audits and for other records that wait: which of the two, how many, and when the oldest was scored."""
+        return self._database.query("SELECT audit, count(*), min(scored_at) FROM records WHERE waiting GROUP BY audit")
+
     def body(self, record_id: str) -> bytes | None:
         return next(
             (body for (body,) in self._database.query("SELECT body FROM records WHERE id = ?", record_id)), None

@@ -15,9 +15,8 @@ from pydantic import BaseModel, ValidationError
 
 from monitor.settings import SnapshotSettings
 from monitor.store.files import StoreUnavailable, open_files
-from reference.core.errors import InputError, quoted
-from reference.snapshot.manifest import Manifest
-from reference.snapshot.snapshot import ARRAYS, MANIFEST, Snapshot, from_files
+from reference.core import InputError, quoted
+from reference.serving import ARRAYS, MANIFEST, Manifest, Snapshot, from_files
 
 __all__ = ["Published", "Store", "StoreUnavailable"]
 

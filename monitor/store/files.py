@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
-from reference.core.errors import InputError
+from reference.core import InputError
 
 
 class StoreUnavailable(OSError):

@@ -3,12 +3,12 @@
 import logging
 import threading
 
-from monitor.formats.base import Record
 from monitor.messages.batching import batch_of_records
+from monitor.messages.record import Record
 from monitor.store import Store
 from monitor.store.metrics import SnapshotMetrics
-from reference.core.errors import InputError
-from reference.snapshot.snapshot import Snapshot
+from reference.core import InputError
+from reference.serving import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,8 @@ class Follower:
             return
         snapshot = self._store.load(wanted)
         # The first batch would otherwise pay for compiling the loops and laying out the index.
-        snapshot.scorer.score(batch_of_records([Record("", {}), Record("", {})], snapshot.manifest.inputs))
+        blank = batch_of_records([Record("", {}), Record("", {})], snapshot.manifest.inputs)
+        snapshot.judge(blank, blank.valid)
         self._metrics.show(snapshot)
         self.current = snapshot
         manifest = snapshot.manifest

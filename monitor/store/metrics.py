@@ -4,7 +4,7 @@ import time
 
 from monitor.metrics import Registry
 from monitor.metrics.histograms import bucket_counts, bucket_names, observable
-from reference.snapshot.snapshot import Snapshot
+from reference.serving import Snapshot
 
 
 class SnapshotMetrics:
@@ -31,7 +31,7 @@ class SnapshotMetrics:
         self._threshold.set({(): manifest.threshold})
         self._planned.set({(): manifest.expected.review_rate})
         shares: dict[tuple[str, ...], float] = {}
-        for signal, quantiles in snapshot.profile.quantiles.items():
+        for signal, quantiles in snapshot.baseline.quantiles.items():
             counts = bucket_counts(signal, observable(signal, quantiles)) / len(quantiles)
             shares |= {(signal, bucket): share for bucket, share in zip(bucket_names(signal), counts, strict=True)}
         self._risk.set({key[1:]: share for key, share in shares.items() if key[0] == "risk"})

@@ -6,12 +6,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from reference.core.arrays import Bools, Floats, Ints
-from reference.scoring.verdicts import Verdicts
+from reference.core import Bools, Floats, Ints
+from reference.serving import Verdicts
 
-# No stretch of records exceeds its rate by more than the first two together.
-_MOST_SAVED, _MOST_OWED = 64, 32  # reviews. Only audits run up a debt.
-_MOST_RESERVED = 40  # for more urgent records
+# Each record earns a fraction of a review, and each review spends one. Audits are always sent, even on credit.
+# So no stretch of records exceeds its rate by more than _MOST_SAVED + _MOST_OWED reviews.
+_MOST_SAVED, _MOST_OWED = 64, 32
+_MOST_RESERVED = 40  # of the savings, which the least urgent record may not touch
 _REMEMBERED = 1_000  # doubtful records, among which a new one is ranked
 
 
@@ -39,7 +40,7 @@ class Budget:
         # In order of arrival, so that the limit holds over every stretch of records and not only for each batch.
         for row, rank, records in zip(rows.tolist(), ranks.tolist(), since_last, strict=False):
             self._earn(records)
-            # The less urgent a record, the more savings it must leave. So the savings settle where the rate is met.
+            # Keep part of the budget back for riskier records that may still come.
             affordable = self._rate is None or self._savings >= 1 + rank * _MOST_RESERVED
             if audit[row] or (affordable and left >= 1 and rank <= cutoff):
                 self._savings = max(self._savings - 1, -_MOST_OWED)

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 REFUSAL_SECONDS = 240  # how long a broker that answers may go on refusing; under the group's poll interval
 
 
-class Courier:
+class Delivery:
     def __init__(self, sink: Sink, routes: Routes, metrics: WorkerMetrics) -> None:
         self._sink, self._routes, self._metrics = sink, routes, metrics
 

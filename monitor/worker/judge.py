@@ -7,18 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.formats.base import Record
 from monitor.messages.batching import batch_of_records
+from monitor.messages.record import Record
 from monitor.settings import PolicySettings
 from monitor.worker.budget import Budget
 from monitor.worker.judged import Judged
 from monitor.worker.metrics import WorkerMetrics
-from reference.core.arrays import Bools
-from reference.core.errors import quoted
-from reference.core.values import as_name
-from reference.scoring.baseline import watched
-from reference.scoring.drift import DriftWatch
-from reference.snapshot.snapshot import Snapshot
+from reference.core import Bools, as_name, quoted
+from reference.serving import DriftWatch, Snapshot, watched
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +37,7 @@ class Judge:
         self._audit_rate = policy.audit_rate
         self._budget = Budget(policy.max_review_rate, policy.max_reviews_per_minute)
         self._metrics = metrics
-        self._drift: DriftWatch | None = None
+        self._drift: tuple[Snapshot, DriftWatch] | None = None
         self._lock = threading.Lock()
 
     def decide(self, snapshot: Snapshot, records: Sequence[Record]) -> Judged:
@@ -62,10 +58,10 @@ class Judge:
             self._watch_drift(judged)
 
     def _watch_drift(self, judged: Judged) -> None:
-        drift = self._drift
-        if drift is None or drift.snapshot is not judged.snapshot:
-            drift = self._drift = DriftWatch(judged.snapshot)
-            self._metrics.watch(drift)
+        if self._drift is None or self._drift[0] is not judged.snapshot:
+            self._drift = judged.snapshot, judged.snapshot.drift_watch()
+            self._metrics.watch(self._drift[1], judged.snapshot.manifest.inputs)
+        drift = self._drift[1]
         rows = np.flatnonzero(judged.valid)
         if not len(rows):
             return

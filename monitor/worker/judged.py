@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from monitor.formats.base import Record
-from monitor.messages.verdict import verdict_messages
-from reference.core.arrays import Bools, Ints
-from reference.data.batch import Batch
-from reference.scoring.scorer import Scores
-from reference.scoring.verdicts import Verdicts
-from reference.snapshot.snapshot import Snapshot
+from monitor.messages.record import Record
+from monitor.messages.verdict import Verdict, verdict_messages
+from reference.core import Bools, Ints
+from reference.serving import Batch, Scores, Snapshot, Verdicts
+
+_V = TypeVar("_V", bound=Verdict)
 
 
 @dataclass(frozen=True)
@@ -26,5 +25,6 @@ class Judged:
     verdicts: Verdicts
     scores: Scores
 
-    def messages(self, rows: Ints) -> list[dict[str, Any]]:
-        return verdict_messages(self.snapshot.manifest, self.verdicts, self.ids, self.versions, self.audit, rows)
+    def messages(self, kind: type[_V], rows: Ints) -> list[_V]:
+        own: dict[str, Any] = {"id": self.ids, "model_version": self.versions, "audit": self.audit}
+        return verdict_messages(kind, self.snapshot.manifest, self.verdicts, rows, **own)

@@ -7,13 +7,12 @@ from collections.abc import Callable
 from monitor.formats import Format
 from monitor.health import Health
 from monitor.transport.base import Source
-from monitor.worker.delivery import Courier
+from monitor.worker.delivery import Delivery
 from monitor.worker.judge import Judge
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.routes import Routes
-from reference.core.arrays import chunks
-from reference.scoring.scorer import CHUNK
-from reference.snapshot.snapshot import Snapshot
+from reference.core import chunks
+from reference.serving import CHUNK, Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +26,12 @@ class Worker:
         format: Format,
         judge: Judge,
         routes: Routes,
-        courier: Courier,
+        delivery: Delivery,
         metrics: WorkerMetrics,
         health: Health,
     ) -> None:
         self._source, self._format, self._judge, self._routes = source, format, judge, routes
-        self._courier, self._metrics, self._health = courier, metrics, health
+        self._delivery, self._metrics, self._health = delivery, metrics, health
 
     def step(self, current: Callable[[], Snapshot]) -> None:
         messages = self._source.poll(_POLL_SECONDS)
@@ -50,7 +49,7 @@ class Worker:
         batches = [self._judge.decide(snapshot, decoded.records[part]) for part in chunks(len(decoded.records), CHUNK)]
         outgoing = [message for judged in batches for message in self._routes.for_judged(judged)]
         outgoing += self._routes.for_unreadable(decoded.unreadable)
-        if not self._courier.deliver(outgoing, self._wait, lambda: self._health.broker_up):
+        if not self._delivery.deliver(outgoing, self._wait, lambda: self._health.broker_up):
             log.warning("Stopping with a batch undelivered. It is not committed, so it will be read again.")
             return
         if not self._source.commit(self._format.finished_offsets()):

@@ -5,15 +5,16 @@ from typing import get_args
 
 import numpy as np
 
-from monitor.formats.base import DeadReason, Decoded
+from monitor.formats.base import Decoded
+from monitor.messages.dead_letter import DeadReason
+from monitor.messages.verdict import DECISIONS
 from monitor.metrics import Registry
 from monitor.metrics.histograms import Histograms
 from monitor.worker.judged import Judged
-from reference.measures import MEASURES
-from reference.scoring.drift import DriftWatch
+from reference.core import Schema
+from reference.serving import MEASURES, REASONS, DriftWatch
+from reference.stats import FadingMean
 
-DECISIONS = ("accept", "review", "unreviewed", "invalid")
-_REASONS = ("low_confidence", "out_of_distribution", "disagreement")
 _ESTIMATE_MEMORY = 10_000  # records
 
 
@@ -21,7 +22,7 @@ class WorkerMetrics:
     def __init__(self, registry: Registry) -> None:
         counter, counters, readings = registry.counter, registry.counters, registry.readings
         self._records = counters("records", "Records, by decision. Unreadable ones are invalid.", "decision", DECISIONS)
-        self._reviews = counters("reviews", "Reasons of the records sent to review.", "reason", _REASONS)
+        self._reviews = counters("reviews", "Reasons of the records sent to review.", "reason", list(REASONS))
         self._audits = counter("audits", "Records picked for the random audit.")
         self.dead_letters = counters("dead_letters", "Inputs that got no verdict.", "reason", get_args(DeadReason))
         self._tombstones = counter("tombstones", "Messages with a null value, which are skipped.")
@@ -34,7 +35,7 @@ class WorkerMetrics:
         kinds = ("all", "accepted")
         self._errors = counters("estimated_errors", "The sum of risk: an estimate without labels.", "records", kinds)
         self._estimate = readings("estimated_error_ratio", "The recent mean of risk: an estimate.", ["records"])
-        self._recent = {kind: np.zeros(2) for kind in kinds}  # fading sums of risk, and of records
+        self._recent = {kind: FadingMean(_ESTIMATE_MEMORY) for kind in kinds}
         self._drift = readings("drift", "1 while a signal has moved away from the snapshot's.", ["signal"])
         self._drift.set({(signal,): 0 for signal in ("risk", "distance", *MEASURES, "features")})
         self._shift = readings("drift_shift", "A signal's recent mean percentile, less 0.5.", ["signal"])
@@ -73,15 +74,14 @@ class WorkerMetrics:
                     count_for(names[at]).inc(counts[at])
         self._measures.observe({name: values[valid] for name, values in verdicts.measures.items()})
         self._risk.observe({"risk": verdicts.risk[valid]})
-        fade = np.exp(-np.count_nonzero(valid) / _ESTIMATE_MEMORY)
         for kind, risk in (("all", verdicts.risk[valid]), ("accepted", verdicts.risk[verdicts.accepted])):
             self._errors(kind).inc(total := float(risk.sum()))
-            self._recent[kind] = self._recent[kind] * fade + (total, len(risk))
-        self._estimate.set({(kind,): total / count for kind, (total, count) in self._recent.items() if count >= 1})
+            self._recent[kind].add(total, len(risk), elapsed=int(np.count_nonzero(valid)))
+        self._estimate.set({(kind,): mean.value for kind, mean in self._recent.items() if mean.value is not None})
 
-    def watch(self, drift: DriftWatch) -> None:
+    def watch(self, drift: DriftWatch, schema: Schema) -> None:
         """Called at each swap."""
-        signals, schema = drift.signals.items(), drift.snapshot.manifest.inputs
+        signals = drift.signals.items()
         self._drift.set_function(lambda: {(name,): float(raised) for name, raised in drift.alarms.items()})
         self._shift.set_function(lambda: {(name,): signal.shift for name, signal in signals})
         self._moved.set_function(

@@ -1,22 +1,21 @@
 """Which messages a batch gives rise to, and what they hold."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
 import numpy as np
 
-from monitor.formats.base import Record, Unreadable
-from monitor.messages.dead_letter import dead_letter
+from monitor.messages.dead_letter import DeadLetter, Unreadable, dead_letter
+from monitor.messages.position import Position
+from monitor.messages.record import Record
+from monitor.messages.review import Effect, Neighbour, Review
+from monitor.messages.verdict import Verdict
 from monitor.settings import Settings
 from monitor.transport.base import Outgoing
 from monitor.worker.judged import Judged
-from reference.core.schema import Schema
-from reference.scoring.verdicts import nearest_rows, raised_by
+from reference.core import Schema
 
 _encode = msgspec.json.Encoder().encode
-# What a review message gives up, in turn, until its topic takes it. Its source still points at the whole record.
-_DISPENSABLE = (("context",), ("features", "feature_names"), ("probabilities", "neighbours", "signals"))
 
 
 class Routes:
@@ -35,11 +34,10 @@ class Routes:
             return []
         outgoing = self._reviews(judged) + self._invalid(judged)
         if topic := self._topics.verdicts:
-            verdicts = judged.messages(np.arange(len(judged.ids)))
-            for verdict in verdicts if self._privacy.dead_letters == "pointer" else ():
-                if "error" in verdict:
-                    verdict["error"] = verdict["error"].partition(": got ")[0]
-            outgoing += [Outgoing(topic, verdict["id"].encode(), _encode(verdict)) for verdict in verdicts]
+            verdicts = judged.messages(Verdict, np.arange(len(judged.ids)))
+            for row in np.flatnonzero(~judged.valid).tolist() if self._privacy.dead_letters == "pointer" else ():
+                verdicts[row].error = judged.batch.errors[row].cause
+            outgoing += [Outgoing(topic, verdict.id.encode(), _encode(verdict)) for verdict in verdicts]
         return outgoing
 
     def for_unreadable(self, unreadable: Sequence[Unreadable]) -> list[Outgoing]:
@@ -47,39 +45,29 @@ class Routes:
 
     def smaller(self, message: Outgoing) -> Outgoing | None:
         """A shorter form of a message that was too large for its topic, if there is one."""
-        body = msgspec.json.decode(message.value or b"")
-        if message.topic == self._topics.dead_letter and "value" in body:
-            kept = {name: part for name, part in body.items() if name not in ("encoding", "key", "headers", "value")}
-            return message._replace(value=_encode(kept))
-        for names in _DISPENSABLE if message.topic == self._topics.review else ():
-            if present := [name for name in names if body.pop(name, None) is not None]:
-                body["withheld"] = sorted({*body.get("withheld", ()), *present})
-                return message._replace(value=_encode(body))
+        if message.topic == self._topics.dead_letter:
+            letter = msgspec.json.decode(message.value or b"", type=DeadLetter)
+            return message._replace(value=_encode(letter.pointer())) if letter.encoding else None
+        if message.topic == self._topics.review:
+            review = msgspec.json.decode(message.value or b"", type=Review)
+            return message._replace(value=_encode(review)) if review.shorten() else None
         return None
 
     def _reviews(self, judged: Judged) -> list[Outgoing]:
         rows = np.flatnonzero((judged.verdicts.decision == "review") | judged.audit)
         if not len(rows):
             return []
-        scorer, schema, outgoing = judged.snapshot.scorer, judged.snapshot.manifest.inputs, []
-        explained = raised_by(scorer, judged.scores, rows), nearest_rows(scorer, judged.scores, rows)
-        for row, message, signals, neighbours in zip(rows.tolist(), judged.messages(rows), *explained, strict=True):
+        snapshot, reviews = judged.snapshot, judged.messages(Review, rows)
+        explained = snapshot.raised_by(judged.scores, rows), snapshot.nearest_rows(judged.scores, rows)
+        for row, review, signals, neighbours in zip(rows.tolist(), reviews, *explained, strict=True):
             record = judged.records[row]
-            self._add_inputs(message, record, schema)
-            message["signals"] = [{"name": name, "effect": effect} for name, effect in signals]
-            message["neighbours"] = [{"id": name, "label": label, "distance": far} for name, label, far in neighbours]
-            message["source"] = None
-            for at in record.origin[:1]:
-                message["source"] = {
-                    "topic": at.topic,
-                    "partition": at.partition,
-                    "offset": at.offset,
-                    "timestamp": at.timestamp,
-                }
-            outgoing.append(Outgoing(self._topics.review, record.id.encode(), _encode(message)))
-        return outgoing
+            self._add_record(review, record, snapshot.manifest.inputs)
+            review.signals = [Effect(*signal) for signal in signals]
+            review.neighbours = [Neighbour(*neighbour) for neighbour in neighbours]
+            review.source = Position.of(record.origin[0]) if record.origin else None
+        return [Outgoing(self._topics.review, review.id.encode(), _encode(review)) for review in reviews]
 
-    def _add_inputs(self, message: dict[str, Any], record: Record, schema: Schema) -> None:
+    def _add_record(self, review: Review, record: Record, schema: Schema) -> None:
         features, allowed = record.features, self._privacy.features
         if isinstance(features, list) and len(features) != len(schema.positions):
             features = {schema.positions[0]: features}  # a bare embedding
@@ -87,23 +75,23 @@ class Routes:
             named = features if isinstance(features, dict) else dict(zip(schema.positions, features, strict=True))
             features = {name: named[name] for name in allowed if name in named}
             if not set(schema.names) <= set(allowed):
-                message["withheld"] = ["features"]
-        message["features"] = features
+                review.withheld = ["features"]
+        review.features = features
         if isinstance(features, list):
-            message["feature_names"] = schema.positions
+            review.feature_names = list(schema.positions)
         if record.probabilities is not None:
-            message["probabilities"] = record.probabilities
+            review.probabilities = record.probabilities
         if record.confidence is not None:
-            message["confidence"] = record.confidence
+            review.confidence = record.confidence
         if record.context is not None and self._privacy.context:
-            message["context"] = record.context
+            review.context = record.context
 
     def _invalid(self, judged: Judged) -> list[Outgoing]:
         outgoing, sent = [], set()
         for row in np.flatnonzero(~judged.valid).tolist():
             record = judged.records[row]
             for message in record.origin:
-                letter = Unreadable(message, judged.verdicts.error[row], "invalid", record.id)
+                letter = Unreadable(message, judged.batch.errors[row], "invalid", record.id)
                 # A message of many invalid rows is copied once, not once for each row.
                 outgoing.append(dead_letter(letter, self._settings, pointer_only=id(message) in sent))
                 sent.add(id(message))

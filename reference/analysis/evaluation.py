@@ -17,19 +17,18 @@ from reference.analysis.findings import (
 from reference.core.arrays import Bools, Floats
 from reference.core.options import Options, Policy
 from reference.core.schema import Schema
-from reference.data.roles import Layout
+from reference.data.roles import Roles
 from reference.data.rows import Rows
 from reference.data.splits import folds, split
 from reference.fitting.certificate import certify
-from reference.fitting.fit import prepared, score_in_chunks
-from reference.fitting.scorer import Progress, Trained, has_outputs, silent, train
+from reference.fitting.fit import prepared
+from reference.fitting.scorer import FittedScorer, Progress, fit_scorer, has_outputs, silent
 from reference.fitting.thresholds import distance_gate, threshold_for_rate
-from reference.measures import MEASURES
+from reference.measures.evidence import MEASURES
 from reference.measures.trees import Trees, best_pruning
 from reference.scoring.signals import CONFIDENCE
 from reference.snapshot.manifest import Certificate
-from reference.stats.curves import Curve
-from reference.stats.risk_coverage import advantage, augrc
+from reference.stats.risk_coverage import Curve, advantage, augrc
 
 _TARGETS, _TARGETS_SHOWN = (0.3, 0.2, 0.15, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001), 5
 _BINS = 10
@@ -38,10 +37,10 @@ _FEW_ERRORS = 30
 _PRUNING_ROWS = 10_000
 
 
-def evaluate_rows(rows: Rows, layout: Layout, options: Options, progress: Progress = silent) -> Evaluation:
+def evaluate_rows(rows: Rows, roles: Roles, options: Options, progress: Progress = silent) -> Evaluation:
     rows, options, warnings = prepared(rows, options)
-    trained = train(rows, layout.schema, options, lambda step, done: progress(step, 0.6 * done))
-    held, outputs = trained.held_out, trained.scorer.outputs
+    result = fit_scorer(rows, roles.schema, options, lambda step, done: progress(step, 0.6 * done))
+    held, outputs = result.held_out, result.scorer.assessor.outputs
     judged = rows[held.judged]
     wrong, weights = held.wrong[held.judged], judged.weights
     error = float(np.average(wrong, weights=weights))
@@ -49,7 +48,7 @@ def evaluate_rows(rows: Rows, layout: Layout, options: Options, progress: Progre
     probabilities = {RISK: held.cross_validated_risk[held.judged]}
     if outputs in ("confidence", "probabilities"):
         probabilities[CONFIDENCE] = 1 - judged.records.confidence
-    measures = held.measures | _held_out_tree_measures(rows, trained, options.seed)
+    measures = held.measures | _held_out_tree_measures(rows, result, options.seed)
     measures["svm_margin"] = -measures["svm_margin"]  # the one measure on which lower is harder
     doubts = probabilities | {name: measures[name][held.judged] for name in MEASURES}
     curves = {name: Curve.of(doubt, wrong, weights) for name, doubt in doubts.items()}
@@ -64,7 +63,7 @@ def evaluate_rows(rows: Rows, layout: Layout, options: Options, progress: Progre
 
     targets = [target for target in _TARGETS if target < error][:_TARGETS_SHOWN]
     certificates = _certificates(
-        rows, layout.schema, options, targets, lambda step, done: progress(f"Certificates: {step}", 0.6 + 0.4 * done)
+        rows, roles.schema, options, targets, lambda step, done: progress(f"Certificates: {step}", 0.6 + 0.4 * done)
     )
     costs = [
         Cost(
@@ -81,7 +80,7 @@ def evaluate_rows(rows: Rows, layout: Layout, options: Options, progress: Progre
     gate = distance_gate(held.doubts.distance, rows.weights, options.review_rate)
     decisive = held.doubts.take(held.judged)._replace(risk=probabilities[RISK])
     accepted = decisive.accepted(threshold_for_rate(decisive, gate, weights, options.review_rate), gate)
-    gain = _gain(trained, probabilities, wrong, weights)
+    gain = _gain(result, probabilities, wrong, weights)
     if wrong.sum() < _FEW_ERRORS:
         warnings.append(f"The reference holds only {wrong.sum()} errors, so these figures are rough. Label more rows.")
     return Evaluation(
@@ -97,13 +96,13 @@ def evaluate_rows(rows: Rows, layout: Layout, options: Options, progress: Progre
         calibration={name: _calibration(values, wrong, weights) for name, values in probabilities.items()},
         review_rate=options.review_rate,
         classes=_classes(judged, wrong, accepted),
-        warnings=[*layout.warnings, *trained.warnings, *warnings],
+        warnings=[*roles.warnings, *result.warnings, *warnings],
     )
 
 
-def _held_out_tree_measures(rows: Rows, trained: Trained, seed: int) -> dict[str, Floats]:
+def _held_out_tree_measures(rows: Rows, result: FittedScorer, seed: int) -> dict[str, Floats]:
     """Training reads these off the deployed tree, which grew deeper around the very rows that are hard."""
-    points = trained.scorer.encoder.encode(rows.records)[0].native
+    points = result.scorer.encoder.encode(rows.records)[0].native
     (classes, labels), fold_of = rows.coded(), folds(rows)
     sample = np.random.default_rng(seed).permutation(len(rows))[:_PRUNING_ROWS]
     pruning = best_pruning(points[sample], labels[sample])
@@ -123,11 +122,11 @@ def _certificates(
     if options.weight or not targets or len(set(fitted.labels)) < 2:
         reason = "A weighted reference is not a random sample of traffic." if options.weight else "Too few rows."
         return [(None, Certificate(calibration_rows=0, reason=reason))] * len(targets)
-    trained = train(fitted, schema, options, progress)
-    scorer, held = trained.scorer, trained.held_out
-    if scorer.outputs != "none":
-        calibration = calibration[has_outputs(calibration, scorer.outputs, options.model_version)]
-    doubts, predictions, _ = score_in_chunks(scorer, calibration.records)
+    result = fit_scorer(fitted, schema, options, progress)
+    scorer, held = result.scorer, result.held_out
+    if scorer.assessor.outputs != "none":
+        calibration = calibration[has_outputs(calibration, scorer.assessor.outputs, options.model_version)]
+    doubts, predictions, _ = scorer.score_all(calibration.records)
     gate, own = distance_gate(held.doubts.distance, fitted.weights, options.review_rate), held.doubts.take(held.judged)
     wrong, results = predictions != calibration.labels, []
     for target in targets:
@@ -137,11 +136,11 @@ def _certificates(
     return results
 
 
-def _gain(trained: Trained, probabilities: dict[str, Floats], wrong: Bools, weights: Floats) -> Gain:
+def _gain(result: FittedScorer, probabilities: dict[str, Floats], wrong: Bools, weights: Floats) -> Gain:
     if CONFIDENCE not in probabilities:
         return "unknown"
     lead = advantage(probabilities[RISK], probabilities[CONFIDENCE], wrong, weights)
-    if trained.scorer.risk_model.names == [CONFIDENCE] or lead <= 0:
+    if result.scorer.risk_model.names == [CONFIDENCE] or lead <= 0:
         return "none"
     return "clear" if lead >= _CLEAR else "unclear"
 

@@ -10,12 +10,12 @@ from pydantic import Field
 
 from reference.core.arrays import Floats, Ints, chunks
 from reference.core.errors import InputError, quoted
-from reference.core.options import Distance, Options
+from reference.core.options import Distance, Flag, Options
 from reference.core.schema import Schema
 from reference.data.rows import ROW_ID_PREFIX, Rows, labeled_rows
 from reference.fitting.scorer import Progress, silent
-from reference.measures import Measures
 from reference.measures.encoding import Encoder, Points
+from reference.measures.evidence import Measures
 from reference.measures.likelihood import likelihood_difference
 from reference.measures.mahalanobis import Mahalanobis
 from reference.measures.margin import margin_towards
@@ -34,11 +34,11 @@ _CALIBRATION_FOLDS = 3
 
 
 class MeasureOptions(Options):
-    calibrate: bool = False
-    kernel: Kernel = "rbf"
-    covariance: Covariance = "shrunk"
-    weight_by: WeightBy = "margin"
-    drop: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    calibrate: Annotated[bool, Flag("Calibrate cld's posteriors, as PyHard does.")] = False
+    kernel: Annotated[Kernel, Flag("Of svm_margin.")] = "rbf"
+    covariance: Annotated[Covariance, Flag("Of rmd.")] = "shrunk"
+    weight_by: Annotated[WeightBy, Flag("What the training weight follows.")] = "margin"
+    drop: Annotated[float, Field(ge=0, lt=1), Flag("Give weight 0 to this share of each class.", "SHARE")] = 0.0
 
 
 def measure(
@@ -78,11 +78,11 @@ def measure(
         categorical=categorical,
         seed=seed,
     )
-    rows, layout = labeled_rows(
+    rows, roles = labeled_rows(
         table, options.model_copy(update={"ignore": (*options.ignore, id_column)} if id_column else {})
     )
-    measured = measure_rows(rows, layout.schema, options)
-    for warning in (*layout.warnings, *copy_warnings(rows)):
+    measured = measure_rows(rows, roles.schema, options)
+    for warning in (*roles.warnings, *copy_warnings(rows)):
         warnings.warn(warning, stacklevel=2)
     columns, kept = {}, places(rows)
     for name, values in measured.items():

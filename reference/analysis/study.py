@@ -36,7 +36,7 @@ class Subject:
     @classmethod
     def of(cls, name: str, table: Table, options: Options, folds: int | None) -> "Subject":
         """Without `folds`, one row is left out at a time."""
-        rows, layout = labeled_rows(table, options)
+        rows, roles = labeled_rows(table, options)
         count = min(folds or len(rows), len(rows))
         if len(rows) < _LEAST_ROWS:
             raise InputError(f"{table.name} has {len(rows)} labeled rows; the study needs {_LEAST_ROWS}.")
@@ -45,7 +45,7 @@ class Subject:
         shuffled = np.random.default_rng(options.seed).permutation(len(rows))
         fold_of = np.empty(len(rows), np.intp)
         fold_of[shuffled[np.argsort(rows.coded()[1][shuffled], kind="stable")]] = np.arange(len(rows)) % count
-        return cls(name, rows, layout.schema, fold_of, layout.warnings)
+        return cls(name, rows, roles.schema, fold_of, roles.warnings)
 
 
 @dataclass(frozen=True)

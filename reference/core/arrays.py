@@ -48,24 +48,20 @@ def lead(scores: Floats, classes: Ints) -> Floats:
 
 
 def softmax(scores: Floats) -> Floats:
+    """Of each row. scipy.special's takes twice as long when there are few classes."""
     weights = np.exp(np.maximum(scores - of_class(scores, scores.argmax(axis=1))[:, None], -600.0))
     shares: Floats = weights / np.einsum("ij->i", weights)[:, None]
     return shares
 
 
 def entropy(shares: Floats) -> Floats:
-    """Entropy of each row, in nats.
+    """Entropy of each row, in nats. scipy.special.entr is slower when there are many classes.
 
     >>> entropy(np.array([[0.5, 0.5], [1.0, 0.0]])).round(3)
     array([0.693, 0.   ])
     """
     nats: Floats = np.abs(np.einsum("ij,ij->i", shares, np.log(np.maximum(shares, 1e-300))))
     return nats
-
-
-def sigmoid(odds: Floats) -> Floats:
-    probability: Floats = 1 / (1 + np.exp(-np.clip(odds, -40, 40)))
-    return probability
 
 
 def squash(values: Floats) -> Floats:

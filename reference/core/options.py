@@ -1,6 +1,9 @@
-"""The choices that a fit takes, checked once for the library, the command line and the service."""
+"""The choices that a fit takes, each declared once.
 
-from typing import Annotated, Any, Literal, Self
+A field here becomes an argument of `reference.fit`, a flag of `fit`, and a key of the settings file.
+"""
+
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -11,22 +14,36 @@ Distance = Literal["euclidean", "cosine", "gower"]
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 
-class Policy(BaseModel):
-    """How the threshold is chosen."""
+class Flag(NamedTuple):
+    """How the command line shows a choice. A tuple is a flag that can be repeated, and a dict takes KEY=VALUE."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    help: str
+    metavar: str | None = None
+    name: str | None = None  # if it is not the field's own
 
-    review_rate: Annotated[float, Field(ge=0, le=1)] = 0.10
-    max_error: Share | None = None
-    max_miss: dict[str, Share] = {}
-    certificate_level: Share = 0.95
-    when_uncertified: Literal["review_rate", "review_all"] = "review_rate"
-    support_vector_rule: bool = False
+
+class _Choices(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", protected_namespaces=())
+
+
+class Policy(_Choices):
+    """How the threshold is chosen. In the settings file, these are under [policy]."""
+
+    review_rate: Annotated[float, Field(ge=0, le=1), Flag("The share of records to review, unless certified.")] = 0.10
+    max_error: Annotated[Share | None, Flag("Certify this error among accepted records.")] = None
+    max_miss: Annotated[dict[str, Share], Flag("Certify this share of a class wrong and accepted.", "CLASS=RATE")] = (
+        Field(default={})
+    )
+    certificate_level: Annotated[Share, Flag("The chance that a certificate is true.")] = 0.95
+    when_uncertified: Annotated[
+        Literal["review_rate", "review_all"], Flag("What to do if a target cannot be certified.")
+    ] = "review_rate"
+    support_vector_rule: Annotated[bool, Flag("Accept only beyond every support vector of a linear SVM.")] = False
 
     @field_validator("max_miss", mode="before")
     @classmethod
     def _name_classes(cls, targets: Any) -> Any:
-        if isinstance(targets, dict):
+        if hasattr(targets, "items"):
             return {as_name(name): rate for name, rate in targets.items()}
         return targets or {}
 
@@ -35,23 +52,27 @@ class Policy(BaseModel):
         return self.max_error is not None or bool(self.max_miss)
 
 
-class Options(Policy):
-    label: str = "label"
-    ignore: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    group: str | None = None
-    weight: str | None = None
-    model_version: str | None = None
-    distance: Distance | None = None  # cosine if there is an embedding, else euclidean
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    drop_noise: bool = False
-    meta_models: bool = False
+class ReferenceOptions(_Choices):
+    """How the rows are read and fitted. In the settings file, these are under [reference]."""
+
+    label: Annotated[str, Flag("The column of true classes.", "COLUMN")] = "label"
+    ignore: Annotated[tuple[str, ...], Flag("A column that is no feature.", "COLUMN")] = ()
+    categorical: Annotated[tuple[str, ...], Flag("A column whose numbers are codes.", "COLUMN")] = ()
+    group: Annotated[str | None, Flag("Rows that share its value are not independent.", "COLUMN")] = None
+    weight: Annotated[str | None, Flag("How many records each row stands for.", "COLUMN")] = None
+    model_version: Annotated[str | None, Flag("The version whose outputs to judge.")] = None
+    distance: Annotated[Distance | None, Flag("How far apart rows are. Unset: cosine with embeddings.")] = None
+    seed: Annotated[int, Field(ge=0, lt=2**32), Flag("For the random parts of the fit.")] = 0
+    drop_noise: Annotated[bool, Flag("Leave suspected label noise out.")] = False
+    meta_models: Annotated[bool, Flag("Also estimate the labeled measures.")] = False
 
     @field_validator("model_version", mode="before")
     @classmethod
     def _name_version(cls, version: Any) -> str | None:
         return as_name(version)
 
+
+class Options(ReferenceOptions, Policy):
     @classmethod
     def of(cls, **given: Any) -> Self:
         """From a user's arguments, where None means the default."""
@@ -61,6 +82,15 @@ class Options(Policy):
             first = error.errors()[0]
             raise InputError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}; got {first['input']!r}.") from None
 
+    @classmethod
+    def joining(cls, reference: ReferenceOptions, policy: Policy) -> Self:
+        """From two sections of the settings, which derive from these classes and so hold every field."""
+        parts = (reference, ReferenceOptions), (policy, Policy)
+        return cls(**{name: getattr(part, name) for part, kind in parts for name in kind.model_fields})
+
     @property
     def policy(self) -> Policy:
         return Policy(**{name: getattr(self, name) for name in Policy.model_fields})
+
+
+DEFAULTS = Options()

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ _WHOLE_WITH_ZEROS = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
 
 
 def as_name(cell: Any) -> str | None:
-    """A class, id or version as text, so that each way of writing it gives one name.
+    """A class or a version as text, so that each way of writing it gives one name.
 
     >>> [as_name(cell) for cell in (1, 1.0, " 1.0", True, "TRUE", "007", "NA", "", float("nan"))]
     ['1', '1', '1', 'true', 'true', '007', 'NA', None, None]
@@ -32,6 +33,17 @@ def as_name(cell: Any) -> str | None:
     return text or None
 
 
+def as_id(cell: Any) -> str | None:
+    """An id as text. Text stays exactly as it was sent, since its sender will look for it in the verdict.
+
+    >>> [as_id(cell) for cell in (12, 12.0, "12", "12.0", 1.5, "", None, float("nan"))]
+    ['12', '12', '12', '12.0', '1.5', None, None, None]
+    """
+    if isinstance(cell, str):
+        return str(cell) if cell.strip() else None
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else as_name(cell)
+
+
 def as_category(cell: Any) -> str | None:
     name = as_name(cell)
     return None if name is None or name.lower() in _MISSING_TEXT else as_it_looks(name)
@@ -46,8 +58,7 @@ def is_missing_number(cell: Any) -> bool:
     return cell is None or str(cell).strip().lower() in _MISSING_NUMBER
 
 
-def as_names(cells: Cells, *, categories: bool = False) -> Cells:
-    convert = as_category if categories else as_name
+def as_names(cells: Cells, convert: Callable[[Any], str | None] = as_name) -> Cells:
     values = cells.tolist()
     # Only text is cached: True and 1 are the same key, and a list is no key at all.
     known = {text: convert(text) for text in {cell for cell in values if type(cell) is str}}

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reference.core.arrays import Bools, Cells, Floats, Ints, best_other, of_class
-from reference.core.errors import quoted
+from reference.core.errors import Problem, quoted
 from reference.core.limits import MAX_NAME_LENGTH
 from reference.core.schema import Feature, Schema
-from reference.core.values import as_names, as_numbers, is_missing_number, objects
+from reference.core.values import as_category, as_names, as_numbers, is_missing_number, objects
 
 
 class Served(NamedTuple):
@@ -30,7 +30,7 @@ class Batch:
     predictions: Cells
     confidence: Floats  # the model's probability of the class that it served; NaN if unknown
     rival: Floats  # its highest probability of another class
-    errors: Cells  # why the record is invalid, or None. A value from the record comes last, after ": got ".
+    errors: Cells  # the Problem that makes the record invalid, or None
 
     def __len__(self) -> int:
         return len(self.errors)
@@ -59,7 +59,7 @@ def make_batch(schema: Schema, numbers: Cells, others: Cells, served: Served, er
     values, unreadable = as_numbers(numbers)
     for row, column in np.argwhere(unreadable) if unreadable.any() else ():
         name, cell = quoted(schema.numbers[column]), quoted(numbers[row, column])
-        errors[row] = errors[row] or f"the feature {name} must be a number: got {cell}"
+        errors[row] = errors[row] or Problem(f"the feature {name} must be a number", cell)
     if schema.embeddings:
         vectors = [_embedding(feature, others[:, at], errors) for at, feature in enumerate(schema.embeddings)]
         values = np.column_stack([values, *vectors])
@@ -67,9 +67,10 @@ def make_batch(schema: Schema, numbers: Cells, others: Cells, served: Served, er
     for at, name in enumerate(schema.texts):
         cells = others[:, len(schema.embeddings) + at]
         _refuse_nested(cells, f"the feature {quoted(name)}", errors)
-        texts[:, at] = as_names(cells, categories=True)
+        texts[:, at] = as_names(cells, as_category)
     empty = np.isnan(values).all(axis=1) & ~texts.astype(bool).any(axis=1)
-    _note(errors, empty, lambda _: f"none of the features is present; expected {quoted(', '.join(schema.names), 200)}")
+    if empty.any():
+        _note(errors, empty, f"none of the features is present; expected {quoted(', '.join(schema.names), 200)}")
     unknown = np.full(count, np.nan)
     return _with_outputs(Batch(values, texts, np.full(count, None), unknown, unknown, errors), schema, served)
 
@@ -84,15 +85,16 @@ def as_vector(cell: Any) -> list[Any] | Cells | None:
     return cell if isinstance(cell, list | np.ndarray) else list(cell) if isinstance(cell, tuple) else None
 
 
-def _note(errors: Cells, rows: Bools | np.bool_, message: Callable[[int], str]) -> None:
+def _note(errors: Cells, rows: Bools | np.bool_, cause: str, got: Callable[[int], str] | None = None) -> None:
+    """Mark these rows invalid. A record keeps its first problem."""
     for row in np.flatnonzero(rows).tolist():
-        errors[row] = errors[row] or message(row)
+        errors[row] = errors[row] or Problem(cause, got(row) if got else None)
 
 
 def _refuse_nested(cells: Cells, what: str, errors: Cells) -> None:
     if {list, dict, np.ndarray} & set(map(type, cells.tolist())):
         nested = np.array([isinstance(cell, list | dict | np.ndarray) for cell in cells])
-        _note(errors, nested, lambda row: f"{what} must be a single value: got {quoted(cells[row])}")
+        _note(errors, nested, f"{what} must be a single value", lambda row: quoted(cells[row]))
 
 
 def _embedding(feature: Feature, cells: Cells, errors: Cells) -> Floats:
@@ -110,7 +112,7 @@ def _embedding(feature: Feature, cells: Cells, errors: Cells) -> Floats:
             unfit[row] = True
     vectors[unfit] = np.nan
     expected = f"the feature {quoted(feature.name)} must be a list of {feature.width} finite numbers"
-    _note(errors, unfit, lambda row: f"{expected}: got {quoted(cells[row])}")
+    _note(errors, unfit, expected, lambda row: quoted(cells[row]))
     return vectors
 
 
@@ -121,23 +123,23 @@ def _with_outputs(batch: Batch, schema: Schema, served: Served) -> Batch:
         names = as_names(served.predictions)
         if long := {name for name in set(names.tolist()) if name and len(name) > MAX_NAME_LENGTH}:
             overlong = np.array([name in long for name in names])
-            _note(errors, overlong, lambda _: f"prediction is longer than {MAX_NAME_LENGTH} characters")
+            _note(errors, overlong, f"prediction is longer than {MAX_NAME_LENGTH} characters")
             names[overlong] = None
         batch = replace(batch, predictions=names)
     if served.confidence is not None:
         cells = served.confidence
         confidence, unreadable = as_numbers(cells)
         outside = unreadable | (confidence < 0) | (confidence > 1 + 1e-6)
-        _note(errors, outside, lambda row: f"confidence must be a number from 0 to 1: got {quoted(cells[row])}")
+        _note(errors, outside, "confidence must be a number from 0 to 1", lambda row: quoted(cells[row]))
         batch = replace(batch, confidence=np.minimum(confidence, 1))
     if served.probabilities is not None and served.classes:
         batch = _with_probabilities(batch, served.probabilities, served.classes)
     if schema.outputs != "none":
-        _note(errors, ~batch.predictions.astype(bool), lambda _: "prediction is missing, and this snapshot needs it")
+        _note(errors, ~batch.predictions.astype(bool), "prediction is missing, and this snapshot needs it")
     if schema.outputs == "confidence":
-        _note(errors, np.isnan(batch.confidence), lambda _: "confidence is missing, and this snapshot needs it")
+        _note(errors, np.isnan(batch.confidence), "confidence is missing, and this snapshot needs it")
     if schema.outputs == "probabilities":
-        _note(errors, np.isnan(batch.rival), lambda _: "probabilities are missing, and this snapshot needs them")
+        _note(errors, np.isnan(batch.rival), "probabilities are missing, and this snapshot needs them")
     return batch
 
 
@@ -147,18 +149,18 @@ def _with_probabilities(batch: Batch, cells: Cells, classes: Sequence[str]) -> B
     known = ~np.isnan(shares)
     given = known.any(axis=1)
     outside = (unreadable | (shares < 0) | (shares > 1 + 1e-6)).any(axis=1)
-    _note(errors, outside, lambda row: f"probabilities must be numbers from 0 to 1: got {quoted(cells[row].tolist())}")
+    _note(errors, outside, "probabilities must be numbers from 0 to 1", lambda row: quoted(cells[row].tolist()))
     shares = np.where(known, shares.clip(0, 1), 0)
     total = shares.sum(axis=1)
     rounding = np.clip(0.005 * known.sum(axis=1), 0.01, 0.1) + 1e-9  # each may have been cut to two decimals
-    _note(errors, given & (abs(total - 1) > rounding), lambda row: f"probabilities must sum to 1: got {total[row]:g}")
+    _note(errors, given & (abs(total - 1) > rounding), "probabilities must sum to 1", lambda row: f"{total[row]:g}")
 
     top = objects(list(classes))[shares.argmax(axis=1)]
     predictions = np.where(given & ~batch.predictions.astype(bool), top, batch.predictions)
     codes = {name: code for code, name in enumerate(classes)}
     served = np.array([codes.get(name, -1) for name in predictions.tolist()], dtype=np.intp)
     unnamed = given & ((served < 0) | ~known[np.arange(len(served)), served])
-    _note(errors, unnamed, lambda row: f"the prediction has no entry in probabilities: got {quoted(predictions[row])}")
+    _note(errors, unnamed, "the prediction has no entry in probabilities", lambda row: quoted(predictions[row]))
     return replace(
         batch,
         predictions=predictions,

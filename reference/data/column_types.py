@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from reference.core.arrays import Cells, Floats
-from reference.core.errors import InputError, quoted
+from reference.core.errors import InputError, Problem, quoted
 from reference.core.schema import Feature
 from reference.core.values import as_numbers, is_missing_number
 from reference.data.batch import as_vector
@@ -91,9 +91,9 @@ def refuse_thousands_points(table: Table, column: str) -> None:
         )
 
 
-def decimal_advice(error: str) -> str:
-    """What to add to a record's error, if the value that it quotes looks like a number in a local style."""
-    return f" {_MARKS}" if re.search(r"\d,\d", error.partition(": got ")[2]) else ""
+def decimal_advice(problem: Problem) -> str:
+    """What to add to a record's problem, if the value that it quotes looks like a number in a local style."""
+    return f" {_MARKS}" if re.search(r"\d,\d", problem.got or "") else ""
 
 
 def _counts_rows(cells: Cells) -> bool:

@@ -22,9 +22,11 @@ _LIKE_AN_OUTPUT = re.compile(
 
 
 @dataclass(frozen=True)
-class Layout:
+class Roles:
+    """What a table's columns were taken for."""
+
     schema: Schema
-    roles: dict[str, str]  # every column, with its role in words
+    columns: dict[str, str]  # every column, with its role in words
     warnings: list[str]
 
 
@@ -39,7 +41,7 @@ def probability_columns(table: Table) -> dict[str, str]:
     return dict(sorted(found.items()))
 
 
-def describe(table: Table, options: Options) -> Layout:
+def describe(table: Table, options: Options) -> Roles:
     roles = {table.require(options.label, "Name the column of true classes with --label."): "label"}
     if not len(table):
         raise InputError(f"{table.name} has a header but no rows.")
@@ -77,7 +79,7 @@ def describe(table: Table, options: Options) -> Layout:
         raise InputError(f"{table.name} has no usable feature column. {' '.join(warnings)}".strip())
     _check_width(table, sum(feature.width for feature in features))
     schema = Schema(features=tuple(features), positions=tuple(positions), outputs=_outputs(table, roles, warnings))
-    return Layout(schema, {column: roles[column] for column in table.columns}, warnings)
+    return Roles(schema, {column: roles[column] for column in table.columns}, warnings)
 
 
 def batch_of(table: Table, schema: Schema, served: Served | None = None) -> Batch:

@@ -2,7 +2,9 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +12,10 @@ from reference.core import limits
 from reference.core.arrays import Bools, Cells, Floats, Ints
 from reference.core.errors import InputError, quoted
 from reference.core.options import Options
-from reference.core.values import as_names, as_numbers, objects
+from reference.core.values import as_id, as_name, as_names, as_numbers, objects
 from reference.data.batch import Batch
 from reference.data.column_types import decimal_advice
-from reference.data.roles import Layout, batch_of, describe
+from reference.data.roles import Roles, batch_of, describe
 from reference.tables.table import Table
 
 ROW_ID_PREFIX = "row:"
@@ -62,16 +64,16 @@ def row_names(ids: Cells) -> Cells:
     return objects([name or f"{ROW_ID_PREFIX}{row}" for row, name in enumerate(ids.tolist(), start=1)])
 
 
-def labeled_rows(table: Table, options: Options) -> tuple[Rows, Layout]:
-    """Every row that has a label. What was left out, or looks wrong, is added to the layout's warnings."""
-    layout = describe(table, options)
-    unread = {column for column, role in layout.roles.items() if role in ("ignored", "label")}
+def labeled_rows(table: Table, options: Options) -> tuple[Rows, Roles]:
+    """Every row that has a label. What was left out, or looks wrong, is added to the warnings."""
+    roles = describe(table, options)
+    unread = {column for column, role in roles.columns.items() if role in ("ignored", "label")}
     inputs = replace(table, columns={name: cells for name, cells in table.columns.items() if name not in unread})
-    role = {role: column for column, role in layout.roles.items()}
-    labels, ids = _names(table, role["label"]), _names(table, role.get("id"))
+    role = {role: column for column, role in roles.columns.items()}
+    labels, ids = _names(table, role["label"]), _names(table, role.get("id"), as_id)
     rows = Rows(
         # A row without the model's outputs still serves as a neighbour.
-        records=batch_of(inputs, layout.schema.model_copy(update={"outputs": "none"})),
+        records=batch_of(inputs, roles.schema.model_copy(update={"outputs": "none"})),
         labels=labels,
         ids=ids,
         names=row_names(ids),
@@ -81,14 +83,14 @@ def labeled_rows(table: Table, options: Options) -> tuple[Rows, Layout]:
         sampled=np.ones(len(table), bool),
         times=np.full(len(table), np.nan),
     )
-    labeled, blank = labels.astype(bool), rows.records.missing(layout.schema).all(axis=1)
-    _refuse_bad_cells(table, rows, labeled & ~blank, layout)
+    labeled, blank = labels.astype(bool), rows.records.missing(roles.schema).all(axis=1)
+    _refuse_bad_cells(table, rows, labeled & ~blank, roles)
     for left_out, reason in ((~labeled, "no label"), (labeled & blank, "no feature")):
         if left_out.any():
-            layout.warnings.append(f"{left_out.sum():,} rows with {reason} are left out.")
+            roles.warnings.append(f"{left_out.sum():,} rows with {reason} are left out.")
     rows = rows[labeled & ~blank]
-    _check_classes(table.name, rows, layout.warnings)
-    return rows, layout
+    _check_classes(table.name, rows, roles.warnings)
+    return rows, roles
 
 
 def without_copies(rows: Rows) -> tuple[Rows, list[str]]:
@@ -108,10 +110,10 @@ def without_copies(rows: Rows) -> tuple[Rows, list[str]]:
     return rows[np.array(sorted(kept.values()))], [warning]
 
 
-def _names(table: Table, column: str | None) -> Cells:
+def _names(table: Table, column: str | None, convert: Callable[[Any], str | None] = as_name) -> Cells:
     if not column:
         return np.full(len(table), None)
-    names = as_names(table.columns[column])
+    names = as_names(table.columns[column], convert)
     for row, name in enumerate(names.tolist()):
         if name and len(name) > limits.MAX_NAME_LENGTH:
             raise InputError(f"{table.place(row, column)}: longer than {limits.MAX_NAME_LENGTH} characters.")
@@ -126,14 +128,14 @@ def _weights(table: Table, column: str) -> Floats:
     return weights
 
 
-def _refuse_bad_cells(table: Table, rows: Rows, used: Bools, layout: Layout) -> None:
+def _refuse_bad_cells(table: Table, rows: Rows, used: Bools, roles: Roles) -> None:
     if (invalid := used & ~rows.records.valid).any():
         row = int(invalid.argmax())
         error = rows.records.errors[row]
         raise InputError(f"{table.place(row)}: {error}.{decimal_advice(error)}")
-    numbers = rows.records.numbers[:, : len(layout.schema.numbers)]
+    numbers = rows.records.numbers[:, : len(roles.schema.numbers)]
     for row, at in np.argwhere(np.isinf(numbers) & used[:, None])[:1].tolist():
-        raise InputError(f"{table.place(row, layout.schema.numbers[at])}: infinity is not usable. Empty the cell.")
+        raise InputError(f"{table.place(row, roles.schema.numbers[at])}: infinity is not usable. Empty the cell.")
 
 
 def _check_classes(name: str, rows: Rows, warnings: list[str]) -> None:

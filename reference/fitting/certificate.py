@@ -12,8 +12,8 @@ import numpy as np
 from reference.core.arrays import Bools, Cells, Floats, Ints
 from reference.core.errors import quoted
 from reference.core.options import Policy
+from reference.scoring.decision import Doubts
 from reference.scoring.risk import HIGHEST_THRESHOLD
-from reference.scoring.scorer import Doubts
 from reference.snapshot.manifest import Certificate, Count
 
 _CANDIDATES = np.arange(1, 51) / 50

@@ -6,19 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reference.core.arrays import Bools, Cells, Floats, chunks
+from reference.core.arrays import Bools, Cells, Floats
 from reference.core.errors import InputError, quoted
 from reference.core.options import Options
 from reference.data.batch import Batch
-from reference.data.roles import Layout
+from reference.data.roles import Roles
 from reference.data.rows import Rows, labeled_rows, without_copies
 from reference.data.splits import split
 from reference.fitting.certificate import certify
-from reference.fitting.scorer import Progress, Trained, has_outputs, silent, train
+from reference.fitting.scorer import FittedScorer, Progress, fit_scorer, has_outputs, silent
 from reference.fitting.thresholds import REVIEW_ALL, distance_gate, threshold_for_rate
-from reference.scoring.baseline import Profile, watched
+from reference.scoring.baseline import Baseline, watched
+from reference.scoring.decision import Doubts
 from reference.scoring.risk import HIGHEST_THRESHOLD
-from reference.scoring.scorer import CHUNK, Doubts, Scorer
+from reference.scoring.scorer import Scorer
 from reference.scoring.signals import CONFIDENCE
 from reference.snapshot.manifest import Certificate, Expected, Manifest
 from reference.snapshot.snapshot import Snapshot, sealed
@@ -41,9 +42,9 @@ class _Traffic(NamedTuple):
     records: Batch
 
 
-def fit_table(table: Table, options: Options, progress: Progress = silent) -> tuple[Snapshot, Layout]:
-    rows, layout = labeled_rows(table, options)
-    return fit_rows(rows, layout, options, progress), layout
+def fit_table(table: Table, options: Options, progress: Progress = silent) -> tuple[Snapshot, Roles]:
+    rows, roles = labeled_rows(table, options)
+    return fit_rows(rows, roles, options, progress), roles
 
 
 def prepared(rows: Rows, options: Options) -> tuple[Rows, Options, list[str]]:
@@ -66,7 +67,7 @@ def prepared(rows: Rows, options: Options) -> tuple[Rows, Options, list[str]]:
 
 
 def fit_rows(
-    rows: Rows, layout: Layout, options: Options, progress: Progress = silent, recent: Recent | None = None
+    rows: Rows, roles: Roles, options: Options, progress: Progress = silent, recent: Recent | None = None
 ) -> Snapshot:
     rows, options, warnings = prepared(rows, options)
     fitted, calibration = rows, rows[:0]
@@ -74,13 +75,13 @@ def fit_rows(
         fitted, calibration = split(rows)
         if len(set(fitted.labels)) < 2 or not fitted.sampled.any():
             fitted, calibration = rows, rows[:0]
-    trained = train(fitted, layout.schema, options, progress)
-    scorer, held = trained.scorer, trained.held_out
+    result = fit_scorer(fitted, roles.schema, options, progress)
+    scorer, held = result.scorer, result.held_out
 
     progress("Setting the threshold", 0.95)
     random = held.judged & fitted.sampled
     gate = distance_gate(held.doubts.distance[fitted.sampled], fitted.weights[fitted.sampled], options.review_rate)
-    traffic = _traffic(trained, fitted, random, recent)
+    traffic = _traffic(result, fitted, random, recent)
     threshold, certificate = None, None
     if options.has_target:
         threshold, certificate = _certificate(scorer, held.doubts.risk[random], calibration, gate, options)
@@ -95,11 +96,11 @@ def fit_rows(
 
     manifest = Manifest(
         created_at=datetime.now(UTC),
-        judges="surrogate" if scorer.outputs == "none" else "model",
+        judges="surrogate" if scorer.assessor.outputs == "none" else "model",
         certified=certified,
         model_version=options.model_version,
-        classes=scorer.classes,
-        inputs=layout.schema.model_copy(update={"outputs": scorer.outputs}),
+        classes=scorer.assessor.classes,
+        inputs=roles.schema.model_copy(update={"outputs": scorer.assessor.outputs}),
         distance=scorer.encoder.distance,
         rows=len(scorer.row_names),
         risk_model="confidence" if scorer.risk_model.names == [CONFIDENCE] else "combined",
@@ -113,30 +114,19 @@ def fit_rows(
             held.wrong[random],
             float(np.average(~traffic.doubts.accepted(threshold, gate), weights=traffic.weights)),
         ),
-        warnings=[*layout.warnings, *trained.warnings, *warnings],
+        warnings=[*roles.warnings, *result.warnings, *warnings],
     )
     points, _ = scorer.encoder.encode(traffic.records)
-    profile = Profile.fit(watched(traffic.doubts, traffic.measures), traffic.weights, points.native)
-    return sealed(manifest, scorer, profile)
+    baseline = Baseline.fit(watched(traffic.doubts, traffic.measures), traffic.weights, points.native)
+    return sealed(manifest, scorer, baseline)
 
 
-def score_in_chunks(scorer: Scorer, records: Batch) -> tuple[Doubts, Cells, dict[str, Floats]]:
-    """The doubts, the judged predictions and the measures of any number of records."""
-    parts = (scorer.score(records[part]) for part in chunks(max(1, len(records)), CHUNK))
-    doubts, predictions, measures = zip(*((s.doubts, s.predictions, s.measures) for s in parts), strict=True)
-    return (
-        Doubts(*map(np.concatenate, zip(*doubts, strict=True))),
-        np.concatenate(predictions),
-        {name: np.concatenate([part[name] for part in measures]) for name in measures[0]},
-    )
-
-
-def _traffic(trained: Trained, fitted: Rows, random: Bools, recent: Recent | None) -> _Traffic:
-    held = trained.held_out
+def _traffic(result: FittedScorer, fitted: Rows, random: Bools, recent: Recent | None) -> _Traffic:
+    held = result.held_out
     if recent is None:
         measures = {name: values[random] for name, values in held.measures.items()}
         return _Traffic(held.doubts.take(random), measures, fitted.weights[random], fitted.records[random])
-    doubts, _, measures = score_in_chunks(trained.scorer, recent.records)
+    doubts, _, measures = result.scorer.score_all(recent.records)
     # A recent record that was also fitted would meet itself, so it takes its out-of-fold scores.
     places = {name: row for row, name in enumerate(fitted.ids) if held.judged[row]}
     rows = np.array([places.get(name, -1) for name in recent.ids])
@@ -150,9 +140,9 @@ def _certificate(
 ) -> tuple[float | None, Certificate]:
     if options.weight:
         return None, Certificate(calibration_rows=0, reason="A weighted reference is not a random sample of traffic.")
-    if scorer.outputs != "none":
-        calibration = calibration[has_outputs(calibration, scorer.outputs, options.model_version)]
-    doubts, predictions, _ = score_in_chunks(scorer, calibration.records)
+    if scorer.assessor.outputs != "none":
+        calibration = calibration[has_outputs(calibration, scorer.assessor.outputs, options.model_version)]
+    doubts, predictions, _ = scorer.score_all(calibration.records)
     labels = calibration.labels
     threshold, certificate = certify(fit_risk, doubts, gate, predictions != labels, labels, options.policy)
     times = calibration.times[~np.isnan(calibration.times)]

@@ -5,20 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference.core.arrays import Bools, Floats, Ints, chunks
+from reference.core.arrays import Bools, Cells, Floats, Ints, chunks
 from reference.core.options import Options
 from reference.core.schema import Outputs, Schema
 from reference.data.rows import Rows
 from reference.data.splits import folds
-from reference.fitting.out_of_fold import Material
-from reference.measures import Measures
+from reference.fitting.out_of_fold import EncodedRows
 from reference.measures.encoding import Encoder, Points
+from reference.measures.evidence import Measures
 from reference.measures.meta import MetaModels
 from reference.measures.support_vectors import LinearSvm
 from reference.measures.trees import best_pruning
+from reference.scoring.assessor import class_codes
+from reference.scoring.decision import Doubts
 from reference.scoring.risk import RiskModel, choose_risk_model
-from reference.scoring.scorer import CHUNK, Doubts, Scorer, class_codes
-from reference.scoring.signals import CONFIDENCE, model_signals
+from reference.scoring.scorer import CHUNK, Scorer
+from reference.scoring.signals import CONFIDENCE
 
 Progress = Callable[[str, float], None]  # what is being done, and the share done so far
 _PRUNING_ROWS, _META_ROWS = 10_000, 10_000
@@ -40,7 +42,7 @@ class HeldOut:
 
 
 @dataclass(frozen=True)
-class Trained:
+class FittedScorer:
     scorer: Scorer
     held_out: HeldOut
     warnings: list[str]
@@ -55,80 +57,55 @@ def has_outputs(rows: Rows, outputs: Outputs, version: str | None) -> Bools:
     return complete
 
 
-def train(rows: Rows, schema: Schema, options: Options, progress: Progress = silent) -> Trained:
+def fit_scorer(rows: Rows, schema: Schema, options: Options, progress: Progress = silent) -> FittedScorer:
     progress("Encoding", 0.0)
     classes, labels = rows.coded()
-    served = class_codes(rows.records.predictions, {name: code for code, name in enumerate(classes)})
+    served = class_codes(rows.records.predictions, classes)
     outputs, warnings = _what_to_judge(rows, schema.outputs, options.model_version, served, labels)
     surrogate = outputs == "none"
     judged = np.ones(len(rows), bool) if surrogate else has_outputs(rows, outputs, options.model_version)
-    surprises = np.zeros(len(rows)) if surrogate else _surprises(served != labels, rows.records.confidence, judged)
-    material = _material(rows, schema, surprises, options)
+    residuals = np.zeros(len(rows)) if surrogate else _residuals(served != labels, rows.records.confidence, judged)
+    encoder = Encoder.fit(rows.records, schema, options.distance)
+    points, sample = encoder.encode(rows.records)[0], _sample(len(rows), _PRUNING_ROWS, options.seed)
+    pruning = best_pruning(points.native[sample], labels[sample])
+    encoded = EncodedRows(rows.records, encoder, points, labels, classes, outputs, residuals, pruning, options)
 
     fold_of = folds(rows)
     count = len(np.unique(fold_of))
-    predicted, distance, signals, measures = material.out_of_fold(
-        fold_of,
-        None if surrogate else served,
-        lambda done: progress(f"Fold {done + 1} of {count}", (done + 0.5) / (count + 2)),
+    found = encoded.out_of_fold(
+        fold_of, lambda done: progress(f"Fold {done + 1} of {count}", (done + 0.5) / (count + 2))
     )
 
     progress("Fitting on all rows", (count + 0.5) / (count + 2))
-    wrong = predicted != labels
-    signals |= model_signals(rows.records, outputs)
-    risk_model, risk, cross_validated = _risks(signals, wrong, rows.weights, fold_of, judged & (predicted >= 0))
+    wrong, known, cross_validated = found.predicted != labels, judged & (found.predicted >= 0), np.ones(len(rows))
+    signals = {name: values[known] for name, values in found.signals.items()}
+    risk_model, cross_validated[known] = choose_risk_model(signals, wrong[known], rows.weights[known], fold_of[known])
     if risk_model.names == [CONFIDENCE]:
         warnings.append(
             "The measures show no gain over the model's confidence, so the risk is that confidence, calibrated."
         )
-    scorer, points = _scorer(material, rows, classes, outputs, risk_model), material.points
-    rule = scorer.support_vectors
-    within_margin = ~rule.accepts(points.standard, predicted) if rule else np.zeros(len(rows), bool)
-    disagrees = surrogate & rows.records.predictions.astype(bool) & (served != predicted)
-    doubts = Doubts(risk, distance, disagrees, within_margin)
-    measures |= _deployed_measures(scorer, points)
-    return Trained(scorer, HeldOut(judged, wrong, doubts, cross_validated, measures), warnings)
+    scorer = _scorer(encoded, rows.names, risk_model)
+    doubts, measures = scorer.doubts(found, points)[0], found.measures | _deployed_measures(scorer, points)
+    return FittedScorer(scorer, HeldOut(judged, wrong, doubts, cross_validated, measures), warnings)
 
 
-def _material(rows: Rows, schema: Schema, surprises: Floats, options: Options) -> Material:
-    classes, labels = rows.coded()
-    encoder = Encoder.fit(rows.records, schema, options.distance)
-    points, _ = encoder.encode(rows.records)
-    sample = _sample(len(rows), _PRUNING_ROWS, options.seed)
-    pruning = best_pruning(points.native[sample], labels[sample])
-    return Material(encoder, points, labels, len(classes), surprises, pruning, options)
-
-
-def _risks(
-    signals: dict[str, Floats], wrong: Bools, weights: Floats, fold_of: Ints, known: Bools
-) -> tuple[RiskModel, Floats, Floats]:
-    """The risk model of the `known` rows, with each row's risk from it and from models that did not see the row."""
-    risk, cross_validated = np.ones(len(wrong)), np.ones(len(wrong))
-    signals = {name: values[known] for name, values in signals.items()}
-    model, cross_validated[known] = choose_risk_model(signals, wrong[known], weights[known], fold_of[known])
-    risk[known] = model.risk(model.effects(signals))
-    return model, risk, cross_validated
-
-
-def _scorer(material: Material, rows: Rows, classes: list[str], outputs: Outputs, risk_model: RiskModel) -> Scorer:
-    kept, options = material.without_noise(np.arange(len(rows))), material.options
-    witnesses, meta, rule = material.witnesses(kept), None, None
+def _scorer(encoded: EncodedRows, names: Cells, risk_model: RiskModel) -> Scorer:
+    kept, options = encoded.without_noise(np.arange(len(names))), encoded.options
+    assessor, points, meta, rule = encoded.assessor(kept), encoded.points.take(kept), None, None
     if options.meta_models:
-        meta = _meta_models(witnesses.measures, material.points.take(kept), options.seed)
+        meta = _meta_models(assessor.measures, points, options.seed)
     if options.support_vector_rule:
-        rule = LinearSvm.fit(material.points.standard[kept], material.labels[kept], len(classes), seed=options.seed)
-    names = np.array([name.encode(errors="replace") for name in rows.names[kept]])
-    return Scorer(classes, outputs, material.encoder, witnesses, risk_model, names, meta, rule)
+        rule = LinearSvm.fit(points.standard, encoded.labels[kept], len(encoded.classes), seed=options.seed)
+    row_names = np.array([name.encode(errors="replace") for name in names[kept]])
+    return Scorer(encoded.encoder, assessor, risk_model, row_names, meta, rule)
 
 
 def _deployed_measures(scorer: Scorer, points: Points) -> dict[str, Floats]:
     """Each tree has its own few leaf values and its own depth, so only the deployed one says what traffic will show."""
-    trees = scorer.witnesses.measures.trees
+    trees = scorer.assessor.measures.trees
     parts = [trees.leaves(points.native[part]).adjusted() for part in chunks(len(points.native), CHUNK)]
     measures = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    if scorer.meta_models:
-        measures |= {f"meta_{name}": values for name, values in scorer.meta_models.estimates(points.native).items()}
-    return measures
+    return measures | scorer.meta_estimates(points)
 
 
 def _what_to_judge(
@@ -152,7 +129,7 @@ def _what_to_judge(
     return outputs, warnings
 
 
-def _surprises(wrong: Bools, confidence: Floats, judged: Bools) -> Floats:
+def _residuals(wrong: Bools, confidence: Floats, judged: Bools) -> Floats:
     expected = np.where(np.isnan(confidence), wrong[judged].mean(), 1 - confidence)
     return np.where(judged, wrong - expected, 0.0)
 

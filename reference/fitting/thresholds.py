@@ -3,8 +3,8 @@
 import numpy as np
 
 from reference.core.arrays import Floats
+from reference.scoring.decision import Doubts
 from reference.scoring.risk import HIGHEST_THRESHOLD
-from reference.scoring.scorer import Doubts
 
 REVIEW_ALL = -1.0  # no risk is at or under it
 _GATE_SHARE = 0.005

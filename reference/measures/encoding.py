@@ -1,9 +1,10 @@
 """Records to points: standardised numbers, one-hot text, and a marker for each kind of gap."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,11 @@ class Points(NamedTuple):
     def take(self, rows: Ints | Bools | slice) -> "Points":
         standard = self.standard[rows]
         return Points(standard, standard if self.native is self.standard else self.native[rows])
+
+
+class Value(NamedTuple):
+    value: Any  # None if the row lacked it
+    spread: float | None = None  # of a number: its standard deviation in the reference
 
 
 @dataclass(frozen=True)
@@ -98,6 +104,23 @@ class Encoder:
             reach = _FARTHEST * self.scale
             native = np.column_stack([numbers.clip(self.centre - reach, self.centre + reach), standard[:, width:]])
         return Points(standard, native), unseen & batch.texts.astype(bool)
+
+    def decode(self, point: Floats, schema: Schema) -> dict[str, Value]:
+        """A row's features again. Embeddings, numbers scaled to unit length and rare categories are left out."""
+        width, features = len(self.centre), {}
+        missing = set(self.flagged[point[width : width + len(self.flagged)] > 0].tolist())
+        for at, feature in enumerate(schema.numbers if 0 not in self.unit_spans[:, 0] else ()):
+            scale, value = float(self.scale[at]), float(point[at])
+            if self.distance != "gower":  # stored in 32 bits, so the digits beyond those are noise
+                noise = 2e-7 * scale * max(1, abs(value))
+                value = round(value * scale + float(self.centre[at]), -math.ceil(math.log10(noise))) + 0.0
+            features[feature] = Value(None if at in missing else value, scale)
+        for feature, categories in zip(schema.texts, self.categories, strict=True):
+            columns = point[self.owners == schema.names.index(feature)]
+            rank = int(columns.argmax())
+            if columns.any() and (rank < len(columns) - 1 or len(columns) == len(categories)):
+                features[feature] = Value(categories[rank])
+        return features
 
     def reported(self, distances: Floats) -> Floats:
         """Between unit vectors, half the squared Euclidean distance is 1 − cosine."""

@@ -2,16 +2,20 @@
 
 import warnings
 from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 
 from reference.core.arrays import Floats, Ints, softmax
+from reference.core.errors import InputError
 from reference.measures.forest import Forest, as_float32
 from reference.measures.neighbours import class_shares
 
 # Every tree is walked for every record, so these are budgets, whatever the number of classes.
 _BOOSTED_TREES, _BOOSTED_DEPTH = 120, 5
 _RANDOM_TREES = 20
+_CHECKED_ROWS = 50
 MOST_BOOSTED_CLASSES = 8  # boosting grows a tree for each class; with more, the budget buys too few rounds
 
 
@@ -29,10 +33,10 @@ class Boosted:
         present = np.unique(labels)
         if not 2 <= len(present) <= MOST_BOOSTED_CLASSES:
             return None
-        boosted = present[1:] if len(present) == 2 else present
+        boosted = len(present) - (len(present) == 2)  # the classes that get trees of their own
         fitted = HistGradientBoostingClassifier(
-            max_iter=_BOOSTED_TREES // len(boosted),
-            learning_rate=0.08 if len(boosted) == 1 else 0.15,
+            max_iter=_BOOSTED_TREES // boosted,
+            learning_rate=0.08 if boosted == 1 else 0.15,
             max_depth=_BOOSTED_DEPTH,
             min_samples_leaf=10,
             l2_regularization=1.0,
@@ -40,7 +44,27 @@ class Boosted:
             early_stopping=False,
             random_state=seed,
         ).fit(as_float32(points), labels)
-        # scikit-learn has no public view of these trees; a test holds the copy to its `predict_proba`.
+        return cls.copied(fitted, classes, as_float32(points[:_CHECKED_ROWS]))
+
+    @classmethod
+    def copied(cls, fitted: Any, classes: int, points: Floats) -> "Boosted":
+        """scikit-learn has no public view of these trees, so the copy is checked against it on `points`."""
+        try:
+            copy = cls._read(fitted, classes)
+            np.testing.assert_allclose(
+                copy.probabilities(points)[:, fitted.classes_], fitted.predict_proba(points), atol=1e-6
+            )
+        except (AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise InputError(
+                f"The boosted trees of scikit-learn {version('scikit-learn')} cannot be read. "
+                "Install the version that constraints.txt names, or a later release of hardness-monitor."
+            ) from error
+        return copy
+
+    @classmethod
+    def _read(cls, fitted: Any, classes: int) -> "Boosted":
+        present = fitted.classes_
+        boosted = present[1:] if len(present) == 2 else present
         trees = [tree.nodes for trees in fitted._predictors for tree in trees]
         forest = Forest.of(
             (nodes["feature_idx"], nodes["num_threshold"], nodes["left"], nodes["right"], nodes["is_leaf"] > 0)

@@ -1,4 +1,4 @@
-"""How a snapshot's scores are distributed on the traffic that it was fitted for."""
+"""What counts as normal: how a snapshot's scores and features are distributed on the traffic that it is for."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,26 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from reference.core.arrays import Floats
-from reference.scoring.scorer import Doubts
+from reference.scoring.decision import Doubts
 
 _LEVELS = (np.arange(500) + 0.5) / 500
 
 
 def watched(doubts: Doubts, measures: Mapping[str, Floats]) -> dict[str, Floats]:
-    """The signals that a profile describes."""
+    """The signals that a baseline describes."""
     return {"risk": doubts.risk, "distance": doubts.distance.round(6)} | {
         name: values.round(6) for name, values in measures.items()
     }
 
 
 @dataclass(frozen=True)
-class Profile:
+class Baseline:
     quantiles: dict[str, Floats]
     column_means: Floats  # of the encoded features
     column_spreads: Floats
 
     @classmethod
-    def fit(cls, signals: Mapping[str, Floats], weights: Floats, points: Floats) -> "Profile":
+    def fit(cls, signals: Mapping[str, Floats], weights: Floats, points: Floats) -> "Baseline":
         quantiles = {
             name: np.quantile(values, _LEVELS, weights=weights, method="inverted_cdf")
             for name, values in signals.items()

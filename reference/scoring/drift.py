@@ -10,11 +10,9 @@ Among few features, a shift of a whole deviation hardly moves any score, so the 
 from collections.abc import Mapping
 
 import numpy as np
-from river.drift import ADWIN
 
-from reference.core.arrays import Floats
-from reference.scoring.baseline import Profile
-from reference.snapshot.snapshot import Snapshot
+from reference.core.arrays import Floats, Ints
+from reference.scoring.baseline import Baseline
 
 WINDOW = 500
 _LEAST_RECORDS = 30
@@ -26,6 +24,8 @@ _FEATURES_NAMED = 5
 
 class _Signal:
     def __init__(self) -> None:
+        from river.drift import ADWIN  # slow to import, and only the service watches a stream
+
         self.drifting, self.shift = False, 0.0
         self._recent: Floats = np.empty(0)
         self._adwin = ADWIN(delta=1e-4)
@@ -45,10 +45,10 @@ class _Signal:
 class _Means:
     """A fading mean of each encoded column, in the reference's standard deviations from the reference's mean."""
 
-    def __init__(self, profile: Profile) -> None:
-        self.drifting, self.moves = False, np.zeros(len(profile.column_means))
-        self._centre, self._seen = profile.column_means, 0
-        self._spreads = np.where(profile.column_spreads > 1e-9, profile.column_spreads, 1)
+    def __init__(self, baseline: Baseline) -> None:
+        self.drifting, self.moves = False, np.zeros(len(baseline.column_means))
+        self._centre, self._seen = baseline.column_means, 0
+        self._spreads = np.where(baseline.column_spreads > 1e-9, baseline.column_spreads, 1)
 
     def update(self, points: Floats) -> None:
         self._seen = min(self._seen + len(points), max(WINDOW // 2, len(points)))
@@ -60,12 +60,12 @@ class _Means:
 
 
 class DriftWatch:
-    """For one snapshot. A swap starts a new watch."""
+    """For one baseline. `owners` gives, for each encoded column, its place in `features`."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot = snapshot
-        self.signals = {name: _Signal() for name in snapshot.profile.quantiles}
-        self._means = _Means(snapshot.profile)
+    def __init__(self, baseline: Baseline, features: list[str], owners: Ints) -> None:
+        self._baseline, self._features, self._owners = baseline, features, owners
+        self.signals = {name: _Signal() for name in baseline.quantiles}
+        self._means = _Means(baseline)
 
     @property
     def alarms(self) -> dict[str, bool]:
@@ -77,13 +77,13 @@ class DriftWatch:
 
     def update(self, values: Mapping[str, Floats], points: Floats) -> None:
         for name, signal in self.signals.items():
-            signal.update(self.snapshot.profile.percentiles(name, values[name]))
+            signal.update(self._baseline.percentiles(name, values[name]))
         if len(points):
             self._means.update(points)
 
     def moved_features(self) -> dict[str, float]:
         """The features whose means moved most, in the reference's standard deviations."""
-        names, owners = self.snapshot.manifest.inputs.names, self.snapshot.scorer.encoder.owners
+        names, owners = self._features, self._owners
         moves = np.zeros(len(names) + 1)  # the last place is for the column of unseen categories
         np.maximum.at(moves, owners, abs(self._means.moves))
         order = np.argsort(-moves[:-1], kind="stable")[:_FEATURES_NAMED]

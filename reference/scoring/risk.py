@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
-from reference.core.arrays import Bools, Floats, Ints, sigmoid
+from reference.core.arrays import Bools, Floats, Ints
 from reference.scoring.signals import CONFIDENCE
 from reference.stats.risk_coverage import advantage
 
@@ -43,7 +44,8 @@ class RiskModel:
 
     def risk(self, effects: Floats) -> Floats:
         # Rounding removes the last bits, in which matrix products differ between batch sizes.
-        return np.minimum(sigmoid(effects.sum(axis=0) + self.intercept).round(9), HIGHEST_THRESHOLD)
+        risk: Floats = np.minimum(expit(effects.sum(axis=0) + self.intercept).round(9), HIGHEST_THRESHOLD)
+        return risk
 
 
 def choose_risk_model(

@@ -1,14 +1,11 @@
-"""A batch of decisions, and the explanations for those that go to a person."""
+"""A batch of decisions."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from reference.core.arrays import Bools, Cells, Floats, Ints, best_other
-from reference.scoring.scorer import Scorer, Scores
-
-_SIGNALS_SHOWN, _NEIGHBOURS_SHOWN = 3, 5
+from reference.core.arrays import Bools, Cells, Floats
 
 
 @dataclass(frozen=True)
@@ -16,7 +13,7 @@ class Verdicts:
     """One entry for each record, in order. An invalid record has an `error`, and NaN for its numbers."""
 
     decision: Cells  # "accept", "review" or "invalid"
-    reasons: dict[str, Bools]  # low_confidence, out_of_distribution, disagreement
+    reasons: dict[str, Bools]  # for each of decision.REASONS
     risk: Floats
     prediction: Cells
     measures: dict[str, Floats]
@@ -38,30 +35,3 @@ class Verdicts:
             return np.concatenate([first, second])
 
         return Verdicts(**join(vars(self), vars(other)))
-
-
-def raised_by(scorer: Scorer, scores: Scores, rows: Ints) -> list[list[tuple[str, float]]]:
-    """For each record, the signals that raised its risk most, with what each added to the log-odds."""
-    effects, names = scores.effects[:, rows].T.round(3), scorer.risk_model.names
-    order = np.argsort(-effects, axis=1, kind="stable")[:, :_SIGNALS_SHOWN]
-    return [
-        [(names[at], effect) for at, effect in zip(top, largest, strict=True) if effect > 0]
-        for top, largest in zip(order.tolist(), np.take_along_axis(effects, order, 1).tolist(), strict=True)
-    ]
-
-
-def nearest_rows(scorer: Scorer, scores: Scores, rows: Ints) -> list[list[tuple[str, str, float]]]:
-    """For each record, the id, label and distance of its nearest rows, among them the nearest of another class."""
-    nearest, labels = scores.nearest, scorer.witnesses.measures.labels
-    found, distances = nearest.rows[rows, :_NEIGHBOURS_SHOWN], nearest.distances[rows, :_NEIGHBOURS_SHOWN]
-    first = labels[found[:, 0]]
-    alike = (labels[found] == first[:, None]).all(axis=1)
-    by_class = nearest.class_distances[rows]
-    enemy_distance = -best_other(-by_class, first)
-    enemy = ((by_class == enemy_distance[:, None]) & (np.arange(by_class.shape[1]) != first[:, None])).argmax(axis=1)
-    found[alike, -1], distances[alike, -1] = nearest.class_rows[rows, enemy][alike], enemy_distance[alike]
-    columns = scorer.row_names[found], labels[found], scorer.encoder.reported(distances).round(6)
-    return [
-        [(name.decode(), scorer.classes[label], distance) for name, label, distance in zip(*record, strict=True)]
-        for record in zip(*(column.tolist() for column in columns), strict=True)
-    ]

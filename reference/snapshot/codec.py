@@ -1,44 +1,77 @@
-"""Dataclasses of arrays, to and from one flat mapping of plain arrays. Loading builds only the types declared."""
+"""Parts to a JSON outline and plain arrays, and back. Only the declared kinds are built, so loading runs no code.
 
-import dataclasses
-import json
-import types
-import typing
-from collections.abc import Mapping
-from typing import Any, TypeVar
+In the outline, numbers, text, booleans, null and lists are themselves, and every object has a "kind".
+
+>>> outline, arrays = encode({"user.age": [False, np.arange(2)]}, [])
+>>> outline
+{'kind': 'map', 'entries': {'user.age': [False, {'kind': 'array', 'name': '0'}]}}
+>>> decode(outline, arrays, [])
+{'user.age': [False, array([0, 1])]}
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
-_T = TypeVar("_T")
+from reference.core.arrays import Cells
+from reference.core.errors import quoted
+from reference.snapshot.parts import Kind
 
 
-def flatten(value: Any, path: str) -> dict[str, Any]:
-    if value is None:
-        return {}
-    if isinstance(value, np.ndarray):
-        return {path: value}
-    if dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if isinstance(value, dict):
-        return {key: array for name, part in value.items() for key, array in flatten(part, f"{path}.{name}").items()}
-    return {path: np.array(json.dumps(value).encode())}
+class UnknownPart(ValueError):
+    """The outline has a kind or a field that this release does not declare."""
 
 
-def restore(kind: type[_T], path: str, arrays: Mapping[str, Any]) -> _T:
-    return typing.cast(_T, _restore(kind, path, arrays))
+def encode(value: Any, kinds: Iterable[Kind]) -> tuple[Any, dict[str, Cells]]:
+    by_type = {kind.type: kind for kind in kinds}
+    arrays: dict[str, Cells] = {}
+
+    def outline(part: Any) -> Any:
+        if part is None or isinstance(part, bool | int | float | str):
+            return part
+        if isinstance(part, np.generic):
+            return part.item()
+        if isinstance(part, list):
+            return [outline(item) for item in part]
+        if isinstance(part, np.ndarray) and not part.dtype.hasobject:
+            arrays[name := str(len(arrays))] = part
+            return array_node(name)
+        if isinstance(part, dict) and all(isinstance(key, str) for key in part):
+            return map_node({key: outline(item) for key, item in part.items()})
+        if (kind := by_type.get(type(part))) is None:
+            raise TypeError(f"This {type(part).__name__} has no stored form. Declare one in snapshot/parts.py.")
+        return {"kind": kind.tag} | {name: outline(getattr(part, field)) for name, field in kind.fields.items()}
+
+    return outline(value), arrays
 
 
-def _restore(kind: Any, path: str, arrays: Mapping[str, Any]) -> Any:
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    below = [key.removeprefix(f"{path}.") for key in arrays if key.startswith(f"{path}.")]
-    if origin in (typing.Union, types.UnionType):
-        return _restore(arguments[0], path, arrays) if below or path in arrays else None
-    if origin is dict:
-        names = dict.fromkeys(key.partition(".")[0] for key in below)
-        return {name: _restore(arguments[1], f"{path}.{name}", arrays) for name in names}
-    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        hints = typing.get_type_hints(kind)
-        return kind(**{f.name: _restore(hints[f.name], f"{path}.{f.name}", arrays) for f in dataclasses.fields(kind)})
-    if kind in (int, float, str) or origin in (list, typing.Literal):
-        return json.loads(arrays[path].item())
-    return arrays[path]
+def decode(outline: Any, arrays: Mapping[str, Cells], kinds: Iterable[Kind]) -> Any:
+    """A field that is not stored takes its default, which is how a kind gains one."""
+    by_tag = {kind.tag: kind for kind in kinds}
+
+    def part(node: Any) -> Any:
+        if isinstance(node, list):
+            return [part(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        tag, fields = node["kind"], node.keys() - {"kind"}
+        if tag == "array":
+            return arrays[node["name"]]
+        if tag == "map":
+            return {key: part(item) for key, item in dict(node["entries"]).items()}
+        if (kind := by_tag.get(tag)) is None:
+            raise UnknownPart(f"a part of the kind {quoted(tag)}")
+        if unknown := fields - kind.fields.keys():
+            raise UnknownPart(f"the field {quoted(min(unknown))} in its {tag}")
+        return kind.type(**{kind.fields[name]: part(node[name]) for name in fields})
+
+    return part(outline)
+
+
+def array_node(name: str) -> dict[str, Any]:
+    return {"kind": "array", "name": name}
+
+
+def map_node(entries: dict[str, Any]) -> dict[str, Any]:
+    return {"kind": "map", "entries": entries}

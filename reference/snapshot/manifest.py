@@ -8,7 +8,7 @@ from pydantic import Field
 from reference.core.options import Distance, Policy
 from reference.core.schema import Frozen, Schema
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Count(Frozen):

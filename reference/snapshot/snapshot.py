@@ -1,41 +1,45 @@
 """One immutable fit of a reference set."""
 
-import hashlib
-import io
-import json
 import os
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from reference.core.arrays import Bools, chunks
+from reference.core.arrays import Bools, Ints, chunks
 from reference.core.errors import InputError
 from reference.core.values import as_name, objects
 from reference.data.batch import Batch
 from reference.data.roles import batch_of
-from reference.scoring.baseline import Profile
+from reference.measures.encoding import Value
+from reference.scoring import explanations
+from reference.scoring.baseline import Baseline
+from reference.scoring.drift import DriftWatch
 from reference.scoring.scorer import CHUNK, Scorer, Scores
 from reference.scoring.verdicts import Verdicts
-from reference.snapshot.codec import flatten, restore
-from reference.snapshot.manifest import FORMAT, Manifest
+from reference.snapshot.codec import UnknownPart
+from reference.snapshot.manifest import Manifest
+from reference.snapshot.stored import ARRAYS, MANIFEST, Stored
 from reference.tables.outputs import with_outputs
 from reference.tables.table import as_table
 
-MANIFEST, ARRAYS = "manifest.json", "arrays.npz"
 _DECISIONS = objects(["accept", "review", "invalid"])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Snapshot:
-    """Made by `reference.fit` or `reference.load`. Its public parts are `manifest`, `score` and `save`."""
+    """Made by `reference.fit` or `reference.load`. Its public parts are `manifest`, `score` and `save`.
+
+    The other methods are the service's, which never reaches into the scorer.
+    """
 
     manifest: Manifest
     scorer: Scorer
-    profile: Profile
+    baseline: Baseline
+    stored: Stored
 
     def __repr__(self) -> str:
         return f"<Snapshot {self.manifest.id}: {self.manifest.rows} rows, judges the {self.manifest.judges}>"
@@ -57,10 +61,7 @@ class Snapshot:
         column = table.find("model_version")
         versions = table.columns[column] if column and model_version is None else [model_version] * len(batch)
         current = self.is_current([as_name(version) for version in versions])
-        parts = [self.judge(batch[part], current[part])[0] for part in chunks(max(1, len(batch)), CHUNK)]
-        while len(parts) > 1:  # in pairs, so that the copying stays n log n
-            parts = [sum(parts[at + 1 : at + 2], parts[at]) for at in range(0, len(parts), 2)]
-        return parts[0]
+        return self.judge_all(batch, current)
 
     def is_current(self, versions: Sequence[str | None]) -> Bools:
         """Which records come from the version of the model that this snapshot was calibrated on."""
@@ -78,9 +79,35 @@ class Snapshot:
             prediction=np.where(valid, scores.predictions, batch.predictions),
             measures={name: np.where(valid, values.round(6), np.nan) for name, values in scores.measures.items()},
             certified=current & valid & self.manifest.certified,
-            error=batch.errors,
+            error=batch.errors if valid.all() else objects([problem and str(problem) for problem in batch.errors]),
         )
         return verdicts, scores
+
+    def judge_all(self, batch: Batch, current: Bools) -> Verdicts:
+        """Any number of records, in bounded memory."""
+        parts = [self.judge(batch[part], current[part])[0] for part in chunks(max(1, len(batch)), CHUNK)]
+        while len(parts) > 1:  # in pairs, so that the copying stays n log n
+            parts = [sum(parts[at + 1 : at + 2], parts[at]) for at in range(0, len(parts), 2)]
+        return parts[0]
+
+    def raised_by(self, scores: Scores, rows: Ints) -> list[list[tuple[str, float]]]:
+        return explanations.raised_by(self.scorer, scores, rows)
+
+    def nearest_rows(self, scores: Scores, rows: Ints) -> list[list[tuple[str, str, float]]]:
+        return explanations.nearest_rows(self.scorer, scores, rows)
+
+    def row_names(self) -> set[str]:
+        """Of the rows that it was fitted on."""
+        return {name.decode() for name in self.scorer.row_names.tolist()}
+
+    def row_values(self, name: str) -> dict[str, Value]:
+        """The features of a fitted row, as far as they can be recovered. Empty if there is no such row."""
+        for row in np.flatnonzero(self.scorer.row_names == name.encode())[:1].tolist():
+            return self.scorer.encoder.decode(self.scorer.assessor.measures.index.point(row), self.manifest.inputs)
+        return {}
+
+    def drift_watch(self) -> DriftWatch:
+        return DriftWatch(self.baseline, self.manifest.inputs.names, self.scorer.encoder.owners)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the folder `path`, for `reference.load`."""
@@ -91,16 +118,13 @@ class Snapshot:
             (folder / f"{name}.partial").replace(folder / name)
 
     def files(self) -> dict[str, bytes]:
-        """The manifest comes last, so that a folder with a manifest is whole."""
-        packed = io.BytesIO()
-        np.savez(packed, **_arrays(self.scorer, self.profile))
-        return {ARRAYS: packed.getvalue(), MANIFEST: self.manifest.model_dump_json(indent=2).encode() + b"\n"}
+        return self.stored.files()
 
 
-def sealed(manifest: Manifest, scorer: Scorer, profile: Profile) -> Snapshot:
+def sealed(manifest: Manifest, scorer: Scorer, baseline: Baseline) -> Snapshot:
     """A snapshot whose id is its checksum: the same reference and options give the same id."""
-    digest = _digest(json.loads(manifest.model_dump_json()), _arrays(scorer, profile))
-    return Snapshot(manifest.model_copy(update={"id": digest}), scorer, profile)
+    stored = Stored.of(manifest, {"scorer": scorer, "baseline": baseline})
+    return Snapshot(Manifest(**stored.manifest), scorer, baseline, stored)
 
 
 def load(path: str | os.PathLike[str]) -> Snapshot:
@@ -113,28 +137,11 @@ def load(path: str | os.PathLike[str]) -> Snapshot:
 
 def from_files(manifest: bytes, arrays: bytes, name: str) -> Snapshot:
     try:
-        fields = json.loads(manifest)
-        if fields["format"] != FORMAT:
-            raise InputError(f"{name} has format {fields['format']!r}, and this release reads {FORMAT}. Upgrade it.")
-        with np.load(io.BytesIO(arrays), allow_pickle=False) as archive:
-            stored = dict(archive)
-        if _digest(fields, stored) != fields["id"]:
-            raise ValueError("its content does not match its id")
-        return Snapshot(Manifest(**fields), restore(Scorer, "scorer", stored), restore(Profile, "profile", stored))
+        stored = Stored.read(manifest, arrays, name)
+        return Snapshot(Manifest(**stored.manifest), stored=stored, **stored.parts())
     except InputError:
         raise
+    except UnknownPart as error:
+        raise InputError(f"{name} has {error}, which this release does not know. Upgrade it.") from error
     except (ValueError, KeyError, TypeError, EOFError, OSError, RuntimeError, zipfile.BadZipFile) as error:
         raise InputError(f"{name} is damaged or was changed: {error}. Fit or publish it again.") from error
-
-
-def _arrays(scorer: Scorer, profile: Profile) -> dict[str, Any]:
-    return flatten(scorer, "scorer") | flatten(profile, "profile")
-
-
-def _digest(manifest: Mapping[str, Any], arrays: Mapping[str, Any]) -> str:
-    # Warnings are left out with the time, since they speak of how the file was saved and not of what was learned.
-    fixed = {name: value for name, value in manifest.items() if name not in ("id", "created_at", "warnings")}
-    digest = hashlib.sha256(json.dumps(fixed, sort_keys=True).encode())
-    for name, array in sorted(arrays.items()):
-        digest.update(f"{name} {array.dtype.str} {array.shape}".encode() + array.tobytes())
-    return digest.hexdigest()[:20]

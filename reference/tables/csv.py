@@ -19,7 +19,7 @@ _LINES_LOOKED_AT = 100
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
-def read_delimited(file: IO[str], name: str) -> list[tuple[str, Cells]]:
+def read_csv(file: IO[str], name: str) -> list[tuple[str, Cells]]:
     opening = list(islice(_lines(file), _LINES_LOOKED_AT))
     separator = max(_SEPARATORS, key=lambda separator: _evenness(opening, separator))
     first_rows = list(islice(_rows(file, separator, name), _LINES_LOOKED_AT))

@@ -1,12 +1,9 @@
-"""Named columns, from a file or from Python."""
+"""Named columns, and how Python's own tables become them."""
 
-import gzip
 import re
-import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,16 +11,12 @@ import numpy as np
 from reference.core.arrays import Cells
 from reference.core.errors import InputError, quoted
 from reference.core.values import as_it_looks, objects
-from reference.tables.csv import read_delimited
-from reference.tables.json_lines import read_json_lines
-from reference.tables.parquet import read_parquet
 
 _LOCAL_NUMBER = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([,' \u00a0\u202f]\d{3})+(\.\d+)?"),
     ",": re.compile(r"[+-]?(\d+|[1-9]\d{0,2}([.' \u00a0\u202f]\d{3})+)(,\d+)?([eE][+-]?\d+)?"),
 }
 _DECIMAL_POINT = re.compile(r"[+-]?\d*\.\d+")
-_OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".zip", ".bz2", ".xz", ".zst", ".pkl", ".npy", ".npz", ".feather"}
 
 
 @dataclass(frozen=True)
@@ -72,29 +65,6 @@ class Table:
         return f"{self.name}, row {row + 1}" + (f", column {quoted(column)}" if column else "")
 
 
-def read_table(path: Path, *, encoding: str | None = None, decimal: str | None = None) -> Table:
-    """Read CSV (any usual separator), JSON Lines or Parquet; the first two may be gzipped."""
-    if not path.is_file():
-        raise InputError(f"{path} is not a regular file." if path.exists() else f"{path}: no such file.")
-    if path.stat().st_size == 0:
-        raise InputError(f"{path} is empty.")
-    kind = Path(path.name.lower().removesuffix(".gz")).suffix
-    if kind in _OTHER_FORMATS:
-        raise InputError(f"{path}: {kind} files are not read. Save the table as CSV, JSON Lines or Parquet.")
-    if kind in (".parquet", ".pq"):
-        return _table(str(path), [(name, as_column(cells)) for name, cells in read_parquet(path)], decimal)
-    read = read_json_lines if kind in (".jsonl", ".ndjson", ".json") else read_delimited
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding=encoding or "utf-8", newline="") as file:
-            return _table(str(path), read(file, str(path)), decimal)
-    except UnicodeError as error:
-        advice = "Save it as UTF-8, or pass --encoding (cp1252, utf-16, ...)."
-        raise InputError(f"{path} is not {encoding or 'UTF-8'} text. {advice}") from error
-    except (OSError, EOFError, LookupError, zlib.error) as error:
-        raise InputError(f"{path} cannot be read: {error}.") from error
-
-
 def as_table(data: Any, name: str = "X", positions: Sequence[str] | None = None) -> Table:
     """A data frame, a mapping of columns, or a 2-D array whose columns are `positions` (x0, x1, ... by default)."""
     if isinstance(data, Mapping) or hasattr(data, "columns"):
@@ -103,14 +73,14 @@ def as_table(data: Any, name: str = "X", positions: Sequence[str] | None = None)
         for column in names:
             if not isinstance(data[column], list) and not np.ndim(data[column]):
                 raise InputError(f"{name}: {quoted(column)} must hold a value for each row; it is a single value.")
-        return _table(name, [(str(column), as_column(data[column])) for column in names])
+        return table_of(name, [(str(column), as_column(data[column])) for column in names])
     array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
     if array.ndim != 2:
         raise InputError(f"{name} must be a data frame or have two dimensions (rows, features); it has {array.ndim}.")
     names = [f"x{at}" for at in range(array.shape[1])] if positions is None else list(positions)
     if array.shape[1] != len(names):
         raise InputError(f"{name} has {array.shape[1]} columns, and the reference had {len(names)}.")
-    return _table(name, [(column, as_column(cells)) for column, cells in zip(names, array.T, strict=True)])
+    return table_of(name, [(column, as_column(cells)) for column, cells in zip(names, array.T, strict=True)])
 
 
 def as_column(values: Any) -> Cells:
@@ -133,7 +103,7 @@ def _check_names(names: list[str], table: str) -> None:
         raise InputError(f"{table} has more than one column named {quoted(repeated[0])}.")
 
 
-def _table(name: str, columns: list[tuple[str, Cells]], decimal: str | None = None) -> Table:
+def table_of(name: str, columns: list[tuple[str, Cells]], decimal: str | None = None) -> Table:
     names = [column.strip() or f"Unnamed: {at}" for at, (column, _) in enumerate(columns)]
     _check_names(names, name)
     if not columns:

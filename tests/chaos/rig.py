@@ -18,7 +18,7 @@ from monitor.transport.kafka import KafkaTransport
 from monitor.worker.judge import audited
 from reference.core.options import Options
 from reference.fitting.fit import fit_table
-from reference.tables.table import read_table
+from reference.tables.files import read_table
 from tests.chaos.ledger import BROKEN, Ledger
 from tests.kafka_fixtures import KafkaUnderTest
 from tests.monitors import Process, tables, total

@@ -9,7 +9,7 @@ from monitor.state.ledger import Ledger
 from monitor.store import Store
 from reference.core.options import Options
 from reference.fitting.fit import fit_table
-from reference.tables.table import read_table
+from reference.tables.files import read_table
 from tests.chaos.crashes import publish, was_killed, write_down
 from tests.monitors import InMemory
 from tests.traffic import traffic, write_reference

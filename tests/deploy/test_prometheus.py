@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 from monitor.demo.scenario import Scenario
-from reference.measures import MEASURES
+from reference.measures.evidence import MEASURES
 from tests.polling import until
 from tests.programs import program, running_demo, started
 from tests.reviews import Seat

@@ -3,18 +3,18 @@ import json
 
 import pytest
 
-from monitor.formats.base import Unreadable
-from monitor.messages.dead_letter import dead_letter
+from monitor.messages.dead_letter import Unreadable, dead_letter
 from monitor.settings import Settings
 from monitor.transport.memory import MemoryMessage
+from reference.core import Problem
 
 POINTER_FIELDS = {"version", "id", "decision", "error", "reason", "source"}
 
 
-def write(value=b"{", *, error="not JSON", identity=None, privacy="full", headers=(), **options):
+def write(value=b"{", *, error="not JSON", got=None, identity=None, privacy="full", headers=(), **options):
     settings = Settings(kafka={"bootstrap_servers": "x:1"}, topics={"input": "in"}, privacy={"dead_letters": privacy})
     message = MemoryMessage("in", 2, 7, 1234, b"k", value, headers)
-    return dead_letter(Unreadable(message, error, "invalid", identity), settings, **options)
+    return dead_letter(Unreadable(message, Problem(error, got), "invalid", identity), settings, **options)
 
 
 def test_a_letter_holds_the_cause_the_position_and_the_original():
@@ -45,9 +45,9 @@ def test_bytes_that_are_not_text_are_base64():
 
 
 def test_a_private_letter_holds_no_value_even_in_its_error():
-    letter = json.loads(write(b"Ada", error='"age" is not a number: got "Ada: got x"', privacy="pointer").value)
+    letter = json.loads(write(b"Ada", error='"a: got b" is not a number', got='"Ada"', privacy="pointer").value)
     assert set(letter) == POINTER_FIELDS
-    assert letter["error"] == '"age" is not a number'
+    assert letter["error"] == '"a: got b" is not a number'
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,8 @@ import functools
 import re
 from pathlib import Path
 
-import reference.limits
-
 import monitor.limits
+import reference.core.limits
 from monitor.health import STALLED_SECONDS
 from monitor.messages.dead_letter import MAX_ERROR_LENGTH, MAX_LETTER_BYTES
 from monitor.settings import Settings
@@ -21,7 +20,7 @@ ROWS = [
 
 
 def test_the_table_has_exactly_the_fixed_limits():
-    fixed = vars(reference.limits) | vars(monitor.limits)
+    fixed = vars(reference.core.limits) | vars(monitor.limits)
     assert {name: limit for _, limit, name in ROWS if name.isupper()} == {
         name: limit for name, limit in fixed.items() if name.isupper()
     }
@@ -36,7 +35,7 @@ def test_limits_that_are_settings_show_their_defaults():
 
 def test_limits_that_live_beside_their_code_are_in_step_too():
     stated = {what: limit for what, limit, _ in ROWS}
-    assert stated["Columns after encoding"] == 2 * reference.limits.MAX_FEATURES
+    assert stated["Columns after encoding"] == 2 * reference.core.limits.MAX_FEATURES
     assert stated["Folds in `study`"] == MOST_FOLDS
     assert stated["Bytes in a dead letter"] == MAX_LETTER_BYTES
     assert stated["Characters in a dead letter's `error`"] == MAX_ERROR_LENGTH

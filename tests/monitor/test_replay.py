@@ -9,13 +9,13 @@ from typer.testing import CliRunner
 
 from monitor.cli.commands.replay import replay
 from monitor.formats import make_format
-from monitor.formats.base import Unreadable
-from monitor.messages.dead_letter import dead_letter
+from monitor.messages.dead_letter import Unreadable, dead_letter
 from monitor.replay import Replay, Selection, Tally
 from monitor.settings import Settings
 from monitor.transport.base import Outgoing
 from monitor.transport.kafka import KafkaTransport
 from monitor.transport.memory import MemoryMessage, MemoryTransport
+from reference.core import Problem
 from reference.core.errors import InputError
 from tests.polling import drain, numbered
 
@@ -37,7 +37,10 @@ def monitor(request):
         return drain(reader, len(messages))
 
     def bury(messages, reason="invalid", **options):
-        assert sink.deliver([dead_letter(Unreadable(m, "bad", reason), settings, **options) for m in messages]) == []
+        assert (
+            sink.deliver([dead_letter(Unreadable(m, Problem("bad"), reason), settings, **options) for m in messages])
+            == []
+        )
 
     def run(dry_run=False, **selection):
         return Replay(settings, transport, Selection(**selection), complaints.append).run(dry_run=dry_run)

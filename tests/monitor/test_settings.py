@@ -57,7 +57,7 @@ def test_the_environment_overrides_single_keys_of_the_file(load):
     )
     assert (settings.policy.audit_rate, settings.policy.review_rate) == (0.5, 0.2)
     assert settings.policy.max_miss == {"Fraud": 0.1}
-    assert (settings.reference.ignore, settings.privacy.features) == (["Zip"], [])
+    assert (settings.reference.ignore, settings.privacy.features) == (("Zip",), [])
     assert settings.kafka.consumer.session_timeout_ms == 7000
     assert (settings.metrics.listen.host, settings.metrics.listen.port) == ("0.0.0.0", 0)
     assert settings.api.token.get_secret_value() == "12345"

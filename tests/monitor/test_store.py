@@ -25,7 +25,7 @@ def settings(request, tmp_path):
 def versions(loans_snapshot):
     """Snapshots that differ only in their threshold."""
     manifests = [loans_snapshot.manifest.model_copy(update={"threshold": at / 10}) for at in range(6)]
-    return [sealed(manifest, loans_snapshot.scorer, loans_snapshot.profile) for manifest in manifests]
+    return [sealed(manifest, loans_snapshot.scorer, loans_snapshot.baseline) for manifest in manifests]
 
 
 def ids(snapshots):

@@ -13,7 +13,7 @@ from monitor.state.database import FILE, MIGRATIONS, Database
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
 from reference.snapshot.manifest import FORMAT
-from reference.tables.table import read_table
+from reference.tables.files import read_table
 from tests.monitors import InMemory
 from tests.traffic import write_reference
 

@@ -8,7 +8,8 @@ from reference import InputError
 from reference.core import limits
 from reference.core.options import Options
 from reference.fitting.fit import fit_table
-from reference.tables.table import as_table, read_table
+from reference.tables.files import read_table
+from reference.tables.table import as_table
 
 
 def assert_refused(columns, cause):

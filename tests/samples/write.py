@@ -28,7 +28,9 @@ def write_state(target: Path) -> None:
             answers.append(alone | {"label": truth["alone0"], "reviewer": "reviewer-1"})
             labeled, labels = [*labeled, "alone0"], labels | truth
             run.send(answers, run.topics.labels)
-            run.wait(lambda: run.metric("labels_total") == len(answers) and run.service.database.fact("fitted"))
+            run.wait(
+                lambda: run.metric("labels_total") == len(answers) and run.service.pipeline.database.fact("fitted")
+            )
         run.store.activate(run.store.active(), pin=True)
         shutil.copytree(folder / "state", target / "state", ignore=shutil.ignore_patterns("*.lock"))
         expected = {"labels": {name: labels[name] for name in labeled}, "erased": erased, "records": records}

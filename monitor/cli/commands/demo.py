@@ -4,9 +4,9 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from monitor.cli.commands.run import start_logging, stop_on_signals
+from monitor.process import start_logging, stop_on_signals
 from monitor.settings import KafkaSettings
-from reference.core.errors import InputError, quoted
+from reference.core import InputError, quoted
 
 
 def demo(

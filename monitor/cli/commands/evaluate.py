@@ -1,63 +1,40 @@
 import textwrap
-from typing import Annotated
-
-import typer
 
 from monitor.cli import flags
+from monitor.cli.options import with_options
 from monitor.cli.reporting import check_destination, print_grids
 from monitor.terminal import progress, warn
-from reference.core.options import Options
-from reference.data.rows import labeled_rows
+from reference.core import Options
+from reference.offline import evaluate_rows, evaluation_tables, labeled_rows
+
+# It tries many targets itself, and judges the risk as it is by default.
+_NOT_TAKEN = {"max_error", "max_miss", "when_uncertified", "support_vector_rule", "drop_noise", "meta_models"}
 
 
+@with_options(Options.model_fields.keys() - _NOT_TAKEN)
 def evaluate(
     reference: flags.Reference,
+    options: Options,
     html: flags.Html = None,
     json: flags.Json = False,
-    review_rate: Annotated[float, typer.Option(help="The review rate of the results per class.")] = 0.10,
-    certificate_level: Annotated[float, typer.Option(help="The chance that a certificate is true.")] = 0.95,
-    label: flags.Label = "label",
-    ignore: flags.Ignore = None,
-    categorical: flags.Categorical = None,
-    group: flags.Group = None,
-    weight: flags.Weight = None,
-    model_version: Annotated[str | None, typer.Option(help="The version whose outputs to judge.")] = None,
-    distance: flags.Distance = None,
-    seed: flags.Seed = 0,
     encoding: flags.Encoding = None,
     decimal: flags.Decimal = None,
 ) -> None:
     """Show, on held-out folds, how many errors the monitor catches and whether it beats the model's confidence."""
-    from reference.analysis.evaluation import evaluate_rows
-    from reference.analysis.reports import tables
 
-    options = Options.of(
-        review_rate=review_rate,
-        certificate_level=certificate_level,
-        label=label,
-        ignore=ignore,
-        categorical=categorical,
-        group=group,
-        weight=weight,
-        model_version=model_version,
-        distance=distance and distance.value,
-        seed=seed,
-    )
     if html:  # before the work, so that neither a bad path nor a missing matplotlib wastes it
         check_destination(html, [reference])
-        from reference.analysis.reports.evaluation import evaluation_page
-    rows, layout = labeled_rows(flags.read(reference, encoding, decimal), options)
+        from reference.pages import evaluation_page
+    rows, roles = labeled_rows(flags.read(reference, encoding, decimal), options)
     with progress() as report:
-        found = evaluate_rows(rows, layout, options, report)
+        found = evaluate_rows(rows, roles, options, report)
     warn(found.warnings)
     if json:
         print(found.model_dump_json())
     else:
         print(f"The {found.judges} is wrong on {found.errors:,} of {found.rows:,} held-out rows", end="")
-        print(f" ({found.error:.1%}{', weighted' if weight else ''}).\n")
-        print_grids(
-            table(found) for table in (tables.errors_caught, tables.target_costs, tables.calibration, tables.per_class)
-        )
+        print(f" ({found.error:.1%}{', weighted' if options.weight else ''}).\n")
+        print_grids(evaluation_tables(found))
         print(textwrap.fill(found.conclusion, 100))
     if html:
         html.write_text(evaluation_page(reference.name, found), encoding="utf-8", errors="replace")

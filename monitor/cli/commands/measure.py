@@ -7,47 +7,27 @@ import numpy as np
 import typer
 
 from monitor.cli import flags
+from monitor.cli.options import with_options
 from monitor.terminal import printable, progress, warn
-from reference.analysis.label_quality import MeasureOptions, copy_warnings, measure_rows
-from reference.data.rows import labeled_rows
+from reference.offline import MeasureOptions, copy_warnings, labeled_rows, measure_rows
 
 _FORMULA = re.compile(r'(^|;)([ "]*[=+\-@])')
 _PLAIN_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
 
 
+@with_options([*flags.READING, "calibrate", "kernel", "covariance", "weight_by", "drop"])
 def measure(
     reference: flags.Reference,
+    options: MeasureOptions,
     top: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the N rows most likely mislabeled.")] = None,
-    calibrate: Annotated[bool, typer.Option("--calibrate", help="Calibrate cld's posteriors, as PyHard does.")] = False,
-    kernel: Annotated[str, typer.Option(help="Of svm_margin: rbf or linear.")] = "rbf",
-    covariance: Annotated[str, typer.Option(help="Of rmd: shrunk, pooled or robust.")] = "shrunk",
-    weight_by: Annotated[str, typer.Option(help="What the training weight follows: margin or rmd.")] = "margin",
-    drop: Annotated[float, typer.Option(metavar="SHARE", help="Give weight 0 to this share of each class.")] = 0.0,
-    label: flags.Label = "label",
-    ignore: flags.Ignore = None,
-    categorical: flags.Categorical = None,
-    distance: flags.Distance = None,
-    seed: flags.Seed = 0,
     encoding: flags.Encoding = None,
     decimal: flags.Decimal = None,
 ) -> None:
     """Print each labeled row's hardness measures and a training weight, as CSV."""
-    options = MeasureOptions.of(
-        calibrate=calibrate,
-        kernel=kernel,
-        covariance=covariance,
-        weight_by=weight_by,
-        drop=drop,
-        label=label,
-        ignore=ignore,
-        categorical=categorical,
-        distance=distance and distance.value,
-        seed=seed,
-    )
-    rows, layout = labeled_rows(flags.read(reference, encoding, decimal), options)
+    rows, roles = labeled_rows(flags.read(reference, encoding, decimal), options)
     with progress() as report:
-        columns = measure_rows(rows, layout.schema, options, report)
-    warn([*layout.warnings, *copy_warnings(rows)])
+        columns = measure_rows(rows, roles.schema, options, report)
+    warn([*roles.warnings, *copy_warnings(rows)])
     order = np.argsort(-columns["suspicion"], kind="stable")[:top] if top else np.arange(len(rows))
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["id", "label", *columns])

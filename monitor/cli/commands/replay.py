@@ -7,7 +7,7 @@ from typing import Annotated, get_args
 
 import typer
 
-from reference.core.errors import InputError, quoted
+from reference.core import InputError, quoted
 
 
 def replay(
@@ -24,7 +24,7 @@ def replay(
 ) -> None:
     """Send dead letters back to their source topic, after their cause is fixed."""
     # Imported here so that the other commands start without the Kafka client.
-    from monitor.formats.base import DeadReason
+    from monitor.messages.dead_letter import DeadReason
     from monitor.replay import Replay, Selection
     from monitor.settings import load_settings
     from monitor.transport.kafka import KafkaTransport

@@ -1,8 +1,5 @@
 import gc
 import logging
-import signal
-import sys
-import threading
 from contextlib import closing
 from enum import StrEnum
 from typing import Annotated
@@ -10,6 +7,7 @@ from typing import Annotated
 import typer
 
 from monitor.cli import flags
+from monitor.process import start_logging, stop_on_signals
 
 
 class RoleName(StrEnum):
@@ -38,18 +36,3 @@ def run(
         gc.set_threshold(50_000)
         while not (stop.is_set() or service.health.stopping.wait(0.1)):
             pass
-
-
-def stop_on_signals() -> threading.Event:
-    """SIGTERM and Ctrl-C let the batch in hand finish."""
-    stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
-    return stop
-
-
-def start_logging(level: int) -> None:
-    logging.basicConfig(stream=sys.stderr, level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("monitor").setLevel(level)
-    # The client reports each retry of an outage, many times a second. The transport says what matters, once.
-    logging.getLogger("kafka").setLevel(logging.CRITICAL)

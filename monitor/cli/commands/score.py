@@ -8,16 +8,11 @@ import numpy as np
 import typer
 
 from monitor.cli import flags
-from monitor.messages.verdict import verdict_messages
+from monitor.messages.verdict import Verdict, verdict_messages
 from monitor.terminal import warn
-from reference.core.arrays import Ints, chunks
-from reference.core.errors import quoted
-from reference.core.values import as_names
-from reference.data.column_types import decimal_advice, refuse_thousands_points
-from reference.data.roles import batch_of
-from reference.data.rows import row_names
-from reference.scoring.scorer import CHUNK
-from reference.snapshot.snapshot import load
+from reference.core import Ints, as_id, as_name, as_names, chunks, quoted
+from reference.offline import batch_of, decimal_advice, refuse_thousands_points, row_names
+from reference.serving import CHUNK, load
 
 
 def score(
@@ -33,16 +28,16 @@ def score(
     for name in schema.numbers:
         refuse_thousands_points(table, table.require(name))
     ids, versions = (
-        as_names(table.columns[column]) if (column := table.find(name)) else np.full(len(table), None)
-        for name in ("id", "model_version")
+        as_names(table.columns[column], convert) if (column := table.find(name)) else np.full(len(table), None)
+        for name, convert in (("id", as_id), ("model_version", as_name))
     )
     ids = row_names(ids)
     counts: Counter[str] = Counter()
     unseen = np.zeros(len(schema.texts), int)
     for part in chunks(len(table), CHUNK):
         verdicts, scores = loaded.judge(batch[part], loaded.is_current(versions[part].tolist()))
-        audit = np.zeros(len(verdicts), bool)
-        messages = verdict_messages(loaded.manifest, verdicts, ids[part], versions[part], audit, np.arange(len(audit)))
+        own = {"id": ids[part], "model_version": versions[part], "audit": np.zeros(len(verdicts), bool)}
+        messages = verdict_messages(Verdict, loaded.manifest, verdicts, np.arange(len(verdicts)), **own)
         sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(messages))
         counts.update(verdicts.decision.tolist())
         unseen += scores.unseen[batch[part].valid].sum(axis=0)

@@ -11,8 +11,8 @@ from monitor.cli.summary import print_summary
 from monitor.settings import load_settings
 from monitor.store import Store
 from monitor.terminal import print_table, warn
-from reference.core.errors import InputError
-from reference.snapshot.snapshot import load
+from reference.core import InputError
+from reference.serving import load
 
 snapshots = typer.Typer(no_args_is_help=True, help="Inspect, publish, roll back and pin snapshots.")
 Id = Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, the active snapshot.")]

@@ -4,14 +4,15 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from monitor.formats.base import Decoded, Unreadable
-from monitor.formats.json import parse_json
+from monitor.formats.base import Decoded
 from monitor.formats.oip.join import REQUEST, RESPONSE, Join
 from monitor.formats.oip.tensors import records_of
-from monitor.formats.paths import as_name, kind
+from monitor.messages.dead_letter import Unreadable
+from monitor.messages.parsing import parse_json
+from monitor.messages.record import checked_id, kind
 from monitor.settings import InputSettings
 from monitor.transport.base import Message, Partition
-from reference.core.errors import InputError
+from reference.core import InputError, Problem
 
 ID_HEADERS = ("ce-requestid", "ce-id")
 NAMES = ("request", "response")
@@ -70,7 +71,7 @@ class OipFormat:
             body = parse_json(message.value)
             identity = self._identify(message, body)
         except InputError as error:
-            decoded.unreadable.append(Unreadable(message, str(error)))
+            decoded.unreadable.append(Unreadable(message, error.problem))
             return
         partner = join.match(side, identity, message)
         if partner is None:
@@ -81,7 +82,9 @@ class OipFormat:
         try:
             decoded.records += records_of(identity, halves[REQUEST][1], halves[RESPONSE][1], self._settings, origin)
         except InputError as error:
-            decoded.unreadable += [Unreadable(half, str(error), id=identity) for half in origin]  # a replay needs both
+            decoded.unreadable += [
+                Unreadable(half, error.problem, id=identity) for half in origin
+            ]  # a replay needs both
 
     def _identify(self, message: Message, body: Any) -> str:
         if type(body) is not dict:
@@ -100,11 +103,11 @@ class OipFormat:
             places = list(found)
         for place in places:
             value = found[place]
-            if identity := as_name(value.decode(errors="backslashreplace") if type(value) is bytes else value, "id"):
+            if identity := checked_id(value.decode(errors="backslashreplace") if type(value) is bytes else value, "id"):
                 return identity
         raise InputError(f"the message has no id in its {' or '.join(places)}, so it cannot be joined")
 
     def _expired(self, side: int, identity: str, message: Message, when: str) -> Unreadable:
         other = 1 - side
         error = f"no {NAMES[other]} with this id came to {self._topics[other]} partition {message.partition} {when}"
-        return Unreadable(message, error, "expired", identity)
+        return Unreadable(message, Problem(error), "expired", identity)

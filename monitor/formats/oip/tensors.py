@@ -6,13 +6,12 @@ from typing import Annotated, Any
 
 import msgspec
 
-from monitor.formats.base import Record
-from monitor.formats.paths import as_name, by_class
+from monitor.formats.paths import by_class
 from monitor.limits import MAX_ROWS_PER_MESSAGE
+from monitor.messages.record import Record, checked_id
 from monitor.settings import InputSettings
 from monitor.transport.base import Message
-from reference.core.errors import InputError, quoted
-from reference.core.limits import MAX_FEATURES
+from reference.core import MAX_FEATURES, InputError, quoted
 
 
 class _Tensor(msgspec.Struct):
@@ -62,9 +61,9 @@ def records_of(
     request: _Request = _convert(request_body, _Request, "request")
     response: _Response = _convert(response_body, _Response, "response")
     answers = _answers({tensor.name: tensor for tensor in response.outputs}, settings)
-    version = as_name(response.model_version, "model_version")
+    version = checked_id(response.model_version, "model_version")
     ids = [identity] if len(answers) == 1 else [f"{identity}:{row}" for row in range(len(answers))]
-    as_name(ids[-1], "id")
+    checked_id(ids[-1], "id")
     return [
         Record(row_id, features, prediction, probabilities, confidence, version, None, origin)
         for row_id, features, (prediction, probabilities, confidence) in zip(
@@ -108,7 +107,8 @@ def _answers(outputs: dict[str, _Tensor], settings: InputSettings) -> list[tuple
     else:
         raise InputError(
             f'the response has no output "{settings.prediction}" or "{settings.probabilities}" '
-            f"(see input.prediction and input.probabilities): got {quoted(', '.join(outputs))}"
+            "(see input.prediction and input.probabilities)",
+            got=quoted(", ".join(outputs)),
         )
     if not 0 < count <= MAX_ROWS_PER_MESSAGE:
         raise InputError(f"the response has {count:,} rows; a message may have 1 to {MAX_ROWS_PER_MESSAGE:,}")

@@ -8,7 +8,7 @@ from reference.analysis.findings import COVERAGES, RISK, Evaluation
 from reference.analysis.reports import tables
 from reference.analysis.reports.page import BLUE, GREY, ORANGE, Plot, Section, label, new_figure, plot_style, render
 from reference.analysis.reports.tables import TITLES, Grid, percent
-from reference.measures import MEASURES
+from reference.measures.evidence import MEASURES
 from reference.scoring.signals import CONFIDENCE
 
 if TYPE_CHECKING:

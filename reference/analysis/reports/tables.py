@@ -73,6 +73,10 @@ def per_class(found: Evaluation) -> Grid:
     )
 
 
+def evaluation_tables(found: Evaluation) -> list[Grid]:
+    return [table(found) for table in (errors_caught, target_costs, calibration, per_class)]
+
+
 def study_tables(summaries: Sequence[Mapping[str, Any]]) -> list[Grid]:
     """The paper's Tables 1 to 4. Those of the meta-models are left out if there were none."""
 

@@ -5,26 +5,19 @@ The result is exact, and equal distances go to the earlier row, so it never depe
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from reference.core.arrays import Floats, Ints, chunks
+from reference.measures.search.base import Nearest
 from reference.measures.search.loops import LANES, RUN_ROWS, fold_scores, measure_shortlist, scan_gower
 
 FAR = 1e30  # the squared distance to a class that has no rows
 _QUERIES = 256  # at a time: enough for the product to run at full speed, few enough for its output to stay in cache
 
 
-class Nearest(NamedTuple):
-    rows: Ints  # (records, k), nearest first
-    distances: Floats
-    class_rows: Ints  # (records, classes): the nearest row of each class, or -1
-    class_distances: Floats
-
-
 @dataclass(frozen=True)
-class Index:
+class ExactSearch:
     """The reference rows, sorted by class."""
 
     points: Floats
@@ -33,14 +26,13 @@ class Index:
     gower_weights: Floats | None  # if set, distance is the weighted sum of absolute differences
 
     @classmethod
-    def fit(cls, points: Floats, labels: Ints, classes: int, gower_weights: Floats | None = None) -> "Index":
+    def fit(cls, points: Floats, labels: Ints, classes: int, gower_weights: Floats | None = None) -> "ExactSearch":
         order = np.argsort(labels, kind="stable")
         starts = np.searchsorted(labels[order], np.arange(classes + 1))
         stored: Floats = points[order].astype(np.float32 if gower_weights is None else np.float64)
         return cls(stored, order, starts, gower_weights)
 
     def search(self, queries: Floats, k: int, own_rows: Ints | None = None) -> Nearest:
-        """`own_rows` names, for each query, a reference row that may not be its neighbour."""
         count, classes = len(queries), len(self.starts) - 1
         k = min(k, len(self.points) - (own_rows is not None))
         found = Nearest(
@@ -56,6 +48,10 @@ class Index:
         else:
             scan_gower(queries, self.points, self.gower_weights, self.rows, self.starts, own, *found)
         return found
+
+    def point(self, row: int) -> Floats:
+        point: Floats = self.points[np.argmax(self.rows == row)]
+        return point
 
     @cached_property
     def _factor(self) -> Floats:

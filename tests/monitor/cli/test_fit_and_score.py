@@ -5,6 +5,7 @@ import pytest
 
 import reference
 from monitor.cli import main
+from monitor.formats import to_record
 from tests.reference.samples import fitted, loans
 
 
@@ -134,3 +135,11 @@ def test_score_does_not_guess_whether_a_point_marks_thousands(run, snapshot):
     assert code == 2
     assert "can be read in two ways" in err
     assert "0 invalid" in run("score", "traffic.csv", "--snapshot", snapshot, "--decimal", ",")[2]
+
+
+def test_an_id_is_written_as_the_stream_writes_it(run, snapshot, tmp_path):
+    ids = ["12.0", 12.0, "TRUE", "007"]
+    rows = [row | {"id": name} for name, row in zip(ids, loans(4).to_dict("records"), strict=True)]
+    (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    written = [json.loads(line)["id"] for line in run("score", "t.jsonl", "--snapshot", snapshot)[1].splitlines()]
+    assert written == [to_record({"id": name, "features": {}}, "").id for name in ids] == ["12.0", "12", "TRUE", "007"]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from monitor.curator.audit import Audits
+from reference.stats.audit import Audits
 from tests.monitors import InMemory
 from tests.traffic import traffic
 

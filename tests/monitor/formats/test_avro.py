@@ -124,7 +124,7 @@ def test_each_message_is_read_by_its_own_schema(registry):
 )
 def test_a_bad_message_is_unreadable_and_the_next_is_read(registry, value, cause):
     decoded = connect(registry).decode(messages(value, framed(1, FIRST)))
-    assert cause in decoded.unreadable[0].error
+    assert cause in str(decoded.unreadable[0].error)
     assert len(decoded.records) == 1
 
 

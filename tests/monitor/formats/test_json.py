@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
-from monitor.formats import make_format, parse_json, to_record
+from monitor.formats import make_format, to_record
 from monitor.limits import MAX_MESSAGE_BYTES, MAX_NESTING
 from monitor.messages.dead_letter import dead_letter
+from monitor.messages.parsing import parse_json
 from monitor.settings import Settings
 from monitor.transport.base import Partition
 from monitor.transport.memory import MemoryMessage, MemoryTransport
@@ -96,7 +97,7 @@ BAD = {
 @pytest.mark.parametrize("cause", BAD)
 def test_a_bad_message_is_unreadable_with_its_cause_and_the_next_is_read(cause):
     decoded = decode(*BAD[cause], {"features": [1]})
-    assert [cause in unreadable.error for unreadable in decoded.unreadable] == [True] * len(BAD[cause])
+    assert [cause in str(unreadable.error) for unreadable in decoded.unreadable] == [True] * len(BAD[cause])
     assert len(decoded.records) == 1
 
 

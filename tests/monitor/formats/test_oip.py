@@ -103,7 +103,7 @@ def test_probabilities_alone_serve_the_most_probable_class():
 def test_both_halves_of_a_bad_pair_are_unreadable(inputs, outputs, cause):
     decoded = pair(inputs, outputs)
     assert [(u.message.topic, u.id) for u in decoded.unreadable] == [("in", "a"), ("out", "a")]
-    assert cause in decoded.unreadable[0].error
+    assert cause in str(decoded.unreadable[0].error)
 
 
 @pytest.mark.parametrize(
@@ -173,7 +173,7 @@ def test_a_message_expires_when_the_other_topic_has_moved_past_it():
     assert not reader.decode([request("lost", 0), request("b", 1, seconds=9), response("b", 0, seconds=10)]).unreadable
     [expired] = reader.decode([request("c", 2, seconds=11), response("c", 1, seconds=11)]).unreadable
     assert (expired.id, expired.reason) == ("lost", "expired")
-    assert "no response with this id came to out partition 0 within 10 s" in expired.error
+    assert "no response with this id came to out partition 0 within 10 s" in str(expired.error)
     assert reader.finished_offsets() == {REQUESTS: 3, RESPONSES: 2}
 
 

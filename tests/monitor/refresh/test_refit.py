@@ -15,14 +15,14 @@ from reference import InputError
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
 from reference.fitting.fit import fit_table
-from reference.tables.table import read_table
+from reference.tables.files import read_table
 from tests.monitors import InMemory, tables
 from tests.traffic import traffic, write_reference, write_table
 
 
 def selection(desk, path, most=100_000):
-    rows, layout = labeled_rows(read_table(path), Options())
-    return select(rows, layout.schema, desk.database, most, None)
+    rows, roles = labeled_rows(read_table(path), Options())
+    return select(rows, roles.schema, desk.database, most, None)
 
 
 def refreshed(path, **overrides):
@@ -188,3 +188,10 @@ def test_the_settings_drop_noise_and_add_meta_estimates_to_verdicts_and_histogra
         run.process(traffic(50, seed=1)[0])
         estimates = [verdict["measures"]["meta_kdn"] for verdict in run.read(run.topics.verdicts)]
         assert 0 < sum(estimates) == pytest.approx(run.metric("measure_sum", measure="meta_kdn"))
+
+
+def test_a_row_whose_id_was_exported_as_a_float_is_erased_under_either_spelling(desk, path):
+    records, labels = traffic(50, seed=0, prefix="")
+    write_table(path, [r | {"id": f"{r['id']}.0"} for r in records], {f"{n}.0": label for n, label in labels.items()})
+    desk.label({"id": 12, "erase": True}, {"id": "13.0", "erase": True})
+    assert {f"{name}.0" for name in labels} - set(selection(desk, path).rows.ids) == {"12.0", "13.0"}

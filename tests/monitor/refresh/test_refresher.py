@@ -10,7 +10,7 @@ from tests.traffic import traffic, write_reference
 def test_a_restart_reuses_the_stored_snapshot_and_a_damaged_one_is_fitted_again(tmp_path):
     run = InMemory(tmp_path, reference={"path": write_reference(tmp_path / "reference.csv", rows=200)})
     with run.running():
-        run.wait(lambda: run.service.database.fact("fitted"))
+        run.wait(lambda: run.service.pipeline.database.fact("fitted"))
     with run.running():
         run.wait(lambda: run.metric("refresh_success_timestamp_seconds"))
         assert run.metric("refreshes_total") == 0
@@ -32,7 +32,7 @@ def test_drift_in_the_audit_brings_the_refresh_forward_but_not_before_the_minimu
     reference = {"path": path, "refresh_seconds": 1e6, "min_refresh_seconds": 1e5}
     with InMemory(tmp_path, reference=reference, policy={"audit_rate": 0.5}).running() as run:
         run.wait(lambda: run.metric("refreshes_total") == 1)
-        first, refresher = run.store.active(), run.service.curator.refresher
+        first, refresher = run.store.active(), run.service.pipeline.curator.refresher
         run.process(traffic(1000, seed=1, shift=2)[0])
         run.wait(lambda: run.metric("review_queue_records") == len(run.transport.messages(run.topics.review)))
         assert (refresher.busy, run.metric("refreshes_total")) == (False, 1)

@@ -76,10 +76,10 @@ def test_labels_given_by_keyboard_reach_the_next_snapshot(page, tmp_path, loans_
         assert {label["reviewer"] for label in run.read(run.topics.labels)} == {"reviewer-1"}
 
     with InMemory(tmp_path, transport=run.transport, reference=reference).running("curator") as run:
-        run.wait(lambda: run.service.follower.current.manifest.id != loans_snapshot.manifest.id, 300)
-        scorer = run.service.follower.current.scorer
-    rows = zip(scorer.row_names.tolist(), scorer.witnesses.measures.labels, strict=True)
-    fitted = {name.decode(): scorer.classes[label] for name, label in rows if not name.startswith(b"ref")}
+        run.wait(lambda: run.service.pipeline.follower.current.manifest.id != loans_snapshot.manifest.id, 300)
+        scorer = run.service.pipeline.follower.current.scorer
+    rows = zip(scorer.row_names.tolist(), scorer.assessor.measures.labels, strict=True)
+    fitted = {name.decode(): scorer.assessor.classes[label] for name, label in rows if not name.startswith(b"ref")}
     assert fitted == given
     assert not {skipped, undone} & set(fitted)
 

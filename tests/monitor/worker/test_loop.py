@@ -11,8 +11,8 @@ from monitor.transport.memory import MemoryTransport
 from monitor.worker import delivery
 from reference.core.options import Options
 from reference.fitting.fit import fit_table
-from reference.measures import MEASURES
-from reference.tables.table import read_table
+from reference.measures.evidence import MEASURES
+from reference.tables.files import read_table
 from tests.monitors import InMemory
 from tests.traffic import traffic, write_reference
 

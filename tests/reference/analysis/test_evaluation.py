@@ -5,8 +5,7 @@ import reference
 from reference.analysis.evaluation import evaluate_rows
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
-from reference.stats.curves import Curve
-from reference.stats.risk_coverage import augrc
+from reference.stats.risk_coverage import Curve, augrc
 from reference.tables.table import as_table
 
 

@@ -5,7 +5,8 @@ from scipy.stats import entropy
 from reference import InputError
 from reference.analysis.study import Subject, blobs, run_study
 from reference.core.options import Options
-from reference.tables.table import as_table, read_table
+from reference.tables.files import read_table
+from reference.tables.table import as_table
 
 GOWER = Options(distance="gower")
 

@@ -34,12 +34,12 @@ def read(frame=None, options=None, **columns):
     ],
 )
 def test_a_useless_column_is_ignored_with_a_warning_that_names_it(name, cells, why):
-    _, layout = read(**{name: cells})
-    assert layout.roles[name] == "ignored"
-    (warning,) = layout.warnings
+    _, roles = read(**{name: cells})
+    assert roles.columns[name] == "ignored"
+    (warning,) = roles.warnings
     assert f'"{name}" is ignored' in warning
     assert why in warning
-    assert layout.schema.positions[-1] == name
+    assert roles.schema.positions[-1] == name
 
 
 @pytest.mark.parametrize("row", [0, 11])
@@ -48,12 +48,12 @@ def test_one_word_among_numbers_is_refused_with_its_row_and_column(row, cell):
     ages = loans(ROWS).age.astype(str).mask(np.arange(ROWS) == row, cell)
     with pytest.raises(InputError, match=f'row {row + 1}, column "age": .* is not a number.*--categorical'):
         read(age=ages)
-    assert read(age=ages, options={"categorical": ["age"]})[1].roles["age"] == "text"
+    assert read(age=ages, options={"categorical": ["age"]})[1].columns["age"] == "text"
 
 
 def test_words_for_nothing_are_missing_numbers():
-    rows, layout = read(age=["", "NaN", "n/a", "NULL", "-", "1.5"] * 10)
-    assert layout.roles["age"] == "number"
+    rows, roles = read(age=["", "NaN", "n/a", "NULL", "-", "1.5"] * 10)
+    assert roles.columns["age"] == "number"
     np.testing.assert_equal(rows.records.numbers[:6, 0], [np.nan] * 5 + [1.5])
 
 
@@ -95,14 +95,14 @@ def test_nullable_categorical_and_boolean_columns_keep_their_values():
 
 
 def test_a_column_may_be_both_ignored_and_the_group():
-    rows, layout = read(options={"group": "city", "ignore": ["city"]})
+    rows, roles = read(options={"group": "city", "ignore": ["city"]})
     assert len(set(rows.groups)) == 3
-    assert layout.schema.texts == []
+    assert roles.schema.texts == []
 
 
 def test_labels_in_a_column_named_prediction_are_not_the_models_outputs():
-    rows, layout = read(loans(ROWS, "prediction"), {"label": "prediction", "ignore": ["label"]})
-    assert layout.schema.outputs == "none"
+    rows, roles = read(loans(ROWS, "prediction"), {"label": "prediction", "ignore": ["label"]})
+    assert roles.schema.outputs == "none"
     assert set(rows.records.predictions) == {None}
 
 

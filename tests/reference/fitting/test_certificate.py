@@ -6,7 +6,7 @@ import pytest
 from benchmarks.certificate import SCENARIOS, SHORT_OF_LABELS, follow_advice, simulate
 from reference.core.options import Policy
 from reference.fitting.certificate import certify
-from reference.scoring.scorer import Doubts
+from reference.scoring.decision import Doubts
 from tests.reference.samples import fitted, loans, warned
 
 

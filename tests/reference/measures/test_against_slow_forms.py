@@ -13,8 +13,9 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from reference.measures import Measures, trees
+from reference.measures import trees
 from reference.measures.encoding import Points
+from reference.measures.evidence import Measures
 from reference.measures.mahalanobis import Mahalanobis
 from reference.measures.margin import squared_hinge
 

@@ -5,8 +5,8 @@ from math import exp, log
 import numpy as np
 import pytest
 
-from reference.measures import Measures
 from reference.measures.encoding import Points
+from reference.measures.evidence import Measures
 from reference.measures.margin import Svm, squared_hinge
 
 

@@ -5,6 +5,7 @@ import pytest
 from sklearn.datasets import make_classification
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 
+from reference import InputError
 from reference.measures.ensembles import MOST_BOOSTED_CLASSES, Boosted, RandomTrees
 
 
@@ -37,3 +38,13 @@ def test_ensembles_give_scikit_learns_probabilities(estimators, codes, classes):
 @pytest.mark.parametrize("classes", [1, MOST_BOOSTED_CLASSES + 1])
 def test_boosting_is_left_out_with_one_class_or_many(classes):
     assert Boosted.fit(np.arange(90.0)[:, None], np.arange(90) % classes, classes + 1, 0) is None
+
+
+@pytest.mark.parametrize(
+    "change", [lambda fitted: delattr(fitted, "_predictors"), lambda fitted: fitted._predictors.clear()]
+)
+def test_a_scikit_learn_whose_trees_cannot_be_read_is_named(change):
+    points, labels = problem([0, 1])
+    change(fitted := HistGradientBoostingClassifier(max_iter=3).fit(points, labels))
+    with pytest.raises(InputError, match=r"scikit-learn \d.* cannot be read"):
+        Boosted.copied(fitted, 2, points)

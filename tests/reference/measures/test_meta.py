@@ -22,5 +22,5 @@ def test_a_saved_snapshot_estimates_the_labeled_measures_of_new_records(tmp_path
     reference.fit(X[:400], y[:400], meta_models=True).save(tmp_path)
     snapshot = reference.load(tmp_path)
     measures = snapshot.score(X[400:]).measures
-    assert {f"meta_{name}" for name in PAPER_MEASURES} <= set(measures) & set(snapshot.profile.quantiles)
+    assert {f"meta_{name}" for name in PAPER_MEASURES} <= set(measures) & set(snapshot.baseline.quantiles)
     assert spearmanr(measures["meta_kdn"], reference.measure(X[400:], y[400:])["kdn"]).statistic > 0.5

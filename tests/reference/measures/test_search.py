@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from reference.measures.search.exact import Index
+from reference.measures.search.exact import ExactSearch
 
 
 def assert_exact(points, labels, classes, queries, *, k=10, own_rows=None, gower_weights=None):
@@ -17,7 +17,7 @@ def assert_exact(points, labels, classes, queries, *, k=10, own_rows=None, gower
         pairs = cdist(queries, points, "cityblock", w=gower_weights)
     if own_rows is not None:
         pairs[np.arange(len(queries)), own_rows] = np.inf
-    found = Index.fit(points, labels, classes, gower_weights).search(queries, k, own_rows)
+    found = ExactSearch.fit(points, labels, classes, gower_weights).search(queries, k, own_rows)
 
     expected = np.argsort(pairs, axis=1, kind="stable")[:, : min(k, len(points) - (own_rows is not None))]
     np.testing.assert_array_equal(found.rows, expected)
@@ -93,5 +93,5 @@ def test_search_is_exact_at_any_size(rows, width, classes, shape, own):
 
 
 def test_no_queries_give_no_rows():
-    found = Index.fit(np.eye(3), np.array([0, 1, 1]), 2).search(np.empty((0, 3)), 10)
+    found = ExactSearch.fit(np.eye(3), np.array([0, 1, 1]), 2).search(np.empty((0, 3)), 10)
     assert found.rows.shape == (0, 3)

@@ -182,9 +182,9 @@ DAMAGE = {
     "another manifest": (lambda files: files | {"manifest.json": b"[]"}, "is damaged"),
     "threshold changed": (lambda files: with_manifest(files, threshold=0.99), "does not match its id"),
     "certificate claimed": (lambda files: with_manifest(files, certified=True), "does not match its id"),
-    "array changed": (lambda files: with_arrays(files, **{"scorer.risk_model.weights": [0]}), "does not match its id"),
+    "array changed": (lambda files: with_arrays(files, **{"3": [0]}), "does not match its id"),
     "pickle": (lambda files: with_arrays(files, extra=np.array([{}])), "Object arrays cannot be loaded"),
-    "newer format": (lambda files: with_manifest(files, format=2), "has format 2, and this release reads 1"),
+    "newer format": (lambda files: with_manifest(files, format=3), "has format 3, and this release reads up to 2"),
     "no arrays": (lambda files: {"manifest.json": files["manifest.json"]}, "not a snapshot.*arrays.npz"),
 }
 

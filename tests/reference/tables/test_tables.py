@@ -12,7 +12,8 @@ from reference import InputError
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
 from reference.fitting.fit import fit_table
-from reference.tables.table import as_table, read_table
+from reference.tables.files import read_table
+from reference.tables.table import as_table
 from tests.reference.samples import fitted, loans
 
 FRAME = loans(60)

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from monitor.state.database import Database
 from reference.core.arrays import Bools, Floats, compiled
 
 INTERVAL_AUDITS = 2_000
-DETECTOR_AUDITS = 20_000
 ALARM_LASTS = 1_000  # labeled audits without another alarm
 _ODDS_RATIOS = np.array([1.3, 1.7, 2.5, 4.0, 8.0])  # the sizes of excess that the detector looks for
 
@@ -20,17 +18,6 @@ class Audits:
 
     labeled: Bools
     wrong: Bools
-
-    @classmethod
-    def read(cls, database: Database) -> "Audits":
-        rows = database.query(
-            """SELECT label NOT NULL, label NOT NULL AND label IS NOT prediction
-               FROM records INDEXED BY audits LEFT JOIN labels USING (id)
-               WHERE audit AND accepted AND NOT reused ORDER BY seq DESC LIMIT ?""",
-            DETECTOR_AUDITS,
-        )
-        labeled, wrong = np.array(rows[::-1], dtype=bool).reshape(-1, 2).T
-        return cls(labeled, wrong)
 
     def recent(self) -> "Audits":
         return Audits(self.labeled[-INTERVAL_AUDITS:], self.wrong[-INTERVAL_AUDITS:])

@@ -1,0 +1,67 @@
+"""Flags made from the fields of the library's `Options`, so that a fit's settings are declared only there."""
+
+import functools
+import inspect
+from collections.abc import Callable, Collection
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+from pydantic.fields import FieldInfo
+
+from reference.core import Flag, InputError, Options, quoted
+
+Command = Callable[..., None]
+
+
+def with_options(names: Collection[str], **defaults: Any) -> Callable[[Command], Command]:
+    """Gives a command a flag for each of these fields, and passes them on as its argument `options`."""
+
+    def decorate(command: Command) -> Command:
+        parameters = dict(inspect.signature(command).parameters)
+        kind: type[Options] = parameters.pop("options").annotation
+        fields = {name: field for name, field in kind.model_fields.items() if name in names}
+
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            chosen = {name: _value(name, field, given.pop(name)) for name, field in fields.items()}
+            command(options=kind.of(**chosen), **given)
+
+        flags = [_parameter(name, field, defaults.get(name, field.default)) for name, field in fields.items()]
+        own = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters.values()]
+        run.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *flags)}
+        return run
+
+    return decorate
+
+
+def _flag(name: str, field: FieldInfo) -> Flag:
+    flag = next(part for part in field.metadata if isinstance(part, Flag))
+    return flag._replace(name=f"--{flag.name or name.replace('_', '-')}")
+
+
+def _parameter(name: str, field: FieldInfo, default: Any) -> inspect.Parameter:
+    flag, kind = _flag(name, field), _plain(field.annotation)
+    if get_origin(kind) is Literal:  # checked by `Options`, whose error lists the choices
+        flag, kind = flag._replace(metavar="|".join(get_args(kind))), str
+    elif get_origin(kind) in (tuple, dict):
+        flag, kind, default = flag._replace(help=f"{flag.help} Repeatable."), list[str], None
+    option = typer.Option(flag.name, help=flag.help, metavar=flag.metavar)
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
+
+
+def _plain(kind: Any) -> Any:
+    """Without `| None` and constraints."""
+    is_wrapped = type(None) in get_args(kind) or get_origin(kind) is Annotated
+    return _plain(get_args(kind)[0]) if is_wrapped else kind
+
+
+def _value(name: str, field: FieldInfo, given: Any) -> Any:
+    """A dict comes as KEY=VALUE. The key may itself hold an equals sign, as in <=50K=0.1."""
+    if get_origin(field.annotation) is not dict:
+        return given
+    for pair in given or ():
+        if not pair.rpartition("=")[0]:
+            flag = _flag(name, field)
+            raise InputError(f"{flag.name} takes {flag.metavar}; got {quoted(pair)}.")
+    return {key: value for key, _, value in (pair.rpartition("=") for pair in given or ())}

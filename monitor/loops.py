@@ -1,0 +1,42 @@
+"""The threads of a process. If one fails, all stop."""
+
+import threading
+from collections.abc import Callable
+
+from monitor.health import Health
+
+
+class Loops:
+    def __init__(self, health: Health) -> None:
+        self.failures: list[BaseException] = []
+        self._health = health
+        self._threads: list[threading.Thread] = []
+
+    def add(self, name: str, step: Callable[[], None], pause: float = 0, *, watched: bool = True) -> None:
+        """A loop that is not `watched` may hang on a distant service, so neither liveness nor stopping waits for it."""
+        stopping = self._health.stopping
+
+        def loop() -> None:
+            try:
+                while not stopping.is_set():
+                    if watched:
+                        self._health.beat(name)
+                    step()
+                    if pause:
+                        stopping.wait(pause)
+            except BaseException as error:
+                if watched or not stopping.is_set():
+                    self.failures.append(error)
+                stopping.set()
+
+        self._threads.append(threading.Thread(target=loop, name=name, daemon=not watched))
+
+    def start(self) -> None:
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        self._health.stopping.set()
+        for thread in self._threads:
+            if thread.is_alive():
+                thread.join(1 if thread.daemon else None)

@@ -1,0 +1,114 @@
+"""One monitor: puts the parts of its roles together."""
+
+import logging
+from contextlib import ExitStack, closing
+from typing import Literal, get_args
+
+from fastapi import APIRouter
+
+from monitor.curator.loop import Curator
+from monitor.formats import make_format
+from monitor.health import Health
+from monitor.http.scoring import Scoring
+from monitor.loops import Loops
+from monitor.metrics import Registry
+from monitor.metrics.process import export_process
+from monitor.review.desk import Desk
+from monitor.review.routes import ReviewPage
+from monitor.settings import Settings
+from monitor.state.database import Database, sole_user
+from monitor.state.ledger import Ledger
+from monitor.state.queue import Queue
+from monitor.store import Store
+from monitor.store.follower import Follower
+from monitor.store.metrics import SnapshotMetrics
+from monitor.transport.base import Source, Transport
+from monitor.worker.delivery import Delivery
+from monitor.worker.judge import Judge
+from monitor.worker.loop import Worker
+from monitor.worker.metrics import WorkerMetrics
+from monitor.worker.routes import Routes
+
+log = logging.getLogger(__name__)
+
+Role = Literal["worker", "curator"]
+_PROBE_SECONDS = 2
+
+
+class Pipeline:
+    def __init__(
+        self, settings: Settings, transport: Transport, role: Role | None, health: Health, loops: Loops
+    ) -> None:
+        self._settings, self._transport, self._role = settings, transport, role
+        self._health, self._loops = health, loops
+        self.registry = Registry(settings.name)
+        export_process(self.registry, [role] if role else get_args(Role), health)
+        self._store = Store(settings.snapshots)
+        self.follower = Follower(self._store, SnapshotMetrics(self.registry))
+        self._broker_lost = False
+
+    def open(self, stack: ExitStack) -> list[APIRouter]:
+        """Connect, and add the loops without starting them. Returns the routes to serve; `stack` closes the rest."""
+        routers = [] if self._role == "curator" else [self._add_worker(stack)]
+        routers += [] if self._role == "worker" else self._add_curator(stack)
+        self._loops.add("store", self.follower.check, self._settings.snapshots.poll_seconds, watched=False)
+        self._loops.add("broker", self._probe_broker, _PROBE_SECONDS, watched=False)
+        return routers
+
+    def _add_worker(self, stack: ExitStack) -> APIRouter:
+        settings, transport = self._settings, self._transport
+        metrics, routes = WorkerMetrics(self.registry), Routes(settings)
+        transport.ensure_topics(settings.topics.consumed, create=False)
+        transport.ensure_topics(routes.topics, create=settings.topics.create)
+        judge, format = Judge(settings.policy, metrics), make_format(settings, transport)
+        delivery = Delivery(stack.enter_context(closing(transport.sink())), routes, metrics)
+        consumer = stack.enter_context(ExitStack())
+        worker: Worker | None = None
+
+        def step() -> None:
+            nonlocal worker
+            if (snapshot := self.follower.current) is None:  # joining now would hold partitions that others can serve
+                self._health.stopping.wait(0.02)
+                return
+            if worker is None:
+                source = consumer.enter_context(closing(transport.source(settings.topics.consumed)))
+                worker = Worker(source, format, judge, routes, delivery, metrics, self._health)
+            worker.step(lambda: self.follower.current or snapshot)
+
+        self._loops.add("worker", step)
+        return Scoring(self.follower, judge, routes, delivery).router()
+
+    def _add_curator(self, stack: ExitStack) -> list[APIRouter]:
+        settings, transport = self._settings, self._transport
+        stack.enter_context(sole_user(settings.state.path))
+        self.database = database = stack.enter_context(closing(Database(settings.state.path)))
+        try:
+            self._store.claim(database.fact("curator_id"))
+        except OSError as error:  # each refresh claims it again
+            log.error("%s", error)
+        source: Source | None = None
+        if not settings.policy.shadow:
+            topics = [settings.topics.review, settings.topics.labels]
+            transport.ensure_topics(topics, create=settings.topics.create)
+            offsets = Ledger(database, settings.topics.labels).offsets()
+            source = stack.enter_context(closing(transport.reader(topics, offsets)))
+        if settings.reference.path is None:
+            log.info("reference.path is not set, so snapshots come only from `hardness-monitor snapshots publish`.")
+        self.curator = Curator(settings, database, source, self.follower, self.registry)
+        stack.callback(self.curator.close)
+        self._loops.add("curator", self.curator.step)
+        if settings.policy.shadow:
+            return []
+        queue = Queue(database)
+        desk = Desk(queue, stack.enter_context(closing(transport.sink())), settings.topics.labels)
+        return [ReviewPage(settings, queue, desk, self.follower).router()]
+
+    def _probe_broker(self) -> None:
+        up = self._transport.reachable()
+        if self._health.broker_up and not up:
+            log.error("The broker does not answer. Nothing is committed until it does.")
+            self._broker_lost = True
+        elif up and self._broker_lost:
+            log.info("The broker answers again.")
+            self._broker_lost = False
+        self._health.broker_up = up

@@ -1,0 +1,86 @@
+"""The eight measures. Each family turns a record into evidence about every class; the measures are read off that.
+
+The adjusted form needs no label, and is what the stream reports. The labeled form takes a class: a row's label when
+cleaning a reference, or the served prediction when judging it.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from reference.core.arrays import Floats, Ints, entropy, of_class, softmax
+from reference.measures.encoding import Points
+from reference.measures.likelihood import NaiveBayes, likelihood_difference
+from reference.measures.mahalanobis import Mahalanobis
+from reference.measures.margin import Svm, margin_towards
+from reference.measures.neighbours import K, class_shares, nearest_enemy_ratio, own_distance_share
+from reference.measures.search.base import Nearest, Search
+from reference.measures.search.exact import ExactSearch
+from reference.measures.trees import Leaves, Trees
+
+MEASURES = ("kdn", "n2", "cld", "dcp", "td_pruned", "td_unpruned", "svm_margin", "rmd")
+
+
+class Evidence(NamedTuple):
+    nearest: Nearest
+    neighbour_shares: Floats
+    log_likelihoods: Floats
+    leaves: Leaves
+    decisions: Floats
+    relative_distances: Floats
+
+    def adjusted(self) -> dict[str, Floats]:
+        return {
+            "kdn": entropy(self.neighbour_shares),
+            "n2": nearest_enemy_ratio(self.nearest.class_distances),
+            "cld": likelihood_difference(softmax(self.log_likelihoods), self.log_likelihoods.argmax(axis=1)),
+            **self.leaves.adjusted(),
+            "svm_margin": margin_towards(self.decisions, self.decisions.argmax(axis=1)),
+            "rmd": of_class(self.relative_distances, self.relative_distances.argmin(axis=1)),
+        }
+
+    def labeled(self, classes: Ints) -> dict[str, Floats]:
+        """The paper's six measures. The margin is towards the class, and negative on the wrong side."""
+        return {
+            "kdn": 1 - of_class(self.neighbour_shares, classes),
+            "n2": own_distance_share(self.nearest.class_distances, classes),
+            "cld": likelihood_difference(softmax(self.log_likelihoods), classes),
+            "dcp": 1 - of_class(self.leaves.shares, classes),
+            "td_pruned": self.leaves.pruned_depth,
+            "td_unpruned": self.leaves.unpruned_depth,
+            "svm_margin": margin_towards(self.decisions, classes),
+        }
+
+
+@dataclass(frozen=True)
+class Measures:
+    labels: Ints
+    index: Search
+    bayes: NaiveBayes
+    trees: Trees
+    svm: Svm
+    mahalanobis: Mahalanobis
+
+    @classmethod
+    def fit(
+        cls, points: Points, labels: Ints, classes: int, *, gower_weights: Floats | None, pruning: float, seed: int
+    ) -> "Measures":
+        return cls(
+            labels,
+            ExactSearch.fit(points.native, labels, classes, gower_weights),
+            NaiveBayes.fit(points.standard, labels, classes),
+            Trees.fit(points.native, labels, classes, pruning),
+            Svm.fit(points.standard, labels, classes, seed),
+            Mahalanobis.fit(points.standard, labels, classes),
+        )
+
+    def evidence(self, points: Points, own_rows: Ints | None = None) -> Evidence:
+        """For the fitted rows themselves, pass `own_rows`, so that a row is not its own neighbour."""
+        nearest = self.index.search(points.native, K, own_rows)
+        return Evidence(
+            nearest,
+            class_shares(self.labels[nearest.rows], nearest.class_rows.shape[1]),
+            self.bayes.log_likelihoods(points.standard),
+            self.trees.leaves(points.native),
+            self.svm.decisions(points.standard),
+            self.mahalanobis.relative_distances(points.standard),
+        )

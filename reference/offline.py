@@ -1,0 +1,42 @@
+"""The service's door to work on files: reading tables, fitting, and the analyses."""
+
+from reference.analysis.evaluation import evaluate_rows
+from reference.analysis.label_quality import MeasureOptions, copy_warnings, measure_rows
+from reference.analysis.reports.tables import Grid, evaluation_tables, study_tables
+from reference.analysis.study import Subject, blobs, run_study
+from reference.data.column_types import decimal_advice, refuse_thousands_points
+from reference.data.roles import batch_of
+from reference.data.rows import ROW_ID_PREFIX, Rows, labeled_rows, row_names
+from reference.data.splits import unit_hashes
+from reference.fitting.fit import Recent, fit_rows, fit_table
+from reference.fitting.scorer import Progress, has_outputs
+from reference.tables.files import read_table
+from reference.tables.table import Table
+
+__all__ = [
+    "ROW_ID_PREFIX",
+    "Grid",
+    "MeasureOptions",
+    "Progress",
+    "Recent",
+    "Rows",
+    "Subject",
+    "Table",
+    "batch_of",
+    "blobs",
+    "copy_warnings",
+    "decimal_advice",
+    "evaluate_rows",
+    "evaluation_tables",
+    "fit_rows",
+    "fit_table",
+    "has_outputs",
+    "labeled_rows",
+    "measure_rows",
+    "read_table",
+    "refuse_thousands_points",
+    "row_names",
+    "run_study",
+    "study_tables",
+    "unit_hashes",
+]

@@ -1,0 +1,6 @@
+"""The service's door to the HTML reports. It is apart from `offline` because importing it needs matplotlib."""
+
+from reference.analysis.reports.evaluation import evaluation_page
+from reference.analysis.reports.study import study_page
+
+__all__ = ["evaluation_page", "study_page"]

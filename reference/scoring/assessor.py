@@ -1,0 +1,53 @@
+"""The measures and signals of some labeled rows. Each fold of a fit has an assessor, and so has the snapshot."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from reference.core.arrays import Bools, Cells, Floats, Ints
+from reference.core.schema import Outputs
+from reference.data.batch import Batch
+from reference.measures.encoding import Points
+from reference.measures.evidence import Measures
+from reference.measures.search.base import Nearest
+from reference.scoring.signals.base import Cases, Signal
+
+
+class Assessment(NamedTuple):
+    """What is known of each record before there is a risk."""
+
+    predicted: Ints  # the class that is judged: the served one, or a surrogate's own; -1 if the reference lacks it
+    disagrees: Bools  # the record was served a class other than the surrogate's
+    distance: Floats  # to the nearest row, in the search's own units
+    signals: dict[str, Floats]
+    measures: dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class Assessor:
+    classes: list[str]
+    outputs: Outputs  # "none" for a surrogate
+    measures: Measures
+    signals: list[Signal]
+
+    def assess(self, records: Batch, points: Points) -> tuple[Assessment, Nearest]:
+        evidence = self.measures.evidence(points)
+        predicted = served = class_codes(records.predictions, self.classes)
+        if self.outputs == "none":
+            predicted = evidence.decisions.argmax(axis=1)
+        cases = Cases(records, points.standard.astype(np.float32), evidence, predicted)
+        assessment = Assessment(
+            predicted,
+            records.predictions.astype(bool) & (served != predicted),
+            evidence.nearest.distances[:, 0],
+            {signal.name: signal.doubt(cases) for signal in self.signals},
+            evidence.adjusted(),
+        )
+        return assessment, evidence.nearest
+
+
+def class_codes(names: Cells, classes: list[str]) -> Ints:
+    """-1 for a name that is not among the classes."""
+    codes = {name: code for code, name in enumerate(classes)}
+    return np.array([codes.get(name, -1) for name in names.tolist()], dtype=np.intp)

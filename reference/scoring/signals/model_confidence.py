@@ -1,0 +1,17 @@
+"""The model gave the class that it served little probability."""
+
+from typing import Self
+
+from reference.core.arrays import Floats
+from reference.scoring.signals.base import Cases, Known, Signal, log_odds_against
+
+
+class ModelConfidence(Signal):
+    name = "model_confidence"
+
+    @classmethod
+    def fit(cls, known: Known) -> Self | None:
+        return cls() if known.outputs in ("confidence", "probabilities") else None
+
+    def doubt(self, cases: Cases) -> Floats:
+        return log_odds_against(cases.records.confidence, 1e-3)

@@ -1,0 +1,33 @@
+"""The service's door to scoring: a snapshot, the records that it takes, and what it says of them."""
+
+from reference.data.batch import Batch, Served, make_batch
+from reference.measures.encoding import Value
+from reference.measures.evidence import MEASURES
+from reference.scoring.baseline import watched
+from reference.scoring.decision import REASONS
+from reference.scoring.drift import DriftWatch
+from reference.scoring.scorer import CHUNK, Scores
+from reference.scoring.verdicts import Verdicts
+from reference.snapshot.manifest import Manifest
+from reference.snapshot.snapshot import Snapshot, from_files, load
+from reference.snapshot.stored import ARRAYS, MANIFEST
+
+__all__ = [
+    "ARRAYS",
+    "CHUNK",
+    "MANIFEST",
+    "MEASURES",
+    "REASONS",
+    "Batch",
+    "DriftWatch",
+    "Manifest",
+    "Scores",
+    "Served",
+    "Snapshot",
+    "Value",
+    "Verdicts",
+    "from_files",
+    "load",
+    "make_batch",
+    "watched",
+]

@@ -1,0 +1,68 @@
+"""The stored form, written down: each kind of part, with its tag and the names of its fields.
+
+The tags and the names on the left are in users' snapshots, and never change. The attributes on the right may.
+docs/formats.md says what each field holds.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from reference.measures.encoding import Encoder
+from reference.measures.ensembles import Boosted, RandomTrees
+from reference.measures.evidence import Measures
+from reference.measures.forest import Forest
+from reference.measures.likelihood import NaiveBayes
+from reference.measures.mahalanobis import Mahalanobis
+from reference.measures.margin import Svm
+from reference.measures.meta import MetaModels, Regressor
+from reference.measures.search.exact import ExactSearch
+from reference.measures.support_vectors import LinearSvm
+from reference.measures.trees import Trees
+from reference.scoring.assessor import Assessor
+from reference.scoring.baseline import Baseline
+from reference.scoring.risk import RiskModel
+from reference.scoring.scorer import Scorer
+from reference.scoring.signals import SIGNALS
+
+
+class Kind(NamedTuple):
+    tag: str
+    type: type
+    fields: Mapping[str, str]  # from the stored name to the attribute
+
+
+def _kind(tag: str, type: type, *same: str, **renamed: str) -> Kind:
+    """`same` are the fields whose attribute has the stored name."""
+    return Kind(tag, type, {name: name for name in same} | renamed)
+
+
+_PARTS = [
+    _kind("scorer", Scorer, "encoder", "assessor", "risk_model", "row_names", "meta_models", "support_vectors"),
+    _kind("baseline", Baseline, "quantiles", "column_means", "column_spreads"),
+    _kind(
+        "encoder",
+        Encoder,
+        *("distance", "centre", "scale", "unit_spans", "categories", "gower_weights"),
+        gap_columns="flagged",
+        column_features="owners",
+    ),
+    _kind("assessor", Assessor, "classes", "outputs", "measures", "signals"),
+    _kind("measures", Measures, "labels", "trees", "svm", "mahalanobis", search="index", naive_bayes="bayes"),
+    _kind("exact_search", ExactSearch, "points", "rows", "gower_weights", class_starts="starts"),
+    _kind("naive_bayes", NaiveBayes, "quadratic", "linear", "constant"),
+    _kind("pruned_tree", Trees, "tree", "depths", "pruned_leaf", "pruned_shares", "pruned_depths"),
+    _kind("rbf_svm", Svm, "landmarks", "gamma", "weights", "intercepts"),
+    _kind("mahalanobis", Mahalanobis, "means", "whiteners", "present"),
+    _kind("forest", Forest, "roots", "features", "cuts", "children"),
+    _kind("boosted_trees", Boosted, "forest", "values", "tree_classes", intercepts="baseline"),
+    _kind("random_trees", RandomTrees, "forest", "votes"),
+    _kind("logistic_risk", RiskModel, "centre", "weights", "intercept", signals="names"),
+    _kind("meta_models", MetaModels, "regressors"),
+    _kind("forest_regressor", Regressor, "forest", "values"),
+    _kind("linear_svm", LinearSvm, "weights", "intercepts", "support", "threshold"),
+]
+
+
+def kinds() -> list[Kind]:
+    """A signal declares its stored fields in its own file."""
+    return _PARTS + [Kind(f"signal:{signal.name}", signal, signal.stored) for signal in SIGNALS]

@@ -1,0 +1,66 @@
+"""A snapshot's two files, and the checksum that is its id."""
+
+import hashlib
+import io
+import json
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reference.core.arrays import Cells
+from reference.core.errors import InputError
+from reference.snapshot.codec import decode, encode
+from reference.snapshot.manifest import FORMAT, Manifest
+from reference.snapshot.parts import kinds
+from reference.snapshot.upgrades import outline_of_format_1
+
+MANIFEST, ARRAYS = "manifest.json", "arrays.npz"
+_OUTLINE = "outline"
+
+
+class Stored(NamedTuple):
+    """The files' content. A snapshot keeps it, sharing the arrays, so that saving never changes its format or id."""
+
+    manifest: dict[str, Any]
+    arrays: dict[str, Any]
+
+    @classmethod
+    def of(cls, manifest: Manifest, parts: dict[str, Any]) -> "Stored":
+        outline, arrays = encode(parts, kinds())
+        arrays[_OUTLINE] = np.frombuffer(json.dumps(outline).encode(), np.uint8)
+        fields = json.loads(manifest.model_dump_json()) | {"format": FORMAT}
+        return cls(fields | {"id": _checksum(fields, arrays)}, arrays)
+
+    @classmethod
+    def read(cls, manifest: bytes, arrays: bytes, name: str) -> "Stored":
+        fields = json.loads(manifest)
+        if fields["format"] not in range(1, FORMAT + 1):
+            raise InputError(
+                f"{name} has format {fields['format']!r}, and this release reads up to {FORMAT}. Upgrade it."
+            )
+        with np.load(io.BytesIO(arrays), allow_pickle=False) as archive:
+            stored = cls(fields, dict(archive))
+        if _checksum(*stored) != fields["id"]:
+            raise ValueError("its content does not match its id")
+        return stored
+
+    def parts(self) -> Any:
+        is_old = self.manifest["format"] == 1
+        outline = outline_of_format_1(self.arrays) if is_old else json.loads(self.arrays[_OUTLINE].tobytes())
+        return decode(outline, self.arrays, kinds())
+
+    def files(self) -> dict[str, bytes]:
+        """The manifest comes last, so that a folder with a manifest is whole."""
+        packed = io.BytesIO()
+        np.savez(packed, **self.arrays)
+        manifest = json.dumps(self.manifest, indent=2, ensure_ascii=False).encode() + b"\n"
+        return {ARRAYS: packed.getvalue(), MANIFEST: manifest}
+
+
+def _checksum(manifest: dict[str, Any], arrays: dict[str, Cells]) -> str:
+    # Warnings are left out with the time, since they speak of how the file was saved and not of what was learned.
+    fixed = {name: value for name, value in manifest.items() if name not in ("id", "created_at", "warnings")}
+    digest = hashlib.sha256(json.dumps(fixed, sort_keys=True).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()[:20]
