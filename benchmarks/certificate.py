@@ -90,7 +90,7 @@ def draw(scenario: Scenario, rng: np.random.Generator) -> Rows:
     batch = Batch(numbers, np.empty((count, 0), object), predictions, unknown, unknown, nothing)
     groups = u.astype(str).astype(object)[source] if scenario.group_size > 1 else nothing
     labels, sampled = classes[rare[source].astype(int)], np.ones(count, bool)
-    return Rows(batch, labels, nothing, row_names(nothing), groups, nothing, np.ones(count), sampled, unknown)
+    return Rows(batch, labels, nothing, row_names(nothing), groups, nothing, np.ones(count), sampled, unknown, sampled)
 
 
 def certified(scenario: Scenario, rows: Rows):

@@ -8,7 +8,9 @@ from reference.data.column_types import decimal_advice, refuse_thousands_points
 from reference.data.roles import batch_of
 from reference.data.rows import ROW_ID_PREFIX, Rows, labeled_rows, row_names
 from reference.data.splits import unit_hashes
-from reference.fitting.fit import Recent, fit_rows, fit_table
+from reference.fitting.calibration import Skipped
+from reference.fitting.fit import fit_rows, fit_table
+from reference.fitting.normal import Traffic, rebaselined
 from reference.fitting.scorer import Progress, has_outputs
 from reference.tables.files import read_table
 from reference.tables.table import Table
@@ -18,10 +20,11 @@ __all__ = [
     "Grid",
     "MeasureOptions",
     "Progress",
-    "Recent",
     "Rows",
+    "Skipped",
     "Subject",
     "Table",
+    "Traffic",
     "batch_of",
     "blobs",
     "copy_warnings",
@@ -34,6 +37,7 @@ __all__ = [
     "labeled_rows",
     "measure_rows",
     "read_table",
+    "rebaselined",
     "refuse_thousands_points",
     "row_names",
     "run_study",

@@ -6,6 +6,7 @@ from reference.measures.evidence import MEASURES
 from reference.scoring.baseline import watched
 from reference.scoring.decision import REASONS
 from reference.scoring.drift import DriftWatch
+from reference.scoring.pacing import Pacer
 from reference.scoring.scorer import CHUNK, Scores
 from reference.scoring.verdicts import Verdicts
 from reference.snapshot.manifest import Manifest
@@ -21,6 +22,7 @@ __all__ = [
     "Batch",
     "DriftWatch",
     "Manifest",
+    "Pacer",
     "Scores",
     "Served",
     "Snapshot",

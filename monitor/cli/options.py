@@ -43,7 +43,7 @@ def _flag(name: str, field: FieldInfo) -> Flag:
 def _parameter(name: str, field: FieldInfo, default: Any) -> inspect.Parameter:
     flag, kind = _flag(name, field), _plain(field.annotation)
     if get_origin(kind) is Literal:  # checked by `Options`, whose error lists the choices
-        flag, kind = flag._replace(metavar="|".join(get_args(kind))), str
+        flag, kind = flag._replace(help=f"{flag.help} One of: {', '.join(get_args(kind))}."), str
     elif get_origin(kind) in (tuple, dict):
         flag, kind, default = flag._replace(help=f"{flag.help} Repeatable."), list[str], None
     option = typer.Option(flag.name, help=flag.help, metavar=flag.metavar)

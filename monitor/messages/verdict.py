@@ -52,7 +52,7 @@ def verdict_messages(
     kind: type[_V], manifest: Manifest, verdicts: Verdicts, rows: Ints, **own: Cells | Sequence[Any]
 ) -> list[_V]:
     """Of the chosen rows only, since most records are never written out. `own` has the columns of the stream."""
-    same: dict[str, Any] = {"snapshot": manifest.id, "threshold": manifest.threshold, "judges": manifest.judges}
+    same: dict[str, Any] = {"snapshot": manifest.id, "judges": manifest.judges}
     same["scored_at"] = rfc3339(datetime.now(UTC))
     whole = {name: column for name, column in vars(verdicts).items() if name in Verdict.__struct_fields__} | own
     columns = {name: _cells(column, rows) for name, column in whole.items() if column is not None}

@@ -44,7 +44,7 @@ def refit(settings: Settings, path: Path) -> Outcome:
     if chosen.unusable:
         roles.warnings.append(f"{chosen.unusable:,} labels are left out: their features are withheld or do not fit.")
     options = options.model_copy(update={"model_version": chosen.model_version})
-    candidate = fit_rows(chosen.rows, roles, options, recent=chosen.recent)
+    candidate = fit_rows(chosen.rows, roles, options, normal=chosen.recent)
     held_back = promote(store, candidate, manual=settings.snapshots.promotion == "manual", held_out=chosen.held_out)
     return Outcome(candidate.manifest.id, held_back, candidate.manifest.warnings)
 

@@ -12,7 +12,7 @@ from monitor.state.database import Database
 from monitor.state.labeled import StoredRow, read_stored
 from monitor.state.ledger import id_digest
 from reference.core import MAX_CLASSES, Bools, Schema, as_name, chunks, objects
-from reference.offline import Recent, Rows, has_outputs, unit_hashes
+from reference.offline import Rows, Traffic, has_outputs, unit_hashes
 from reference.serving import CHUNK
 
 RECENT_AUDITS, LEAST_RECENT_AUDITS = 600, 300
@@ -25,7 +25,7 @@ _ROWS_PER_CLASS = 20
 class Selection:
     rows: Rows
     held_out: list[tuple[Record, str]]  # the newest audit labels, for the gate
-    recent: Recent | None
+    recent: Traffic | None
     model_version: str | None
     unusable: int  # labels whose records are withheld, or do not suit the reference's columns
 
@@ -55,7 +55,7 @@ def select(file: Rows, schema: Schema, database: Database, most: int, group: str
     return Selection(
         _of_version(_within(file + stored[~held], most), version),
         [(row.message().record(), row.label) for row in labeled if row.id in held_ids],
-        Recent(latest.ids, latest.records) if len(latest) >= LEAST_RECENT_AUDITS else None,
+        Traffic(latest, "labeled audits") if len(latest) >= LEAST_RECENT_AUDITS else None,
         version,
         len(labeled) - len(stored),
     )
@@ -78,6 +78,7 @@ def _rows(found: Sequence[StoredRow], schema: Schema, group: str | None) -> Rows
             weights=np.ones(len(records)),
             sampled=np.array(random, dtype=bool),
             times=np.array(times, dtype=float),
+            certifies=np.array(random, dtype=bool),
         )
         complete = np.array([one.complete for one in inputs], dtype=bool)
         # One absurd value would set its column's scale for everyone.

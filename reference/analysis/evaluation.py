@@ -15,18 +15,18 @@ from reference.analysis.findings import (
     Ranking,
 )
 from reference.core.arrays import Bools, Floats
-from reference.core.options import Options, Policy
+from reference.core.options import Options
 from reference.core.schema import Schema
 from reference.data.roles import Roles
 from reference.data.rows import Rows
-from reference.data.splits import folds, split
-from reference.fitting.certificate import certify
+from reference.data.splits import folds
+from reference.fitting.calibration import certificate_for, set_aside
 from reference.fitting.fit import prepared
-from reference.fitting.scorer import FittedScorer, Progress, fit_scorer, has_outputs, silent
-from reference.fitting.thresholds import distance_gate, threshold_for_rate
+from reference.fitting.scorer import FittedScorer, Progress, fit_scorer, silent
 from reference.measures.evidence import MEASURES
 from reference.measures.trees import Trees, best_pruning
 from reference.scoring.signals import CONFIDENCE
+from reference.scoring.thresholds import distance_gate, threshold_for_rate
 from reference.snapshot.manifest import Certificate
 from reference.stats.risk_coverage import Curve, advantage, augrc
 
@@ -118,20 +118,16 @@ def _certificates(
     rows: Rows, schema: Schema, options: Options, targets: list[float], progress: Progress
 ) -> list[tuple[float | None, Certificate]]:
     """The review rate that `fit --max-error` would report for each target, from one fit for all of them."""
-    fitted, calibration = split(rows)
-    if options.weight or not targets or len(set(fitted.labels)) < 2:
+    fitted, calibration = set_aside(rows, schema.outputs, options)
+    if not targets or len(fitted) == len(rows):
         reason = "A weighted reference is not a random sample of traffic." if options.weight else "Too few rows."
         return [(None, Certificate(calibration_rows=0, reason=reason))] * len(targets)
     result = fit_scorer(fitted, schema, options, progress)
-    scorer, held = result.scorer, result.held_out
-    if scorer.assessor.outputs != "none":
-        calibration = calibration[has_outputs(calibration, scorer.assessor.outputs, options.model_version)]
-    doubts, predictions, _ = scorer.score_all(calibration.records)
+    held, results = result.held_out, []
     gate, own = distance_gate(held.doubts.distance, fitted.weights, options.review_rate), held.doubts.take(held.judged)
-    wrong, results = predictions != calibration.labels, []
     for target in targets:
-        policy = Policy(max_error=target, certificate_level=options.certificate_level)
-        threshold, certificate = certify(own.risk, doubts, gate, wrong, calibration.labels, policy)
+        aimed = options.model_copy(update={"max_error": target})
+        threshold, certificate = certificate_for(result.scorer, own.risk, calibration, gate, aimed)
         results.append((None if threshold is None else float(np.mean(~own.accepted(threshold, gate))), certificate))
     return results
 

@@ -51,6 +51,11 @@ class Policy(_Choices):
     def has_target(self) -> bool:
         return self.max_error is not None or bool(self.max_miss)
 
+    def goes_by_rate(self, *, certified: bool) -> bool:
+        """Whether `review_rate` sets the threshold."""
+        reviews_all = self.has_target and self.when_uncertified == "review_all"
+        return not (certified or reviews_all or self.support_vector_rule)
+
 
 class ReferenceOptions(_Choices):
     """How the rows are read and fitted. In the settings file, these are under [reference]."""

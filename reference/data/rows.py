@@ -32,6 +32,7 @@ class Rows:
     weights: Floats
     sampled: Bools  # drawn at random from traffic. Only these set thresholds.
     times: Floats  # when the row was seen, in seconds since the epoch; NaN if unknown
+    certifies: Bools  # sampled, and no reviewer chose whether to label it
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -82,6 +83,7 @@ def labeled_rows(table: Table, options: Options) -> tuple[Rows, Roles]:
         weights=_weights(table, table.require(options.weight)) if options.weight else np.ones(len(table)),
         sampled=np.ones(len(table), bool),
         times=np.full(len(table), np.nan),
+        certifies=np.ones(len(table), bool),
     )
     labeled, blank = labels.astype(bool), rows.records.missing(roles.schema).all(axis=1)
     _refuse_bad_cells(table, rows, labeled & ~blank, roles)

@@ -9,7 +9,7 @@ from reference.core.arrays import Floats, Ints
 from reference.data.rows import Rows
 
 FOLDS = 5
-_CALIBRATION_SHARE = 0.5
+CALIBRATION_SHARE = 0.5
 
 
 def unit_hashes(keys: Iterable[str], purpose: bytes) -> Floats:
@@ -23,7 +23,7 @@ def split(rows: Rows) -> tuple[Rows, Rows]:
     contents = rows.contents()
     own_keys = [name or content for name, content in zip(rows.ids, contents, strict=True)]
     keys = np.array([group or key for group, key in zip(rows.groups, own_keys, strict=True)], dtype=object)
-    calibrates = rows.sampled & (unit_hashes(keys, b"calibration") < _CALIBRATION_SHARE)
+    calibrates = rows.sampled & rows.certifies & (unit_hashes(keys, b"calibration") < CALIBRATION_SHARE)
     # The binomial test needs independent rows, so a group is one trial: one of its rows, picked by hash.
     chosen: dict[str, int] = {}
     for row in np.argsort(unit_hashes(own_keys, b"representative"), kind="stable").tolist():

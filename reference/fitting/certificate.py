@@ -53,7 +53,10 @@ def clean_rows_needed(target: float, level: float) -> int:
 def certify(
     fit_risk: Floats, calibration: Doubts, gate: float, wrong: Bools, labels: Cells, policy: Policy
 ) -> tuple[float | None, Certificate]:
-    """The loosest certified threshold, if any. Candidates come from FIT's risk, and are tested on CAL alone."""
+    """The loosest certified threshold, if any. Candidates come from FIT's risk, and are tested on CAL alone.
+
+    A row whose label is None was skipped by the reviewers. It must be marked wrong, and counts against every class.
+    """
     quantiles = np.quantile(np.minimum(fit_risk, HIGHEST_THRESHOLD), _CANDIDATES, method="inverted_cdf")
     candidates = np.unique(quantiles)
     starts = np.searchsorted(candidates, [quantiles[round(start * len(quantiles)) - 1] for start in _STARTS])
@@ -65,7 +68,7 @@ def certify(
         return None, _refusal(tests, starts, len(labels), policy)
     per_class = {
         name: Count(rows=int((labels == name).sum()), errors=int(slipped[best, labels == name].sum()))
-        for name in sorted(set(labels))
+        for name in sorted(set(labels) - {None})
     }
     count = Count(rows=int(accepted[best].sum()), errors=int(slipped[best].sum()))
     return float(candidates[best]), Certificate(calibration_rows=len(labels), accepted=count, per_class=per_class)
@@ -77,9 +80,9 @@ def _tests(accepted: Bools, slipped: Bools, labels: Cells, policy: Policy) -> li
     if policy.max_error:
         tests.append(_Test("max_error", policy.max_error, slipped.sum(axis=1), accepted.sum(axis=1)))
     for name, target in policy.max_miss.items():
-        members = labels == name
-        rows = np.full(len(accepted), members.sum())
-        tests.append(_Test(f"max_miss of {quoted(name)}", target, slipped[:, members].sum(axis=1), rows))
+        members, skipped = labels == name, slipped[:, ~labels.astype(bool)].sum(axis=1)
+        errors = slipped[:, members].sum(axis=1) + skipped
+        tests.append(_Test(f"max_miss of {quoted(name)}", target, errors, members.sum() + skipped))
     return tests
 
 

@@ -18,6 +18,11 @@ class Doubts(NamedTuple):
     disagrees: Bools  # the record was served a class other than the surrogate's
     within_margin: Bools  # the support-vector rule, if it applies, is against it
 
+    @property
+    def ranked(self) -> Floats:
+        """What the threshold is set on."""
+        return self.risk
+
     def take(self, rows: Ints | Bools | slice) -> "Doubts":
         return Doubts._make(column[rows] for column in self)
 
@@ -31,7 +36,7 @@ class Doubts(NamedTuple):
 
 # Each comparison is written so that a NaN is a reason.
 REASONS: dict[str, Callable[[Doubts, Bound, Bound], Bools]] = {
-    "low_confidence": lambda doubts, threshold, _: ~(doubts.risk <= threshold) | doubts.within_margin,
+    "low_confidence": lambda doubts, threshold, _: ~(doubts.ranked <= threshold) | doubts.within_margin,
     "out_of_distribution": lambda doubts, _, gate: ~(doubts.distance <= gate),
     "disagreement": lambda doubts, *_: doubts.disagrees,
 }

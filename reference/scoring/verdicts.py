@@ -15,6 +15,7 @@ class Verdicts:
     decision: Cells  # "accept", "review" or "invalid"
     reasons: dict[str, Bools]  # for each of decision.REASONS
     risk: Floats
+    threshold: Floats  # the snapshot's, unless a stream has moved it
     prediction: Cells
     measures: dict[str, Floats]
     certified: Bools

@@ -23,6 +23,7 @@ class Certificate(Frozen):
     first_seen: datetime | None = None  # the period that the calibration rows cover, where their times are known
     last_seen: datetime | None = None
     undated_rows: int = 0
+    skipped_rows: int = 0  # audits without a label, which count as errors wherever they are accepted
     reason: str | None = None  # why the snapshot is not certified
     labels_needed: int | None = None
 
@@ -34,6 +35,15 @@ class Expected(Frozen):
     error: float
     accepted_error: float | None
     miss: dict[str, float]  # P(wrong and accepted | true class)
+
+
+class Normal(Frozen):
+    """The traffic that counts as normal. Drift is measured against it, and `review_rate` is met on it."""
+
+    source: Literal["reference", "labeled audits", "rebaseline"]
+    rows: int
+    first_seen: datetime | None = None
+    last_seen: datetime | None = None
 
 
 class Manifest(Frozen):
@@ -54,3 +64,8 @@ class Manifest(Frozen):
     certificate: Certificate | None
     expected: Expected
     warnings: list[str]
+    # Format 1 has none of these.
+    threshold_range: tuple[float, float] | None = None  # how far a stream may move the threshold; None if not at all
+    normal: Normal | None = None
+    labeled_rows: int | None = None  # fitted or calibrating
+    judged_rows: int | None = None  # those of them that hold the model's outputs

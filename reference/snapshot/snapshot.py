@@ -18,6 +18,7 @@ from reference.measures.encoding import Value
 from reference.scoring import explanations
 from reference.scoring.baseline import Baseline
 from reference.scoring.drift import DriftWatch
+from reference.scoring.pacing import Pacer
 from reference.scoring.scorer import CHUNK, Scorer, Scores
 from reference.scoring.verdicts import Verdicts
 from reference.snapshot.codec import UnknownPart
@@ -68,14 +69,16 @@ class Snapshot:
         own = self.manifest.model_version
         return np.array([version == own for version in versions], dtype=bool)
 
-    def judge(self, batch: Batch, current: Bools) -> tuple[Verdicts, Scores]:
+    def judge(self, batch: Batch, current: Bools, pacer: Pacer | None = None) -> tuple[Verdicts, Scores]:
         scores, valid = self.scorer.score(batch), batch.valid
-        reasons = scores.doubts.reasons(self.manifest.threshold, self.manifest.distance_gate)
+        threshold = pacer.thresholds(scores.doubts, valid) if pacer else np.full(len(batch), self.manifest.threshold)
+        reasons = scores.doubts.reasons(threshold, self.manifest.distance_gate)
         doubtful = np.logical_or.reduce(list(reasons.values()))
         verdicts = Verdicts(
             decision=_DECISIONS[np.where(valid, doubtful, 2)],
             reasons={reason: holds & valid for reason, holds in reasons.items()},
             risk=np.where(valid, scores.doubts.risk, np.nan),
+            threshold=threshold,
             prediction=np.where(valid, scores.predictions, batch.predictions),
             measures={name: np.where(valid, values.round(6), np.nan) for name, values in scores.measures.items()},
             certified=current & valid & self.manifest.certified,
@@ -108,6 +111,14 @@ class Snapshot:
 
     def drift_watch(self) -> DriftWatch:
         return DriftWatch(self.baseline, self.manifest.inputs.names, self.scorer.encoder.owners)
+
+    def pacer(self) -> Pacer | None:
+        """None if the threshold may not move."""
+        manifest = self.manifest
+        if not (manifest.threshold_range and manifest.normal):
+            return None
+        rate, sample = manifest.policy.review_rate, manifest.normal.rows
+        return Pacer(rate, manifest.threshold, manifest.distance_gate, manifest.threshold_range, sample)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the folder `path`, for `reference.load`."""

@@ -8,6 +8,8 @@ from reference.scoring.risk import HIGHEST_THRESHOLD
 
 REVIEW_ALL = -1.0  # no risk is at or under it
 _GATE_SHARE = 0.005
+# The stream's threshold stays between those that would review these multiples of the plan on normal traffic.
+MOST_REVIEW, LEAST_REVIEW = 2.0, 0.1
 
 
 def upper_quantile(values: Floats, share_above: float, weights: Floats) -> float:
@@ -31,4 +33,13 @@ def threshold_for_rate(doubts: Doubts, gate: float, weights: Floats, review_rate
         return HIGHEST_THRESHOLD if review_rate == 0 else REVIEW_ALL
     rest_share = float(np.average(rest, weights=weights))
     left = max(review_rate - (1 - rest_share), review_rate / 2)
-    return upper_quantile(doubts.risk[rest], min(1, left / rest_share), weights[rest])
+    return upper_quantile(doubts.ranked[rest], min(1, left / rest_share), weights[rest])
+
+
+def threshold_range(doubts: Doubts, gate: float, weights: Floats, review_rate: float) -> tuple[float, float] | None:
+    """How far the stream may move a threshold that was set on these records. A plan of none or all stays as it is."""
+    if review_rate in (0, 1):
+        return None
+    most = min(MOST_REVIEW * review_rate, (1 + review_rate) / 2)
+    lowest, highest = (threshold_for_rate(doubts, gate, weights, rate) for rate in (most, LEAST_REVIEW * review_rate))
+    return lowest, highest

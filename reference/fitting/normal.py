@@ -1,0 +1,72 @@
+"""The traffic that counts as normal. It gives the baseline for drift, and the threshold that meets `review_rate`."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from reference.core.arrays import Bools, Floats
+from reference.data.rows import Rows
+from reference.fitting.calibration import period
+from reference.fitting.scorer import FittedScorer
+from reference.scoring.baseline import Baseline, watched
+from reference.scoring.decision import Doubts
+from reference.scoring.scorer import Scorer
+from reference.scoring.thresholds import threshold_for_rate, threshold_range
+from reference.snapshot.manifest import Normal
+from reference.snapshot.snapshot import Snapshot, sealed
+
+
+class Traffic(NamedTuple):
+    """A random sample that is newer than the reference. Only labels, or an operator, may offer one as normal."""
+
+    rows: Rows
+    source: Literal["reference", "labeled audits", "rebaseline"]
+
+
+class ScoredTraffic(NamedTuple):
+    traffic: Traffic
+    doubts: Doubts
+    measures: dict[str, Floats]
+
+    @classmethod
+    def of(cls, result: FittedScorer, fitted: Rows, random: Bools, newer: Traffic | None) -> "ScoredTraffic":
+        """Without newer traffic, the `random` fitted rows are the sample."""
+        held = result.held_out
+        if newer is None:
+            measures = {name: values[random] for name, values in held.measures.items()}
+            return cls(Traffic(fitted[random], "reference"), held.doubts.take(random), measures)
+        doubts, _, measures = result.scorer.score_all(newer.rows.records)
+        # A record that was also fitted would meet itself, so it takes its out-of-fold scores.
+        places = {name: row for row, name in enumerate(fitted.ids) if held.judged[row]}
+        rows = np.array([places.get(name, -1) for name in newer.rows.ids])
+        doubts = Doubts._make(np.where(rows >= 0, own[rows], new) for own, new in zip(held.doubts, doubts, strict=True))
+        measures = {name: np.where(rows >= 0, held.measures[name][rows], new) for name, new in measures.items()}
+        return cls(newer, doubts, measures)
+
+    def thresholds(self, gate: float, review_rate: float) -> tuple[float, tuple[float, float] | None]:
+        """The threshold that meets the rate, and how far a stream may move it."""
+        given = self.doubts, gate, self.traffic.rows.weights, review_rate
+        return threshold_for_rate(*given), threshold_range(*given)
+
+    def review_rate(self, threshold: float, gate: float) -> float:
+        return round(float(np.average(~self.doubts.accepted(threshold, gate), weights=self.traffic.rows.weights)), 6)
+
+    def baseline(self, scorer: Scorer) -> Baseline:
+        points, _ = scorer.encoder.encode(self.traffic.rows.records)
+        return Baseline.fit(watched(self.doubts, self.measures), self.traffic.rows.weights, points.native)
+
+    def described(self) -> Normal:
+        return Normal(source=self.traffic.source, rows=len(self.traffic.rows), **period(self.traffic.rows))
+
+
+def rebaselined(snapshot: Snapshot, rows: Rows) -> Snapshot:
+    """The same fit, with these records as normal. It must not have been fitted on them."""
+    manifest, gate = snapshot.manifest, snapshot.manifest.distance_gate
+    doubts, _, measures = snapshot.scorer.score_all(rows.records)
+    scored = ScoredTraffic(Traffic(rows, "rebaseline"), doubts, measures)
+    threshold, bounds = manifest.threshold, None
+    if manifest.policy.goes_by_rate(certified=manifest.certified):
+        threshold, bounds = scored.thresholds(gate, manifest.policy.review_rate)
+    expected = manifest.expected.model_copy(update={"review_rate": scored.review_rate(threshold, gate)})
+    changes = {"threshold": threshold, "threshold_range": bounds, "normal": scored.described(), "expected": expected}
+    return sealed(manifest.model_copy(update=changes), snapshot.scorer, scored.baseline(snapshot.scorer))

@@ -1,0 +1,70 @@
+"""Keeps the review rate to its plan when the traffic gets harder or easier, by moving the threshold within bounds.
+
+While the snapshot's own threshold gives the planned rate, as far as chance can tell, it is used unchanged. Once it
+plainly does not, the threshold is set from the latest records, until the snapshot's own would do again.
+"""
+
+import math
+import threading
+
+import numpy as np
+
+from reference.core.arrays import Bools, Floats
+from reference.scoring.decision import Doubts
+from reference.scoring.thresholds import threshold_for_rate
+
+WINDOW = 500  # the records that a moved threshold is set from
+_STEP = 50  # records between changes. It is counted from the start, so the size of a batch changes nothing.
+_LEAST_RECORDS = 100
+_LONG_MEMORY = 5_000  # records, over which a small but lasting excess shows
+_START, _STOP = 4.0, 1.0  # standard errors between the rate and its plan
+
+
+class Pacer:
+    """For one snapshot and one stream. `sample` is the number of records that its threshold was set on."""
+
+    def __init__(self, rate: float, threshold: float, gate: float, bounds: tuple[float, float], sample: int) -> None:
+        self.moving, self.threshold = False, threshold
+        self._rate, self._own, self._gate, self._bounds, self._sample = rate, threshold, gate, bounds, sample
+        self._lock = threading.Lock()
+        self._latest: Doubts | None = None
+        self._seen = 0
+        self._long_doubted = self._long_seen = 0.0
+
+    def thresholds(self, doubts: Doubts, valid: Bools) -> Floats:
+        """The threshold for each record of the next batch, which rests only on the records before it."""
+        rows = np.flatnonzero(valid)
+        with self._lock:
+            thresholds = np.full(len(valid), self.threshold)
+            known = doubts.take(rows)
+            if self._latest is not None:
+                known = Doubts._make(map(np.concatenate, zip(self._latest, known, strict=True)))
+            before = len(known.risk) - len(rows)
+            doubted = np.append(0, np.cumsum(~known.accepted(self._own, self._gate))).tolist()
+            for taken in range(_STEP - self._seen % _STEP, len(rows) + 1, _STEP):
+                self._adjust(known, doubted, before + taken)
+                thresholds[rows[taken : taken + _STEP]] = self.threshold
+            self._seen, self._latest = self._seen + len(rows), known.take(slice(-WINDOW, None))
+        return thresholds
+
+    def _adjust(self, known: Doubts, doubted: list[int], end: int) -> None:
+        """`doubted` counts up the records of `known` that the snapshot's own threshold doubts."""
+        start, fade = max(0, end - WINDOW), 1 - _STEP / _LONG_MEMORY
+        self._long_doubted = self._long_doubted * fade + doubted[end] - doubted[end - _STEP]
+        self._long_seen = self._long_seen * fade + _STEP
+        if end - start < _LEAST_RECORDS:
+            return
+        lately = self._off_plan(doubted[end] - doubted[start], end - start)
+        if self.moving and lately < _STOP:
+            self.moving, self._long_doubted, self._long_seen = False, 0.0, 0.0
+        elif not self.moving:
+            self.moving = max(lately, self._off_plan(self._long_doubted, self._long_seen)) > _START
+        self.threshold = self._own
+        if self.moving:
+            wanted = threshold_for_rate(known.take(slice(start, end)), self._gate, np.ones(end - start), self._rate)
+            self.threshold = min(max(wanted, self._bounds[0]), self._bounds[1])
+
+    def _off_plan(self, doubted: float, records: float) -> float:
+        """In standard errors. On the arcsine scale, a share's variance depends only on the number of records."""
+        gap = 2 * abs(math.asin(math.sqrt(min(1, doubted / records))) - math.asin(math.sqrt(self._rate)))
+        return gap / math.sqrt(1 / records + 1 / self._sample)
