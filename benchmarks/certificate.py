@@ -87,7 +87,8 @@ def draw(scenario: Scenario, rng: np.random.Generator) -> Rows:
     nothing, unknown = np.full(count, None), np.full(count, np.nan)
     numbers = np.column_stack([u[source], np.arange(count) % scenario.group_size])
     predictions = classes[(rare != wrong)[source].astype(int)]
-    batch = Batch(numbers, np.empty((count, 0), object), predictions, unknown, unknown, nothing)
+    no_costs = np.empty((count, 0))
+    batch = Batch(numbers, np.empty((count, 0), object), predictions, unknown, unknown, no_costs, no_costs, nothing)
     groups = u.astype(str).astype(object)[source] if scenario.group_size > 1 else nothing
     labels, sampled = classes[rare[source].astype(int)], np.ones(count, bool)
     return Rows(batch, labels, nothing, row_names(nothing), groups, nothing, np.ones(count), sampled, unknown, sampled)
@@ -96,7 +97,10 @@ def draw(scenario: Scenario, rng: np.random.Generator) -> Rows:
 def certified(scenario: Scenario, rows: Rows):
     fitted, calibration = split(without_copies(rows)[0])
     risk, none = scenario.risk(calibration.records.numbers[:, 0]), np.zeros(len(calibration), bool)
-    wrong, doubts = calibration.records.predictions != calibration.labels, Doubts(risk, np.zeros(len(risk)), none, none)
+    wrong, doubts = (
+        calibration.records.predictions != calibration.labels,
+        Doubts(risk, np.zeros(len(risk)), none, none, np.zeros(len(risk))),
+    )
     return certify(scenario.risk(fitted.records.numbers[:, 0]), doubts, 1.0, wrong, calibration.labels, scenario.policy)
 
 

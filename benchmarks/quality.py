@@ -14,28 +14,10 @@ from joblib import Parallel, delayed
 from mapie.risk_control import BinaryClassificationController
 from sklearn.neighbors import NearestNeighbors
 
-import reference
-from benchmarks.cases import DATA_SETS, MODELS, Case, make_case, read
+from benchmarks.cases import DATA_SETS, MODELS, Case, geometric_mean, make_case, monitor, read
 from reference.stats.risk_coverage import augrc
 
 MAX_MISS = 0.4
-
-
-def monitor(case: Case, **policy) -> tuple[reference.Snapshot, reference.Verdicts]:
-    known, traffic = case.reference, case.traffic
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        snapshot = reference.fit(
-            known.features,
-            known.labels,
-            prediction=known.predictions,
-            probabilities=known.probabilities,
-            classes=case.classes,
-            ids=known.features.index.to_numpy(),
-            **policy,
-        )
-    outputs = {"prediction": traffic.predictions, "probabilities": traffic.probabilities, "classes": case.classes}
-    return snapshot, snapshot.score(traffic.features, **outputs)
 
 
 def trust_score(case: Case) -> np.ndarray:
@@ -92,7 +74,7 @@ def usual_case(folder: Path, name: str, kind: str, shuffle: int) -> dict:
 
 
 def thinned_case(folder: Path, name: str, kind: str, shuffle: int) -> dict:
-    case = make_case(read(folder, name), kind, shuffle, thinned=True)
+    case = make_case(read(folder, name), kind, shuffle, rare=True)
     rare = min(case.classes, key=lambda label: (case.reference.labels == label).sum())
     positive, wrong = case.traffic.labels == rare, case.traffic.wrong
     snapshot, verdicts = monitor(case)
@@ -116,10 +98,6 @@ def by_case(runs: pd.DataFrame, ratios: list[str]) -> pd.DataFrame:
     cases = runs.groupby(["set", "model"], sort=False).mean(numeric_only=True)
     cases[ratios] = cases[ratios].div(cases.pop("top"), axis=0)
     return cases
-
-
-def geometric_mean(values: pd.Series) -> float:
-    return float(np.exp(np.log(values).mean()))
 
 
 def report_usual(runs: pd.DataFrame) -> None:

@@ -5,11 +5,12 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from reference.core.errors import InputError
 from reference.core.options import Options
 from reference.fitting.fit import fit_table
 from reference.snapshot.snapshot import Snapshot
 from reference.tables.outputs import with_columns, with_outputs
-from reference.tables.table import as_table
+from reference.tables.table import Table, as_table
 
 
 def fit(
@@ -23,13 +24,15 @@ def fit(
     ids: Any = None,
     group: Any = None,
     weight: Any = None,
+    training: tuple[Any, Any] | None = None,
     **settings: Any,
 ) -> Snapshot:
     """Fit a snapshot on labeled rows: a random sample of traffic that the model was not trained on.
 
     `X` is a data frame, a mapping of columns or a 2-D array, whose columns are then named x0, x1, ... Give the model's
     outputs as `prediction`, with `probabilities` (columns named by class, or an array and `classes`) or `confidence`.
-    Without them the snapshot judges its own surrogate. docs/library.md describes the other arguments.
+    Without them the snapshot judges its own surrogate. `training` is (X, y) of the rows that the model was trained on.
+    docs/library.md describes the other arguments.
 
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
@@ -39,15 +42,27 @@ def fit(
     (['accept', 'review', 'review'], '0')
     """
     _SIGNATURE.bind(X, y, **settings)  # a TypeError for a misspelt name, as from any function
-    table = with_outputs(as_table(X), prediction, probabilities, classes, confidence)
+    features = _features(X, y)
+    table = with_outputs(features, prediction, probabilities, classes, confidence)
     table = with_columns(table, label=y, id=ids, _group=group, _weight=weight)
     options = Options.of(
         group=None if group is None else "_group", weight=None if weight is None else "_weight", **settings
     )
-    snapshot, _ = fit_table(table, options)
+    snapshot, _ = fit_table(table, options, training=None if training is None else _training_table(training, features))
     for warning in snapshot.manifest.warnings:
         warnings.warn(warning, stacklevel=2)
     return snapshot
+
+
+def _features(X: Any, y: Any) -> Table:
+    """With no X, the model's outputs and the labels are all that there is."""
+    return as_table(X if X is not None else {"label": list(y)})
+
+
+def _training_table(training: tuple[Any, Any], features: Table) -> Table:
+    if not isinstance(training, tuple | list) or len(training) != 2:
+        raise InputError("training must be a pair, (X, y).")
+    return with_columns(as_table(training[0], "training", list(features.columns)), label=training[1])
 
 
 def _with_settings(signature: inspect.Signature) -> inspect.Signature:

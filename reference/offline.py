@@ -11,7 +11,9 @@ from reference.data.splits import unit_hashes
 from reference.fitting.calibration import Skipped
 from reference.fitting.fit import fit_rows, fit_table
 from reference.fitting.normal import Traffic, rebaselined
-from reference.fitting.scorer import Progress, has_outputs
+from reference.fitting.out_of_fold import Progress
+from reference.fitting.scorer import has_outputs
+from reference.fitting.training import fit_training, training_from_file
 from reference.tables.files import read_table
 from reference.tables.table import Table
 
@@ -33,6 +35,7 @@ __all__ = [
     "evaluation_tables",
     "fit_rows",
     "fit_table",
+    "fit_training",
     "has_outputs",
     "labeled_rows",
     "measure_rows",
@@ -42,5 +45,6 @@ __all__ = [
     "row_names",
     "run_study",
     "study_tables",
+    "training_from_file",
     "unit_hashes",
 ]

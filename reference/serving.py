@@ -1,11 +1,11 @@
 """The service's door to scoring: a snapshot, the records that it takes, and what it says of them."""
 
 from reference.data.batch import Batch, Served, make_batch
-from reference.measures.encoding import Value
+from reference.measures.encoding.encoder import Value
 from reference.measures.evidence import MEASURES
 from reference.scoring.baseline import watched
-from reference.scoring.decision import REASONS
-from reference.scoring.drift import DriftWatch
+from reference.scoring.decision import HIGH_STAKES, REASONS
+from reference.scoring.drift import DriftWatch, latest_change
 from reference.scoring.pacing import Pacer
 from reference.scoring.scorer import CHUNK, Scores
 from reference.scoring.verdicts import Verdicts
@@ -16,6 +16,7 @@ from reference.snapshot.stored import ARRAYS, MANIFEST
 __all__ = [
     "ARRAYS",
     "CHUNK",
+    "HIGH_STAKES",
     "MANIFEST",
     "MEASURES",
     "REASONS",
@@ -29,6 +30,7 @@ __all__ = [
     "Value",
     "Verdicts",
     "from_files",
+    "latest_change",
     "load",
     "make_batch",
     "watched",

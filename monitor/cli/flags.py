@@ -8,8 +8,16 @@ import typer
 from reference.core import InputError, quoted
 from reference.offline import Table, read_table
 
-READING = ("label", "ignore", "categorical", "distance", "seed")  # the options of every command that reads a reference
+READING = (
+    "label",
+    "ignore",
+    "categorical",
+    "text",
+    "distance",
+    "seed",
+)  # the options of every command that reads a reference
 Reference = Annotated[Path, typer.Argument(metavar="REFERENCE", help="Labeled rows: CSV, JSON Lines or Parquet.")]
+Training = Annotated[Path | None, typer.Option(metavar="FILE", help="The model's training rows: features and labels.")]
 Config = Annotated[Path | None, typer.Option(help="A TOML file of settings. HARDNESS_* variables override it.")]
 Encoding = Annotated[str | None, typer.Option(help="The file's text encoding, if it is not UTF-8.")]
 Decimal = Annotated[str | None, typer.Option(metavar="MARK", help='"," or ".". Allows thousands separators.')]

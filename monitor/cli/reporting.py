@@ -23,5 +23,5 @@ def print_grids(grids: Iterable["Grid"]) -> None:
     for grid in grids:
         if grid.rows:
             print_table(grid.title, grid.header, grid.rows)
-            if grid.note:
-                print(textwrap.fill(grid.note, 100, initial_indent="  ", subsequent_indent="  "), end="\n\n")
+            for note in filter(None, (grid.note, *grid.remarks)):
+                print(textwrap.fill(note, 100, initial_indent="  ", subsequent_indent="  "), end="\n\n")

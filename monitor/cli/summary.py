@@ -13,14 +13,15 @@ _RISK = {"combined": "all signals combined", "confidence": "the model's confiden
 def print_summary(manifest: Manifest) -> None:
     expected, policy = manifest.expected, manifest.policy
     accepted_error = "none accepted" if expected.accepted_error is None else f"{expected.accepted_error:.1%}"
+    training = f" and {manifest.training_rows:,} training rows" if manifest.training_rows else ""
     lines = [
         (
             "Fitted on",
-            f"{manifest.rows:,} rows, {len(manifest.inputs.features)} features, {manifest.distance} distance",
+            f"{manifest.rows:,} rows{training}, {len(manifest.inputs.features)} features, {manifest.distance} distance",
         ),
         ("Judges", _JUDGES[manifest.judges]),
         ("Risk from", _RISK[manifest.risk_model]),
-        ("Threshold", "every record is reviewed" if manifest.threshold < 0 else f"risk {manifest.threshold:.4g}"),
+        ("Threshold", _threshold(manifest)),
         ("Expected review", f"{expected.review_rate:.1%} of records"),
         (
             "Expected error",
@@ -28,6 +29,14 @@ def print_summary(manifest: Manifest) -> None:
         ),
         ("Certified", _certificate(manifest)),
     ]
+    if expected.cost is not None:
+        lines.insert(
+            -1,
+            (
+                "Expected cost",
+                f"{expected.accepted_cost:,.4g} a record gets through, of {expected.cost:,.4g} with no review",
+            ),
+        )
     if manifest.model_version:
         lines.insert(2, ("Model version", manifest.model_version))
     print_table(f"Snapshot {manifest.id}", None, lines)
@@ -37,6 +46,15 @@ def print_summary(manifest: Manifest) -> None:
         ["class", "expected", "max_miss"],
         [(name, f"{miss:.1%}", policy.max_miss.get(name, "")) for name, miss in worst],
     )
+
+
+def _threshold(manifest: Manifest) -> str:
+    risk, cost = manifest.threshold, manifest.cost_threshold
+    if min(risk, cost or 0) < 0:
+        return "every record is reviewed"
+    if cost is None:
+        return f"risk {risk:.4g}"
+    return f"risk {risk:.4g} and expected cost {cost:,.4g}" if manifest.certified else f"expected cost {cost:,.4g}"
 
 
 def _certificate(manifest: Manifest) -> str:

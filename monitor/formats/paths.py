@@ -43,6 +43,8 @@ class Paths:
             raise InputError(f'"{self._settings.features}" {problem}')
         if len(features) > MAX_FEATURES:
             raise InputError(f"the record has {len(features):,} features; the limit is {MAX_FEATURES:,}")
+        if type(probabilities) in (float, int) and 0 < len(self._settings.classes) <= 2:
+            probabilities = [probabilities]
         if type(probabilities) is list:
             probabilities = by_class(probabilities, self._settings.classes)
         if version is not None:
@@ -65,6 +67,8 @@ def to_record(document: Any, default_id: str) -> Record:
 def by_class(probabilities: list[Any], classes: Sequence[str]) -> dict[str, Any]:
     if not classes:
         raise InputError("the probabilities are an array: name their order in input.classes")
+    if len(probabilities) == 1 and len(classes) == 2:  # one score is the second class's
+        return {classes[1]: probabilities[0]}
     if len(probabilities) != len(classes):
         raise InputError(f"there are {len(probabilities)} probabilities, and input.classes names {len(classes)}")
     return dict(zip(classes, probabilities, strict=True))

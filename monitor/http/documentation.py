@@ -16,7 +16,7 @@ class Record(BaseModel):
     probabilities: dict[str, float] | None = Field(None, description="By class.")
     confidence: float | None = Field(None, description="Of the served class, in place of probabilities.")
     model_version: str | None = None
-    context: Any = Field(None, description="Never scored; shown to reviewers.")
+    context: Any = Field(None, description="Shown to reviewers. It may hold an amount that scales a cost.")
 
 
 def _verdict_schema() -> dict[str, Any]:

@@ -23,7 +23,7 @@ def batch_of_records(records: Sequence[Record], schema: Schema) -> Batch:
 
     names, place = schema.names, {name: at for at, name in enumerate(schema.positions)}
     places = [place[name] for name in names]
-    values_of = itemgetter(*names) if len(names) > 1 else lambda features: (features[names[0]],)
+    values_of = itemgetter(*names) if len(names) > 1 else lambda features: [features[name] for name in names]
     cells: list[Any] = []
     for row, record in enumerate(records):
         features = record.features
@@ -47,7 +47,14 @@ def batch_of_records(records: Sequence[Record], schema: Schema) -> Batch:
         probabilities,
         classes,
     )
-    return make_batch(schema, grid[:, :numeric], grid[:, numeric:], served, errors)
+    amounts = {name: objects([_amount(record, name) for record in records]) for name in schema.amounts}
+    return make_batch(schema, grid[:, :numeric], grid[:, numeric:], served, errors, amounts)
+
+
+def _amount(record: Record, name: str) -> Any:
+    """For an amount that the snapshot does not read as a feature, or that the record lacks as one."""
+    places = (place for place in (record.features, record.context) if isinstance(place, dict))
+    return next((place[name] for place in places if place.get(name) is not None), None)
 
 
 def _usable_shares(given: Any, row: int, errors: Cells) -> dict[str, Any]:

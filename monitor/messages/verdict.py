@@ -10,7 +10,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import fields
 
 from reference.core import Cells, Ints
-from reference.serving import REASONS, Manifest, Verdicts
+from reference.serving import HIGH_STAKES, REASONS, Manifest, Verdicts
 
 DECISIONS = ("accept", "review", "unreviewed", "invalid")
 
@@ -26,7 +26,9 @@ class Verdict(Struct, kw_only=True, gc=False):
     version: Annotated[int, Meta(description="Of this format.")] = 1
     id: Annotated[str, Meta(description="The record's id.")]
     decision: Annotated[str, _one_of(*DECISIONS), Meta(description="Trust only accept.")]
-    reasons: Annotated[list[Annotated[str, _one_of(*REASONS)]], Meta(description="Why the record is doubtful.")]
+    reasons: Annotated[
+        list[Annotated[str, _one_of(*REASONS, HIGH_STAKES)]], Meta(description="Why the record is doubtful.")
+    ]
     audit: Annotated[bool, Meta(description="Whether the random audit picked it, whatever the decision.")]
     risk: Annotated[float | None, Meta(description="The probability that the prediction is wrong.")]
     threshold: Annotated[float, Meta(description="The highest risk that is accepted.")] = 0.0
@@ -37,6 +39,10 @@ class Verdict(Struct, kw_only=True, gc=False):
     model_version: Annotated[str | None, Meta(description="The record's.")] = None
     scored_at: Annotated[str, Meta(description="In UTC.", extra_json_schema={"format": "date-time"})]
     measures: Annotated[dict[str, float] | None, Meta(description="The hardness measures, by name.")]
+    expected_cost: Annotated[
+        float | UnsetType | None,
+        Meta(description="With costs: what accepting it costs on average. Null if an amount is missing or negative."),
+    ] = UNSET
     error: Annotated[str | UnsetType, Meta(description="Why the record is invalid.")] = UNSET
 
 

@@ -2,102 +2,124 @@
 
 import numpy as np
 
+from reference.analysis.conclusion import about_classes, about_costs, about_errors, compare
 from reference.analysis.findings import (
+    COST_RATES,
     COVERAGES,
+    EXPECTED_COST,
+    PROBABILITY_COST,
     REVIEW_RATES,
     RISK,
     Bin,
     Calibration,
     ClassResult,
-    Cost,
+    Comparison,
+    CostRemoved,
     Evaluation,
-    Gain,
     Ranking,
 )
+from reference.analysis.targets import error_targets
 from reference.core.arrays import Bools, Floats
 from reference.core.options import Options
-from reference.core.schema import Schema
 from reference.data.roles import Roles
 from reference.data.rows import Rows
 from reference.data.splits import folds
-from reference.fitting.calibration import certificate_for, set_aside
+from reference.fitting.baseline import with_training
+from reference.fitting.costs import HeldOutCosts
 from reference.fitting.fit import prepared
-from reference.fitting.scorer import FittedScorer, Progress, fit_scorer, silent
+from reference.fitting.out_of_fold import Progress, silent
+from reference.fitting.plan import planned
+from reference.fitting.scorer import FittedScorer, HeldOut, fit_scorer
 from reference.measures.evidence import MEASURES
 from reference.measures.trees import Trees, best_pruning
+from reference.scoring.baseline import Baseline
 from reference.scoring.signals import CONFIDENCE
-from reference.scoring.thresholds import distance_gate, threshold_for_rate
-from reference.snapshot.manifest import Certificate
-from reference.stats.risk_coverage import Curve, advantage, augrc
+from reference.scoring.thresholds import distance_gate
+from reference.scoring.training import Training
+from reference.stats.comparison import least_share
+from reference.stats.risk_coverage import Curve, augrc
 
-_TARGETS, _TARGETS_SHOWN = (0.3, 0.2, 0.15, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001), 5
 _BINS = 10
-_CLEAR = 2.0  # standard errors
 _FEW_ERRORS = 30
 _PRUNING_ROWS = 10_000
+_BAD_MISS = 0.25
 
 
-def evaluate_rows(rows: Rows, roles: Roles, options: Options, progress: Progress = silent) -> Evaluation:
-    rows, options, warnings = prepared(rows, options)
-    result = fit_scorer(rows, roles.schema, options, lambda step, done: progress(step, 0.6 * done))
-    held, outputs = result.held_out, result.scorer.assessor.outputs
+def evaluate_rows(
+    rows: Rows, roles: Roles, options: Options, progress: Progress = silent, training: Training | None = None
+) -> Evaluation:
+    rows, options, training, warnings = prepared(rows, roles.schema, options, training)
+    result = fit_scorer(rows, roles.schema, options, lambda step, done: progress(step, 0.6 * done), training)
+    held, outputs, rate = result.held_out, result.scorer.assessor.outputs, options.review_rate
     judged = rows[held.judged]
     wrong, weights = held.wrong[held.judged], judged.weights
-    error = float(np.average(wrong, weights=weights))
 
     probabilities = {RISK: held.cross_validated_risk[held.judged]}
     if outputs in ("confidence", "probabilities"):
         probabilities[CONFIDENCE] = 1 - judged.records.confidence
-    measures = held.measures | _held_out_tree_measures(rows, result, options.seed)
-    measures["svm_margin"] = -measures["svm_margin"]  # the one measure on which lower is harder
-    doubts = probabilities | {name: measures[name][held.judged] for name in MEASURES}
+    doubts = probabilities | {name: own[held.judged] for name, own in _measures(rows, result, options.seed).items()}
     curves = {name: Curve.of(doubt, wrong, weights) for name, doubt in doubts.items()}
     scores = {
         name: Ranking(
             augrc=augrc(doubts[name], wrong, weights),
-            caught={f"{rate:g}": curve.caught(rate) for rate in REVIEW_RATES},
+            caught=_caught(curve, rate),
             accepted_error=curve.accepted_error(COVERAGES).round(6).tolist(),
         )
         for name, curve in curves.items()
     }
-
-    targets = [target for target in _TARGETS if target < error][:_TARGETS_SHOWN]
-    certificates = _certificates(
-        rows, roles.schema, options, targets, lambda step, done: progress(f"Certificates: {step}", 0.6 + 0.4 * done)
-    )
-    costs = [
-        Cost(
-            max_error=target,
-            observed=curves[RISK].review_rate_for(target),
-            observed_with_confidence=curves[CONFIDENCE].review_rate_for(target) if CONFIDENCE in curves else None,
-            certified=review_rate,
-            labels_needed=certificate.labels_needed,
-            reason=certificate.reason,
-        )
-        for target, (review_rate, certificate) in zip(targets, certificates, strict=True)
-    ]
-
-    gate = distance_gate(held.doubts.distance, rows.weights, options.review_rate)
-    decisive = held.doubts.take(held.judged)._replace(risk=probabilities[RISK])
-    accepted = decisive.accepted(threshold_for_rate(decisive, gate, weights, options.review_rate), gate)
-    gain = _gain(result, probabilities, wrong, weights)
+    if result.scorer.risk_model.names == [CONFIDENCE]:  # the two then differ only by the noise of the folds
+        caught = curves[CONFIDENCE].caught(rate)
+        errors, scores[RISK] = Comparison(monitor=caught, peer=caught, gain="none"), scores[CONFIDENCE]
+        curves[RISK] = curves[CONFIDENCE]
+    else:
+        errors = compare(probabilities[RISK], probabilities.get(CONFIDENCE), 1.0 * wrong, weights, rate)
+    costs = _cost_removed(held.costs, held.judged, rows.weights, rate, CONFIDENCE in curves) if held.costs else None
+    classes = _classes(judged, wrong, _accepted(held, rows.weights, options))
+    paragraphs = [about_classes(classes, rate), about_costs(costs.at_review_rate, rate) if costs else ""]
+    if not costs or outputs == "none":  # with costs, records are not reviewed in order of risk
+        paragraphs.append(about_errors(errors, scores, rate, surrogate=outputs == "none"))
     if wrong.sum() < _FEW_ERRORS:
         warnings.append(f"The reference holds only {wrong.sum()} errors, so these figures are rough. Label more rows.")
+    if training:
+        baseline = Baseline.fit({}, rows.weights, result.scorer.encoder.encode(rows.records)[0].native)
+        warnings += with_training(baseline, result.scorer, roles.schema, rows.weights)[1]
+
+    def later(step: str, done: float) -> None:
+        progress(f"Certificates: {step}", 0.6 + 0.4 * done)
+
     return Evaluation(
         judges="surrogate" if outputs == "none" else "model",
         rows=len(judged),
         errors=int(wrong.sum()),
-        error=error,
-        gain=gain,
-        conclusion=_conclusion(gain, scores, surrogate=outputs == "none"),
+        error=float(np.average(wrong, weights=weights)),
+        weighted=bool(options.weight),
+        training_rows=len(training.row_names) if training else 0,
+        gain=errors.gain,
+        at_review_rate=errors,
+        cost_removed=costs,
+        conclusion="\n\n".join(filter(None, paragraphs)),
         scores=scores,
-        costs=costs,
+        costs=error_targets(rows, roles.schema, options, training, curves, later),
         certificate_level=options.certificate_level,
         calibration={name: _calibration(values, wrong, weights) for name, values in probabilities.items()},
-        review_rate=options.review_rate,
-        classes=_classes(judged, wrong, accepted),
+        review_rate=rate,
+        classes=classes,
         warnings=[*roles.warnings, *result.warnings, *warnings],
     )
+
+
+def _caught(curve: Curve, asked: float) -> dict[str, float | None]:
+    return {f"{rate:g}": curve.caught(rate) for rate in sorted({*REVIEW_RATES, asked})}
+
+
+def _measures(rows: Rows, result: FittedScorer, seed: int) -> dict[str, Floats]:
+    """Each as a doubt. There are none without features."""
+    if not (measures := dict(result.held_out.measures)):
+        return {}
+    if not result.scorer.training:
+        measures |= _held_out_tree_measures(rows, result, seed)
+    measures["svm_margin"] = -measures["svm_margin"]  # the one measure on which lower is harder
+    return {name: measures[name] for name in MEASURES}
 
 
 def _held_out_tree_measures(rows: Rows, result: FittedScorer, seed: int) -> dict[str, Floats]:
@@ -114,61 +136,27 @@ def _held_out_tree_measures(rows: Rows, result: FittedScorer, seed: int) -> dict
     return measures
 
 
-def _certificates(
-    rows: Rows, schema: Schema, options: Options, targets: list[float], progress: Progress
-) -> list[tuple[float | None, Certificate]]:
-    """The review rate that `fit --max-error` would report for each target, from one fit for all of them."""
-    fitted, calibration = set_aside(rows, schema.outputs, options)
-    if not targets or len(fitted) == len(rows):
-        reason = "A weighted reference is not a random sample of traffic." if options.weight else "Too few rows."
-        return [(None, Certificate(calibration_rows=0, reason=reason))] * len(targets)
-    result = fit_scorer(fitted, schema, options, progress)
-    held, results = result.held_out, []
-    gate, own = distance_gate(held.doubts.distance, fitted.weights, options.review_rate), held.doubts.take(held.judged)
-    for target in targets:
-        aimed = options.model_copy(update={"max_error": target})
-        threshold, certificate = certificate_for(result.scorer, own.risk, calibration, gate, aimed)
-        results.append((None if threshold is None else float(np.mean(~own.accepted(threshold, gate))), certificate))
-    return results
+def _accepted(held: HeldOut, weights: Floats, options: Options) -> Bools:
+    """Which of the judged rows the whole rule accepts, by scores that did not see them."""
+    gate = distance_gate(held.doubts.distance, weights, options.review_rate)
+    cost = held.costs.expected if held.costs else held.doubts.expected_cost
+    doubts = held.doubts._replace(risk=held.cross_validated_risk, expected_cost=cost).take(held.judged)
+    return planned(doubts, gate, weights[held.judged], options).accept(doubts)
 
 
-def _gain(result: FittedScorer, probabilities: dict[str, Floats], wrong: Bools, weights: Floats) -> Gain:
-    if CONFIDENCE not in probabilities:
-        return "unknown"
-    lead = advantage(probabilities[RISK], probabilities[CONFIDENCE], wrong, weights)
-    if result.scorer.risk_model.names == [CONFIDENCE] or lead <= 0:
-        return "none"
-    return "clear" if lead >= _CLEAR else "unclear"
-
-
-def _conclusion(gain: Gain, scores: dict[str, Ranking], *, surrogate: bool) -> str:
-    caught = {name: score.caught["0.1"] for name, score in scores.items()}
-    if caught[RISK] is None:
-        return "No held-out prediction is wrong, so there is nothing to rank."
-    if gain == "none":
-        return (
-            "The monitor adds nothing over the model's confidence in ranking this reference's errors. "
-            "What it still gives is a calibrated risk, the distance gate and a certificate."
-        )
-    found = f"Reviewing 10% of records catches {caught[RISK]:.0%} of the"
-    if surrogate:
-        return (
-            f"{found} errors of the monitor's own SVM, which says nothing of your model. "
-            "To judge that, add its predictions on rows that it was not trained on."
-        )
-    if gain == "unknown":
-        return (
-            f"{found} model's errors, where a random sample catches 10%. "
-            "Add the model's confidence or probabilities to see whether the monitor beats them."
-        )
-    lower = 1 - scores[RISK].augrc / scores[CONFIDENCE].augrc
-    opening = {
-        "clear": "The monitor finds errors better than the model's confidence does.",
-        "unclear": "The monitor may add nothing over the model's confidence: its lead is within sampling noise.",
-    }[gain]
-    return (
-        f"{opening} {found} errors, against {caught[CONFIDENCE]:.0%} by confidence. "
-        f"Averaged over all review rates, {lower:.0%} fewer errors get through."
+def _cost_removed(
+    costs: HeldOutCosts, judged: Bools, weights: Floats, rate: float, has_peer: bool
+) -> CostRemoved | None:
+    if not (known := judged & ~np.isnan(costs.incurred)).any():
+        return None
+    incurred, weights = costs.incurred[known], weights[known]
+    doubts = {EXPECTED_COST: costs.expected[known]} | ({PROBABILITY_COST: costs.by_model[known]} if has_peer else {})
+    curves = {name: Curve.of(doubt, incurred, weights) for name, doubt in doubts.items()}
+    return CostRemoved(
+        mean_cost=float(np.average(incurred, weights=weights)),
+        at_review_rate=compare(doubts[EXPECTED_COST], doubts.get(PROBABILITY_COST), incurred, weights, rate),
+        removed={name: _caught(curve, rate) for name, curve in curves.items()},
+        curves={name: [round(curve.caught(own) or 0, 6) for own in COST_RATES] for name, curve in curves.items()},
     )
 
 
@@ -190,8 +178,16 @@ def _classes(rows: Rows, wrong: Bools, accepted: Bools) -> list[ClassResult]:
     names, codes = rows.coded()
     mass = np.bincount(codes, rows.weights)
     shares = (np.bincount(codes, rows.weights * holds) / mass for holds in (wrong, ~accepted, wrong & accepted))
+    bad = max(_BAD_MISS, 2 * float(np.average(wrong & accepted, weights=rows.weights)))
     results = [
-        ClassResult(name=name, rows=count, error=error, reviewed=reviewed, miss=miss)
+        ClassResult(
+            name=name,
+            rows=count,
+            error=error,
+            reviewed=reviewed,
+            miss=miss,
+            badly_served=least_share(miss, count) > bad,
+        )
         for name, count, error, reviewed, miss in zip(names, np.bincount(codes), *shares, strict=True)
     ]
     return sorted(results, key=lambda result: -result.miss)

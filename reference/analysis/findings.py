@@ -6,9 +6,10 @@ import numpy as np
 
 from reference.core.schema import Frozen
 
-RISK = "risk"
+RISK, EXPECTED_COST, PROBABILITY_COST = "risk", "expected_cost", "probability_times_cost"
 REVIEW_RATES = (0.01, 0.05, 0.1, 0.2)
 COVERAGES = np.arange(1, 101) / 100
+COST_RATES = np.arange(101) / 200
 
 Gain = Literal["clear", "unclear", "none", "unknown"]
 
@@ -19,7 +20,7 @@ class Ranking(Frozen):
     accepted_error: list[float]  # at each of COVERAGES
 
 
-class Cost(Frozen):
+class Target(Frozen):
     """The review rates that an error target takes. The observed ones are chosen in hindsight, and promise nothing."""
 
     max_error: float
@@ -27,7 +28,26 @@ class Cost(Frozen):
     observed_with_confidence: float | None
     certified: float | None
     labels_needed: int | None
+    may_need_more: bool  # `labels_needed` is only the least that could do
     reason: str | None  # why it is not certified
+
+
+class Comparison(Frozen):
+    """The share of the errors, or of their cost, that is reviewed: by the monitor, and by the model's own outputs."""
+
+    monitor: float | None  # None if there is nothing to catch
+    peer: float | None = None
+    interval: tuple[float, float] | None = None  # of monitor − peer, at 95%
+    gain: Gain
+
+
+class CostRemoved(Frozen):
+    """Of the rows whose amounts are known."""
+
+    mean_cost: float  # for each record, with no review
+    at_review_rate: Comparison
+    removed: dict[str, dict[str, float | None]]  # for EXPECTED_COST and PROBABILITY_COST, by review rate
+    curves: dict[str, list[float]]  # the same, at each of COST_RATES
 
 
 class Bin(Frozen):
@@ -48,6 +68,7 @@ class ClassResult(Frozen):
     error: float
     reviewed: float
     miss: float  # wrong and accepted
+    badly_served: bool  # its miss is surely over a quarter, and over twice that of all rows
 
 
 class Evaluation(Frozen):
@@ -55,12 +76,16 @@ class Evaluation(Frozen):
     rows: int
     errors: int
     error: float
-    gain: Gain  # over the model's confidence
-    conclusion: str
+    weighted: bool
+    training_rows: int
+    gain: Gain  # over the model's confidence, at `review_rate`
+    at_review_rate: Comparison
+    cost_removed: CostRemoved | None
+    conclusion: str  # its paragraphs are apart by a blank line
     scores: dict[str, Ranking]
-    costs: list[Cost]
+    costs: list[Target]
     certificate_level: float
     calibration: dict[str, Calibration]
-    review_rate: float  # the one that `classes` is for
+    review_rate: float  # the one that was asked for
     classes: list[ClassResult]
     warnings: list[str]

@@ -13,8 +13,8 @@ from reference.core.errors import InputError, quoted
 from reference.core.options import Distance, Flag, Options
 from reference.core.schema import Schema
 from reference.data.rows import ROW_ID_PREFIX, Rows, labeled_rows
-from reference.fitting.scorer import Progress, silent
-from reference.measures.encoding import Encoder, Points
+from reference.fitting.out_of_fold import Progress, silent
+from reference.measures.encoding.encoder import Encoder, Points
 from reference.measures.evidence import Measures
 from reference.measures.likelihood import likelihood_difference
 from reference.measures.mahalanobis import Mahalanobis
@@ -124,7 +124,9 @@ def measure_rows(rows: Rows, schema: Schema, options: MeasureOptions, progress: 
 def fit_measures(
     rows: Rows, labels: Ints, classes: int, schema: Schema, options: Options
 ) -> tuple[Encoder, Points, Measures]:
-    encoder = Encoder.fit(rows.records, schema, options.distance)
+    if not schema.features:
+        raise InputError("The table has no usable feature column, so there is nothing to measure.")
+    encoder = Encoder.fit(rows.records, schema, options.distance, labels, options.seed)
     points, _ = encoder.encode(rows.records)
     pruning = best_pruning(points.native, labels)
     fitted = Measures.fit(

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from reference.analysis.label_quality import fit_measures, own_measures
+from reference.analysis.label_quality import copy_warnings, fit_measures, own_measures
 from reference.core.arrays import Floats, Ints, chunks
 from reference.core.errors import InputError
 from reference.core.options import Options
 from reference.core.schema import Schema
 from reference.data.rows import Rows, labeled_rows
-from reference.fitting.scorer import Progress, silent
-from reference.measures.encoding import Points
+from reference.fitting.out_of_fold import Progress, silent
+from reference.measures.encoding.encoder import Points
 from reference.measures.meta import PAPER_MEASURES, MetaModels
 from reference.scoring.scorer import CHUNK
 from reference.tables.table import Table, as_table
@@ -45,7 +45,7 @@ class Subject:
         shuffled = np.random.default_rng(options.seed).permutation(len(rows))
         fold_of = np.empty(len(rows), np.intp)
         fold_of[shuffled[np.argsort(rows.coded()[1][shuffled], kind="stable")]] = np.arange(len(rows)) % count
-        return cls(name, rows, roles.schema, fold_of, roles.warnings)
+        return cls(name, rows, roles.schema, fold_of, [*roles.warnings, *copy_warnings(rows)])
 
 
 @dataclass(frozen=True)

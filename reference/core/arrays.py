@@ -68,3 +68,9 @@ def squash(values: Floats) -> Floats:
     """sign(x) · log(1 + |x|): keeps the order and tames heavy tails."""
     squashed: Floats = np.copysign(np.log1p(np.abs(values)), values)
     return squashed
+
+
+def unit_length(vectors: Floats) -> Floats:
+    """Each row scaled to length 1. A row of zeros stays so."""
+    scaled: Floats = vectors / np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-100)[:, None]
+    return scaled

@@ -11,6 +11,7 @@ from reference.core.errors import InputError
 from reference.core.values import as_name
 
 Distance = Literal["euclidean", "cosine", "gower"]
+Price = Annotated[float, Field(ge=0, le=1e15)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 
@@ -39,8 +40,15 @@ class Policy(_Choices):
         Literal["review_rate", "review_all"], Flag("What to do if a target cannot be certified.")
     ] = "review_rate"
     support_vector_rule: Annotated[bool, Flag("Accept only beyond every support vector of a linear SVM.")] = False
+    costs: Annotated[
+        dict[str, Price],
+        Flag("What a wrong prediction costs when the truth is CLASS; 1 by default.", "CLASS=C", "cost"),
+    ] = Field(default={})
+    cost_scale: Annotated[dict[str, str], Flag("Multiply that cost by this column.", "CLASS=COLUMN")] = Field(
+        default={}
+    )
 
-    @field_validator("max_miss", mode="before")
+    @field_validator("max_miss", "costs", "cost_scale", mode="before")
     @classmethod
     def _name_classes(cls, targets: Any) -> Any:
         if hasattr(targets, "items"):
@@ -50,6 +58,11 @@ class Policy(_Choices):
     @property
     def has_target(self) -> bool:
         return self.max_error is not None or bool(self.max_miss)
+
+    @property
+    def costed(self) -> tuple[str, ...]:
+        """The classes with a cost of their own."""
+        return tuple(sorted({*self.costs, *self.cost_scale}))
 
     def goes_by_rate(self, *, certified: bool) -> bool:
         """Whether `review_rate` sets the threshold."""
@@ -63,13 +76,19 @@ class ReferenceOptions(_Choices):
     label: Annotated[str, Flag("The column of true classes.", "COLUMN")] = "label"
     ignore: Annotated[tuple[str, ...], Flag("A column that is no feature.", "COLUMN")] = ()
     categorical: Annotated[tuple[str, ...], Flag("A column whose numbers are codes.", "COLUMN")] = ()
+    text: Annotated[tuple[str, ...], Flag("A column of free text.", "COLUMN")] = ()
     group: Annotated[str | None, Flag("Rows that share its value are not independent.", "COLUMN")] = None
     weight: Annotated[str | None, Flag("How many records each row stands for.", "COLUMN")] = None
     model_version: Annotated[str | None, Flag("The version whose outputs to judge.")] = None
-    distance: Annotated[Distance | None, Flag("How far apart rows are. Unset: cosine with embeddings.")] = None
+    distance: Annotated[Distance | None, Flag("How far apart rows are. Unset: cosine with embeddings or text.")] = None
     seed: Annotated[int, Field(ge=0, lt=2**32), Flag("For the random parts of the fit.")] = 0
     drop_noise: Annotated[bool, Flag("Leave suspected label noise out.")] = False
     meta_models: Annotated[bool, Flag("Also estimate the labeled measures.")] = False
+
+    @field_validator("text", mode="before")
+    @classmethod
+    def _one_or_several(cls, columns: Any) -> Any:
+        return (columns,) if isinstance(columns, str) else columns
 
     @field_validator("model_version", mode="before")
     @classmethod

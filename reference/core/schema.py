@@ -15,7 +15,7 @@ class Frozen(BaseModel):
 
 class Feature(Frozen):
     name: str
-    kind: Literal["number", "text", "embedding"]
+    kind: Literal["number", "text", "embedding", "free_text"]  # "text" is a category
     width: int = 1
 
 
@@ -23,6 +23,9 @@ class Schema(Frozen):
     features: tuple[Feature, ...]
     positions: tuple[str, ...]  # the order of features sent as an array; it includes columns ignored automatically
     outputs: Outputs
+    classes: tuple[str, ...] = ()  # that probabilities may leave out; with none, they must sum to 1
+    costed: tuple[str, ...] = ()  # the classes with a cost of their own
+    amounts: tuple[str, ...] = ()  # the features, or keys of a record's context, that scale a cost
 
     @cached_property
     def numbers(self) -> list[str]:
@@ -33,13 +36,17 @@ class Schema(Frozen):
         return [feature.name for feature in self.features if feature.kind == "text"]
 
     @cached_property
+    def free_texts(self) -> list[str]:
+        return [feature.name for feature in self.features if feature.kind == "free_text"]
+
+    @cached_property
     def embeddings(self) -> list[Feature]:
         return [feature for feature in self.features if feature.kind == "embedding"]
 
     @cached_property
     def names(self) -> list[str]:
-        """In the order that batches hold them: numbers, embeddings, texts."""
-        return [*self.numbers, *(feature.name for feature in self.embeddings), *self.texts]
+        """In the order that batches hold them: numbers, embeddings, texts, free texts."""
+        return [*self.numbers, *(feature.name for feature in self.embeddings), *self.texts, *self.free_texts]
 
     def conflict_with(self, current: "Schema") -> str | None:
         """Why traffic that suits `current` may not suit this schema, if there is a reason."""

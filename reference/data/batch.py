@@ -1,7 +1,8 @@
 """Records as columns of arrays, checked against a schema. A bad record is noted, and does not stop the others."""
 
+import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
@@ -9,9 +10,10 @@ import numpy as np
 
 from reference.core.arrays import Bools, Cells, Floats, Ints, best_other, of_class
 from reference.core.errors import Problem, quoted
-from reference.core.limits import MAX_NAME_LENGTH
+from reference.core.limits import MAX_NAME_LENGTH, MAX_TEXT_LENGTH
 from reference.core.schema import Feature, Schema
 from reference.core.values import as_category, as_names, as_numbers, is_missing_number, objects
+from reference.data.probabilities import bad_sums, left_out, with_other_class
 
 
 class Served(NamedTuple):
@@ -26,10 +28,12 @@ class Served(NamedTuple):
 @dataclass(frozen=True)
 class Batch:
     numbers: Floats  # the numeric features, then the embeddings; NaN where missing
-    texts: Cells  # None where missing
+    texts: Cells  # the categories, then the free texts; None where missing
     predictions: Cells
     confidence: Floats  # the model's probability of the class that it served; NaN if unknown
     rival: Floats  # its highest probability of another class
+    costed: Floats  # its probability of each of `Schema.costed`; NaN if unknown
+    amounts: Floats  # each of `Schema.amounts`; NaN unless it is a number from 0 up
     errors: Cells  # the Problem that makes the record invalid, or None
 
     def __len__(self) -> int:
@@ -51,9 +55,27 @@ class Batch:
         gaps = np.isnan(self.numbers)
         return np.column_stack([gaps[:, : len(schema.numbers)], gaps[:, starts], ~self.texts.astype(bool)])
 
+    def contents(self) -> list[str]:
+        """A digest of each record's features."""
+        numbers = np.nan_to_num(self.numbers, nan=-np.pi) + 0.0  # one NaN, and one zero
+        return [
+            hashlib.blake2b(values.tobytes() + repr(texts).encode(), digest_size=12).hexdigest()
+            for values, texts in zip(numbers, self.texts.tolist(), strict=True)
+        ]
 
-def make_batch(schema: Schema, numbers: Cells, others: Cells, served: Served, errors: Cells | None = None) -> Batch:
-    """`numbers` has a column for each numeric feature, and `others` one for each embedding and then each text."""
+
+def make_batch(
+    schema: Schema,
+    numbers: Cells,
+    others: Cells,
+    served: Served,
+    errors: Cells | None = None,
+    context: Mapping[str, Cells] | None = None,
+) -> Batch:
+    """`numbers` has a column for each numeric feature, and `others` one for each of the rest of `schema.names`.
+
+    `context` gives any of `schema.amounts`, for the records that do not hold it as a feature.
+    """
     count = len(numbers)
     errors = np.full(count, None) if errors is None else errors
     values, unreadable = as_numbers(numbers)
@@ -63,16 +85,18 @@ def make_batch(schema: Schema, numbers: Cells, others: Cells, served: Served, er
     if schema.embeddings:
         vectors = [_embedding(feature, others[:, at], errors) for at, feature in enumerate(schema.embeddings)]
         values = np.column_stack([values, *vectors])
-    texts = np.empty((count, len(schema.texts)), object)
-    for at, name in enumerate(schema.texts):
+    texts = np.empty((count, len(schema.texts) + len(schema.free_texts)), object)
+    for at, name in enumerate([*schema.texts, *schema.free_texts]):
         cells = others[:, len(schema.embeddings) + at]
         _refuse_nested(cells, f"the feature {quoted(name)}", errors)
-        texts[:, at] = as_names(cells, as_category)
+        texts[:, at] = as_names(cells, as_category if at < len(schema.texts) else _as_free_text)
     empty = np.isnan(values).all(axis=1) & ~texts.astype(bool).any(axis=1)
-    if empty.any():
+    if schema.features and empty.any():
         _note(errors, empty, f"none of the features is present; expected {quoted(', '.join(schema.names), 200)}")
-    unknown = np.full(count, np.nan)
-    return _with_outputs(Batch(values, texts, np.full(count, None), unknown, unknown, errors), schema, served)
+    unknown, costed = np.full(count, np.nan), np.full((count, len(schema.costed)), np.nan)
+    amounts = _amounts(schema, values, context or {})
+    batch = Batch(values, texts, np.full(count, None), unknown, unknown, costed, amounts, errors)
+    return _with_outputs(batch, schema, served)
 
 
 def as_vector(cell: Any) -> list[Any] | Cells | None:
@@ -95,6 +119,21 @@ def _refuse_nested(cells: Cells, what: str, errors: Cells) -> None:
     if {list, dict, np.ndarray} & set(map(type, cells.tolist())):
         nested = np.array([isinstance(cell, list | dict | np.ndarray) for cell in cells])
         _note(errors, nested, f"{what} must be a single value", lambda row: quoted(cells[row]))
+
+
+def _as_free_text(cell: Any) -> str | None:
+    return as_category(cell.strip()[:MAX_TEXT_LENGTH] if isinstance(cell, str) else cell)
+
+
+def _amounts(schema: Schema, numbers: Floats, context: Mapping[str, Cells]) -> Floats:
+    amounts = np.full((len(numbers), len(schema.amounts)), np.nan)
+    for at, name in enumerate(schema.amounts):
+        if name in context:
+            amounts[:, at] = as_numbers(context[name])[0]
+        if name in schema.numbers:
+            feature = numbers[:, schema.numbers.index(name)]
+            amounts[:, at] = np.where(np.isnan(feature), amounts[:, at], feature)
+    return np.where(np.isfinite(amounts) & (amounts >= 0), amounts, np.nan)
 
 
 def _embedding(feature: Feature, cells: Cells, errors: Cells) -> Floats:
@@ -133,7 +172,7 @@ def _with_outputs(batch: Batch, schema: Schema, served: Served) -> Batch:
         _note(errors, outside, "confidence must be a number from 0 to 1", lambda row: quoted(cells[row]))
         batch = replace(batch, confidence=np.minimum(confidence, 1))
     if served.probabilities is not None and served.classes:
-        batch = _with_probabilities(batch, served.probabilities, served.classes)
+        batch = _with_probabilities(batch, served.probabilities, served.classes, schema)
     if schema.outputs != "none":
         _note(errors, ~batch.predictions.astype(bool), "prediction is missing, and this snapshot needs it")
     if schema.outputs == "confidence":
@@ -143,17 +182,16 @@ def _with_outputs(batch: Batch, schema: Schema, served: Served) -> Batch:
     return batch
 
 
-def _with_probabilities(batch: Batch, cells: Cells, classes: Sequence[str]) -> Batch:
+def _with_probabilities(batch: Batch, cells: Cells, classes: Sequence[str], schema: Schema) -> Batch:
     errors = batch.errors
     shares, unreadable = as_numbers(cells)
-    known = ~np.isnan(shares)
-    given = known.any(axis=1)
     outside = (unreadable | (shares < 0) | (shares > 1 + 1e-6)).any(axis=1)
     _note(errors, outside, "probabilities must be numbers from 0 to 1", lambda row: quoted(cells[row].tolist()))
-    shares = np.where(known, shares.clip(0, 1), 0)
-    total = shares.sum(axis=1)
-    rounding = np.clip(0.005 * known.sum(axis=1), 0.01, 0.1) + 1e-9  # each may have been cut to two decimals
-    _note(errors, given & (abs(total - 1) > rounding), "probabilities must sum to 1", lambda row: f"{total[row]:g}")
+    shares, classes = with_other_class(shares.clip(0, 1), classes, schema.classes)
+    known, absent = ~np.isnan(shares), left_out(shares, classes, schema.classes)
+    given, total = known.sum(axis=1) > 0, np.nansum(shares, axis=1)
+    _note(errors, bad_sums(shares, absent), "probabilities must sum to 1", lambda row: f"{total[row]:g}")
+    shares = np.where(known, shares, 0)
 
     top = objects(list(classes))[shares.argmax(axis=1)]
     predictions = np.where(given & ~batch.predictions.astype(bool), top, batch.predictions)
@@ -161,9 +199,18 @@ def _with_probabilities(batch: Batch, cells: Cells, classes: Sequence[str]) -> B
     served = np.array([codes.get(name, -1) for name in predictions.tolist()], dtype=np.intp)
     unnamed = given & ((served < 0) | ~known[np.arange(len(served)), served])
     _note(errors, unnamed, "the prediction has no entry in probabilities", lambda row: quoted(predictions[row]))
+
+    confidence, rival = of_class(shares, served), np.maximum(best_other(shares, served), 0)
+    rest = np.where(absent > 0, (1 - total).clip(0), 0)  # the classes that were left out share it
+    rival = np.where(rival > 0, rival, np.minimum(rest, confidence))
+    costed = np.zeros(batch.costed.shape)
+    for at, name in enumerate(schema.costed):
+        stated = shares[:, codes[name]] if name in codes else costed[:, at]
+        costed[:, at] = np.where(stated > 0, stated, rest / np.maximum(absent, 1))
     return replace(
         batch,
         predictions=predictions,
-        confidence=np.where(given, of_class(shares, served), batch.confidence),
-        rival=np.where(given, np.maximum(best_other(shares, served), 0), np.nan),
+        confidence=np.where(given, confidence, batch.confidence),
+        rival=np.where(given, rival, np.nan),
+        costed=np.where(given[:, None], costed, np.nan),
     )

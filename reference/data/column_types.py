@@ -11,6 +11,7 @@ from reference.core.values import as_numbers, is_missing_number
 from reference.data.batch import as_vector
 from reference.tables.table import Table
 
+UNIQUE_TEXT = "nearly every row has its own text"
 _INDEX_NAME = re.compile(r"Unnamed: \d+|__index_level_\d+__")
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE)
 _DRESSED_NUMBER = re.compile(r"[(+\-−'$€£¥ ]*\d([\d.,' \u00a0\u202f]*\d)?(e[+-]?\d+)?[\s%$€£¥)\-]*", re.IGNORECASE)
@@ -68,7 +69,7 @@ def _text_feature(table: Table, column: str, cells: Cells, warnings: list[str]) 
             f"{marks if dressed else 'Fix'} it, or pass --categorical {quoted(column)}."
         )
     if distinct >= 10 and distinct > (0.45 if distinct >= 100 else 0.9) * len(texts):  # 0.5 in a doubled export
-        return "nearly every row has its own text"
+        return UNIQUE_TEXT
     return Feature(name=column, kind="text")
 
 

@@ -1,7 +1,8 @@
 """The role of each column of a table."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -10,9 +11,10 @@ from reference.core.arrays import Cells
 from reference.core.errors import InputError, quoted
 from reference.core.options import Options
 from reference.core.schema import Feature, Outputs, Schema
-from reference.core.values import as_name, as_names
+from reference.core.values import as_names, objects
 from reference.data.batch import Batch, Served, make_batch
-from reference.data.column_types import feature_in
+from reference.data.column_types import UNIQUE_TEXT, feature_in
+from reference.data.model_outputs import object_column, probability_columns, served_in, side_by_side
 from reference.tables.table import Table
 
 _LIKE_AN_OUTPUT = re.compile(
@@ -30,17 +32,6 @@ class Roles:
     warnings: list[str]
 
 
-def probability_columns(table: Table) -> dict[str, str]:
-    """Each class that has a proba_<class> column, with that column."""
-    found: dict[str, str] = {}
-    for column in table.columns:
-        if column.lower().startswith("proba_") and (name := as_name(column[len("proba_") :])):
-            if name in found:
-                raise InputError(f"{table.name}: {quoted(found[name])} and {quoted(column)} name the same class.")
-            found[name] = column
-    return dict(sorted(found.items()))
-
-
 def describe(table: Table, options: Options) -> Roles:
     roles = {table.require(options.label, "Name the column of true classes with --label."): "label"}
     if not len(table):
@@ -52,18 +43,21 @@ def describe(table: Table, options: Options) -> Roles:
     for role in ("id", "model_version", "prediction", "confidence"):
         if column := table.find(role):
             roles.setdefault(column, role)
-    for column in probability_columns(table).values():
+    for column in filter(None, [*probability_columns(table).values(), object_column(table)]):
         roles.setdefault(column, "probability")
     for role, name in (("group", options.group), ("weight", options.weight)):
         if name:
             roles.setdefault(table.require(name), role)
-    categorical = {table.require(name) for name in options.categorical}
+    kinds: dict[str, Literal["text", "free_text"]] = {table.require(name): "text" for name in options.categorical}
+    for column in map(table.require, options.text):
+        if taken := roles.get(column) or (kinds.setdefault(column, "free_text") == "text" and "categorical"):
+            raise InputError(f"{quoted(column)} cannot be both free text and {taken}.")
     positions = [column for column in table.columns if column not in roles]
     _check_width(table, len(positions))
     features = []
     warnings: list[str] = []
     for column in positions:
-        found = Feature(name=column, kind="text") if column in categorical else feature_in(table, column, warnings)
+        found = Feature(name=column, kind=kinds[column]) if column in kinds else feature_in(table, column, warnings)
         if isinstance(found, Feature):
             features.append(found)
             roles[column] = found.kind
@@ -73,12 +67,28 @@ def describe(table: Table, options: Options) -> Roles:
                     "confidence, proba_<class> or model_version."
                 )
         else:
-            warnings.append(f"Column {quoted(column)} is ignored: {found}.")
+            remedy = " If it is free text, pass --text." if found == UNIQUE_TEXT else ""
+            warnings.append(f"Column {quoted(column)} is ignored: {found}.{remedy}")
             roles[column] = "ignored"
-    if not features:
+    outputs = _outputs(table, roles, warnings)
+    if not features and outputs not in ("confidence", "probabilities"):
         raise InputError(f"{table.name} has no usable feature column. {' '.join(warnings)}".strip())
+    if not features:
+        warnings.append(
+            "There is no feature, so the risk is the model's confidence, calibrated, and no record is unfamiliar."
+        )
+    for name in options.cost_scale.values():
+        if (column := table.find(name)) and (column != name or roles[column] not in ("number", "ignored")):
+            raise InputError(f"{quoted(name)} scales a cost, so it must be the exact name of a column of numbers.")
     _check_width(table, sum(feature.width for feature in features))
-    schema = Schema(features=tuple(features), positions=tuple(positions), outputs=_outputs(table, roles, warnings))
+    schema = Schema(
+        features=tuple(features),
+        positions=tuple(positions),
+        outputs=outputs,
+        classes=_classes(table, roles) if outputs == "probabilities" else (),
+        costed=options.costed,
+        amounts=tuple(sorted(set(options.cost_scale.values()))),
+    )
     return Roles(schema, {column: roles[column] for column in table.columns}, warnings)
 
 
@@ -86,43 +96,35 @@ def batch_of(table: Table, schema: Schema, served: Served | None = None) -> Batc
     """The table's rows as records. The model's outputs come from its columns, unless `served` gives them."""
     advice = "It needs every feature of the reference; leave cells empty where values are missing."
     columns = [table.require(name, advice) for name in schema.names]
-    numbers = _side_by_side([table.plain_numbers(column) for column in columns[: len(schema.numbers)]], len(table))
+    numbers = side_by_side([table.plain_numbers(column) for column in columns[: len(schema.numbers)]], len(table))
     others = np.empty((len(table), len(columns) - len(schema.numbers)), object)
     for at, column in enumerate(columns[len(schema.numbers) :]):
         others[:, at] = table.columns[column]
-    return make_batch(schema, numbers, others, served or _served(table))
+    context = {name: _amounts(table, name) for name in schema.amounts}
+    return make_batch(schema, numbers, others, served or served_in(table), context=context)
+
+
+def _amounts(table: Table, name: str) -> Cells:
+    """A column, or a key of the objects in a column `context`."""
+    if not table.find(name) and (column := table.find("context")):
+        return objects([cell.get(name) if isinstance(cell, dict) else None for cell in table.columns[column]])
+    return table.plain_numbers(table.require(name, "It scales a cost."))
+
+
+def _classes(table: Table, roles: dict[str, str]) -> tuple[str, ...]:
+    """Every class that a label, a prediction or a probability names."""
+    read = replace(
+        table, columns={column: table.columns[column] for column, role in roles.items() if role != "ignored"}
+    )
+    columns = [column for column, role in roles.items() if role in ("label", "prediction")]
+    names = {name for column in columns for name in as_names(table.columns[column]).tolist() if name}
+    return tuple(sorted(names.union(served_in(read).classes)))
 
 
 def _check_width(table: Table, width: int) -> None:
     if width > limits.MAX_FEATURES:
         raise InputError(f"{table.name} has {width:,} features; the limit is {limits.MAX_FEATURES:,}.")
     limits.check_rows(table.name, len(table), width)
-
-
-def _served(table: Table) -> Served:
-    prediction, confidence, classes = table.find("prediction"), table.find("confidence"), probability_columns(table)
-    names = list(classes)
-    if prediction and classes:
-        names = _as_predicted(names, set(as_names(table.columns[prediction]).tolist()) - {None})
-    return Served(
-        table.columns[prediction] if prediction else None,
-        table.plain_numbers(confidence) if confidence else None,
-        _side_by_side([table.plain_numbers(column) for column in classes.values()], len(table)),
-        names,
-    )
-
-
-def _as_predicted(classes: list[str], predicted: set[str]) -> list[str]:
-    """Databases change the case of a header, so PROBA_YES is the column of "yes" where nothing else can be meant."""
-    folded = [name.casefold() for name in classes]
-    spellings = {name.casefold(): name for name in predicted}
-    if len(set(folded)) < len(classes) or len(spellings) < len(predicted):
-        return classes
-    return [spellings.get(fold, name) for fold, name in zip(folded, classes, strict=True)]
-
-
-def _side_by_side(columns: list[Cells], rows: int) -> Cells:
-    return np.column_stack(columns) if columns else np.empty((rows, 0))
 
 
 def _outputs(table: Table, roles: dict[str, str], warnings: list[str]) -> Outputs:

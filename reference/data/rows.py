@@ -1,6 +1,5 @@
 """The labeled rows of a reference, checked and ready to fit."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
@@ -48,12 +47,9 @@ class Rows:
         return replace(self, versions=np.full(len(self), version, dtype=object))
 
     def contents(self) -> list[str]:
-        """A digest of each row's features."""
-        numbers = np.nan_to_num(self.records.numbers, nan=-np.pi) + 0.0  # one NaN, and one zero
-        return [
-            hashlib.blake2b(values.tobytes() + repr(texts).encode(), digest_size=12).hexdigest()
-            for values, texts in zip(numbers, self.records.texts.tolist(), strict=True)
-        ]
+        """A digest of each row's features. Where there are none, no row is taken for a copy of another."""
+        records = self.records
+        return records.contents() if records.numbers.size or records.texts.size else list(self.names)
 
     def coded(self) -> tuple[list[str], Ints]:
         """The classes in order, and each row's place among them."""
@@ -69,6 +65,7 @@ def labeled_rows(table: Table, options: Options) -> tuple[Rows, Roles]:
     """Every row that has a label. What was left out, or looks wrong, is added to the warnings."""
     roles = describe(table, options)
     unread = {column for column, role in roles.columns.items() if role in ("ignored", "label")}
+    unread -= {table.find(name) for name in (*roles.schema.amounts, "context")}
     inputs = replace(table, columns={name: cells for name, cells in table.columns.items() if name not in unread})
     role = {role: column for column, role in roles.columns.items()}
     labels, ids = _names(table, role["label"]), _names(table, role.get("id"), as_id)
@@ -86,6 +83,7 @@ def labeled_rows(table: Table, options: Options) -> tuple[Rows, Roles]:
         certifies=np.ones(len(table), bool),
     )
     labeled, blank = labels.astype(bool), rows.records.missing(roles.schema).all(axis=1)
+    blank &= bool(roles.schema.features)
     _refuse_bad_cells(table, rows, labeled & ~blank, roles)
     for left_out, reason in ((~labeled, "no label"), (labeled & blank, "no feature")):
         if left_out.any():

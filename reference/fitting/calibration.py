@@ -13,6 +13,7 @@ from reference.core.schema import Outputs
 from reference.data.rows import Rows
 from reference.data.splits import CALIBRATION_SHARE, split
 from reference.fitting.certificate import certify
+from reference.fitting.plan import Thresholds
 from reference.fitting.scorer import has_outputs
 from reference.scoring.decision import Doubts
 from reference.scoring.scorer import Scorer
@@ -39,8 +40,9 @@ def set_aside(rows: Rows, outputs: Outputs, options: Options, skipped: Skipped |
 
 
 def certificate_for(
-    scorer: Scorer, fit_risk: Floats, calibration: Rows, gate: float, options: Options, forgotten: int = 0
+    scorer: Scorer, fit_risk: Floats, calibration: Rows, fixed: Thresholds, options: Options, forgotten: int = 0
 ) -> tuple[float | None, Certificate]:
+    """The gate and the cost threshold of `fixed` are tested with each candidate, so they must come from fitted rows."""
     if options.weight:
         return None, Certificate(calibration_rows=0, reason="A weighted reference is not a random sample of traffic.")
     doubts, predictions, _ = scorer.score_all(calibration.records)
@@ -49,7 +51,7 @@ def certificate_for(
     doubts = Doubts._make(np.pad(column, (0, unseen)) for column in doubts)
     wrong = np.append(predictions != calibration.labels, np.ones(unseen, bool))
     labels = np.append(calibration.labels, np.full(unseen, None))
-    threshold, certificate = certify(fit_risk, doubts, gate, wrong, labels, options.policy)
+    threshold, certificate = certify(fit_risk, doubts, fixed.gate, wrong, labels, options.policy, fixed.cost)
 
     skipped, reason = int((~labels.astype(bool)).sum()), certificate.reason
     if certificate.labels_needed and calibration.groups.astype(bool).any():

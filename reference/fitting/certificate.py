@@ -51,16 +51,23 @@ def clean_rows_needed(target: float, level: float) -> int:
 
 
 def certify(
-    fit_risk: Floats, calibration: Doubts, gate: float, wrong: Bools, labels: Cells, policy: Policy
+    fit_risk: Floats,
+    calibration: Doubts,
+    gate: float,
+    wrong: Bools,
+    labels: Cells,
+    policy: Policy,
+    cost_threshold: float | None = None,
 ) -> tuple[float | None, Certificate]:
     """The loosest certified threshold, if any. Candidates come from FIT's risk, and are tested on CAL alone.
 
+    The gate and the cost threshold come from FIT too, so what is tested is the whole rule that will decide.
     A row whose label is None was skipped by the reviewers. It must be marked wrong, and counts against every class.
     """
     quantiles = np.quantile(np.minimum(fit_risk, HIGHEST_THRESHOLD), _CANDIDATES, method="inverted_cdf")
     candidates = np.unique(quantiles)
     starts = np.searchsorted(candidates, [quantiles[round(start * len(quantiles)) - 1] for start in _STARTS])
-    accepted = np.array([calibration.accepted(threshold, gate) for threshold in candidates])
+    accepted = np.array([calibration.accepted(threshold, gate, cost_threshold) for threshold in candidates])
     slipped = accepted & wrong
     tests = _tests(accepted, slipped, labels, policy)
     best = _loosest_certified(tests, starts, policy)
@@ -109,18 +116,21 @@ def _refusal(tests: list[_Test], starts: Ints, rows: int, policy: Policy) -> Cer
         reason = f"{worst.name} = {worst.target:g} is not shown: no calibration row tests it. It needs more labels."
         return Certificate(calibration_rows=rows, reason=reason)
     seen = f"{worst.name} = {worst.target:g} is not shown: {worst.errors[at]} of {worst.rows[at]} calibration rows err"
-    if (growth := _growth_needed(tests, starts, policy)) is None:
+    # At exactly the rates seen, a number would do less than half of the time, so it is only the least that could.
+    cautious = _growth_needed(tests, starts, policy, caution=1.0)
+    if (growth := cautious or _growth_needed(tests, starts, policy, caution=0.0)) is None:
         reason = f"{seen}. At that rate no number of labels would certify it: loosen the target or improve the model."
         return Certificate(calibration_rows=rows, reason=reason)
     needed = int(float(f"{2 * growth * rows:.2g}"))  # half of the rows calibrate
     reason = f"{seen}. It needs about {needed:,} randomly sampled labeled rows in all."
-    return Certificate(calibration_rows=rows, reason=reason, labels_needed=needed)
+    if not cautious:
+        reason += " That is the least, and the rows so far cannot show that any number would do."
+    return Certificate(calibration_rows=rows, reason=reason, labels_needed=needed, may_need_more=not cautious)
 
 
-def _growth_needed(tests: list[_Test], starts: Ints, policy: Policy) -> float | None:
-    """The same walk on more rows. At exactly the rates seen, the number would do less than half of the time."""
-    for caution in (1.0, 0.0):
-        for growth in _GROWTHS.tolist():
-            if _loosest_certified([test.grown(growth, caution) for test in tests], starts, policy) is not None:
-                return float(growth)
+def _growth_needed(tests: list[_Test], starts: Ints, policy: Policy, caution: float) -> float | None:
+    """The same walk on more rows."""
+    for growth in _GROWTHS.tolist():
+        if _loosest_certified([test.grown(growth, caution) for test in tests], starts, policy) is not None:
+            return float(growth)
     return None

@@ -5,29 +5,43 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from reference.core.arrays import Bools
+from reference.core.arrays import Bools, Floats
 from reference.core.errors import InputError, quoted
 from reference.core.options import Options
+from reference.core.schema import Schema
 from reference.data.roles import Roles
 from reference.data.rows import Rows, labeled_rows, without_copies
+from reference.fitting.baseline import with_training
 from reference.fitting.calibration import Skipped, certificate_for, set_aside
+from reference.fitting.costs import check_costs
 from reference.fitting.normal import ScoredTraffic, Traffic
-from reference.fitting.scorer import Progress, fit_scorer, has_outputs, silent
+from reference.fitting.out_of_fold import Progress, silent
+from reference.fitting.plan import planned
+from reference.fitting.scorer import HeldOut, fit_scorer, has_outputs
+from reference.fitting.training import apart_from, fit_training
 from reference.scoring.risk import HIGHEST_THRESHOLD
 from reference.scoring.signals import CONFIDENCE
 from reference.scoring.thresholds import REVIEW_ALL, distance_gate
+from reference.scoring.training import Training
 from reference.snapshot.manifest import Certificate, Expected, Manifest
 from reference.snapshot.snapshot import Snapshot, sealed
 from reference.tables.table import Table
 
 
-def fit_table(table: Table, options: Options, progress: Progress = silent) -> tuple[Snapshot, Roles]:
+def fit_table(
+    table: Table, options: Options, progress: Progress = silent, training: Table | None = None
+) -> tuple[Snapshot, Roles]:
     rows, roles = labeled_rows(table, options)
-    return fit_rows(rows, roles, options, progress), roles
+    fitted = None if training is None else fit_training(training, rows, roles.schema, options, progress)
+    return fit_rows(rows, roles, options, progress, training=fitted), roles
 
 
-def prepared(rows: Rows, options: Options) -> tuple[Rows, Options, list[str]]:
-    """The rows without copies, and the options with the model's version settled."""
+def prepared(
+    rows: Rows, schema: Schema, options: Options, training: Training | None
+) -> tuple[Rows, Options, Training | None, list[str]]:
+    """The rows without copies and training rows, and the options with the model's version settled."""
+    if options.support_vector_rule and not schema.features:
+        raise InputError("The support-vector rule needs a feature.")
     if options.support_vector_rule and options.has_target:
         raise InputError("The support-vector rule proves nothing, and cannot be combined with max_error or max_miss.")
     if unknown := set(options.max_miss) - set(rows.labels):
@@ -35,6 +49,9 @@ def prepared(rows: Rows, options: Options) -> tuple[Rows, Options, list[str]]:
     rows, warnings = without_copies(rows)
     if len(set(rows.labels)) < 2:
         raise InputError("Only one class is left once repeated ids count once. An id must name one prediction.")
+    training, rows, overlap = apart_from(training, rows)
+    known = {*rows.labels, *(training.assessor.classes if training else ())}
+    warnings += overlap + check_costs(rows, schema, options, known)
     versions = [version for version in rows.versions if version]
     if options.model_version is None and versions:
         options = options.model_copy(update={"model_version": versions[-1]})
@@ -42,7 +59,7 @@ def prepared(rows: Rows, options: Options) -> tuple[Rows, Options, list[str]]:
             warnings.append(f"Of several model versions, the last row's is judged: {quoted(versions[-1])}.")
     if not versions:  # the option then names the model that made all of the outputs
         rows = rows.with_version(options.model_version)
-    return rows, options, warnings
+    return rows, options, training, warnings
 
 
 def fit_rows(
@@ -52,59 +69,58 @@ def fit_rows(
     progress: Progress = silent,
     normal: Traffic | None = None,
     skipped: Skipped | None = None,
+    training: Training | None = None,
 ) -> Snapshot:
     """`normal` and `skipped` are what a refresh knows of the stream."""
-    rows, options, warnings = prepared(rows, options)
+    rows, options, training, warnings = prepared(rows, roles.schema, options, training)
     fitted, calibration = (
         set_aside(rows, roles.schema.outputs, options, skipped) if options.has_target else (rows, rows[:0])
     )
-    result = fit_scorer(fitted, roles.schema, options, progress)
+    result = fit_scorer(fitted, roles.schema, options, progress, training)
     scorer, held, outputs = result.scorer, result.held_out, result.scorer.assessor.outputs
 
     progress("Setting the threshold", 0.95)
     random = held.judged & fitted.sampled
     gate = distance_gate(held.doubts.distance[fitted.sampled], fitted.weights[fitted.sampled], options.review_rate)
     traffic = ScoredTraffic.of(result, fitted, random, normal)
-    threshold, bounds, certificate = None, None, None
+    own = held.doubts.take(random)
+    limits, proven, certificate = planned(own, gate, fitted.weights[random], options)._replace(bounds=None), None, None
     if options.has_target:
         forgotten = skipped.forgotten if skipped else 0
-        threshold, certificate = certificate_for(
-            scorer, held.doubts.risk[random], calibration, gate, options, forgotten
-        )
+        proven, certificate = certificate_for(scorer, own.risk, calibration, limits, options, forgotten)
         warnings += _certificate_warnings(certificate, rows[rows.sampled], options)
-    certified = threshold is not None
-    if options.goes_by_rate(certified=certified):
-        threshold, bounds = traffic.thresholds(gate, options.review_rate)
-    elif threshold is None:
-        threshold = HIGHEST_THRESHOLD if options.support_vector_rule else REVIEW_ALL
+    if proven is not None:
+        limits = limits._replace(risk=proven)
+    elif options.goes_by_rate(certified=False):
+        limits = traffic.thresholds(gate, options)
+    else:
+        limits = limits._replace(risk=HIGHEST_THRESHOLD if options.support_vector_rule else REVIEW_ALL)
+    baseline, differences = with_training(traffic.baseline(scorer), scorer, roles.schema, traffic.traffic.rows.weights)
 
     manifest = Manifest(
         created_at=datetime.now(UTC),
         judges="surrogate" if outputs == "none" else "model",
-        certified=certified,
+        certified=proven is not None,
         model_version=options.model_version,
         classes=scorer.assessor.classes,
         inputs=roles.schema.model_copy(update={"outputs": outputs}),
         distance=scorer.encoder.distance,
         rows=len(scorer.row_names),
+        training_rows=len(training.row_names) if training else 0,
         risk_model="confidence" if scorer.risk_model.names == [CONFIDENCE] else "combined",
-        threshold=threshold,
+        threshold=limits.risk,
+        cost_threshold=limits.cost,
         distance_gate=gate,
         policy=options.policy,
         certificate=certificate,
-        expected=_expected(
-            fitted[random],
-            held.doubts.take(random).accepted(threshold, gate),
-            held.wrong[random],
-            traffic.review_rate(threshold, gate),
-        ),
-        warnings=[*roles.warnings, *result.warnings, *warnings],
-        threshold_range=bounds,
+        expected=_expected(fitted, held, random, limits.accept(held.doubts), traffic.review_rate(limits)),
+        warnings=[*roles.warnings, *result.warnings, *warnings, *differences],
+        threshold_range=limits.bounds,
         normal=traffic.described(),
         labeled_rows=len(rows),
         judged_rows=len(rows) if outputs == "none" else int(has_outputs(rows, outputs, options.model_version).sum()),
     )
-    return sealed(manifest, scorer, traffic.baseline(scorer))
+    return sealed(manifest, scorer, baseline)
 
 
 def _certificate_warnings(certificate: Certificate, rows: Rows, options: Options) -> list[str]:
@@ -125,13 +141,18 @@ def _certificate_warnings(certificate: Certificate, rows: Rows, options: Options
     return warnings
 
 
-def _expected(rows: Rows, accepted: Bools, wrong: Bools, review_rate: float) -> Expected:
-    def share(holds: Bools, among: Bools) -> float:
-        return round(float(np.average(holds[among], weights=rows.weights[among])), 6)
+def _expected(rows: Rows, held: HeldOut, random: Bools, accepted: Bools, review_rate: float) -> Expected:
+    def mean(values: Bools | Floats, among: Bools) -> float | None:
+        among = among & random & ~np.isnan(values)
+        return round(float(np.average(values[among], weights=rows.weights[among])), 6) if among.any() else None
 
     return Expected(
         review_rate=review_rate,
-        error=share(wrong, np.ones(len(rows), bool)),
-        accepted_error=share(wrong, accepted) if accepted.any() else None,
-        miss={name: share(wrong & accepted, rows.labels == name) for name in sorted(set(rows.labels))},
+        error=mean(held.wrong, random) or 0.0,
+        accepted_error=mean(held.wrong, accepted),
+        miss={
+            name: mean(held.wrong & accepted, rows.labels == name) or 0.0 for name in sorted(set(rows.labels[random]))
+        },
+        cost=mean(held.costs.incurred, random) if held.costs else None,
+        accepted_cost=mean(held.costs.incurred * accepted, random) if held.costs else None,
     )

@@ -5,13 +5,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from reference.core.arrays import Bools, Floats
+from reference.core.options import Policy
 from reference.data.rows import Rows
 from reference.fitting.calibration import period
+from reference.fitting.plan import Thresholds, planned
 from reference.fitting.scorer import FittedScorer
 from reference.scoring.baseline import Baseline, watched
 from reference.scoring.decision import Doubts
 from reference.scoring.scorer import Scorer
-from reference.scoring.thresholds import threshold_for_rate, threshold_range
 from reference.snapshot.manifest import Normal
 from reference.snapshot.snapshot import Snapshot, sealed
 
@@ -43,13 +44,11 @@ class ScoredTraffic(NamedTuple):
         measures = {name: np.where(rows >= 0, held.measures[name][rows], new) for name, new in measures.items()}
         return cls(newer, doubts, measures)
 
-    def thresholds(self, gate: float, review_rate: float) -> tuple[float, tuple[float, float] | None]:
-        """The threshold that meets the rate, and how far a stream may move it."""
-        given = self.doubts, gate, self.traffic.rows.weights, review_rate
-        return threshold_for_rate(*given), threshold_range(*given)
+    def thresholds(self, gate: float, policy: Policy) -> Thresholds:
+        return planned(self.doubts, gate, self.traffic.rows.weights, policy)
 
-    def review_rate(self, threshold: float, gate: float) -> float:
-        return round(float(np.average(~self.doubts.accepted(threshold, gate), weights=self.traffic.rows.weights)), 6)
+    def review_rate(self, thresholds: Thresholds) -> float:
+        return round(float(np.average(~thresholds.accept(self.doubts), weights=self.traffic.rows.weights)), 6)
 
     def baseline(self, scorer: Scorer) -> Baseline:
         points, _ = scorer.encoder.encode(self.traffic.rows.records)
@@ -64,9 +63,14 @@ def rebaselined(snapshot: Snapshot, rows: Rows) -> Snapshot:
     manifest, gate = snapshot.manifest, snapshot.manifest.distance_gate
     doubts, _, measures = snapshot.scorer.score_all(rows.records)
     scored = ScoredTraffic(Traffic(rows, "rebaseline"), doubts, measures)
-    threshold, bounds = manifest.threshold, None
+    limits = Thresholds(manifest.threshold, gate, manifest.cost_threshold)
     if manifest.policy.goes_by_rate(certified=manifest.certified):
-        threshold, bounds = scored.thresholds(gate, manifest.policy.review_rate)
-    expected = manifest.expected.model_copy(update={"review_rate": scored.review_rate(threshold, gate)})
-    changes = {"threshold": threshold, "threshold_range": bounds, "normal": scored.described(), "expected": expected}
+        limits = scored.thresholds(gate, manifest.policy)
+    changes = {
+        "threshold": limits.risk,
+        "cost_threshold": limits.cost,
+        "threshold_range": limits.bounds,
+        "normal": scored.described(),
+        "expected": manifest.expected.model_copy(update={"review_rate": scored.review_rate(limits)}),
+    }
     return sealed(manifest.model_copy(update=changes), snapshot.scorer, scored.baseline(snapshot.scorer))

@@ -10,46 +10,79 @@ from reference.core.arrays import Floats, Ints, chunks
 from reference.core.options import Options
 from reference.core.schema import Outputs
 from reference.data.batch import Batch
-from reference.measures.encoding import Encoder, Points
+from reference.measures.encoding.encoder import Encoder, Points
 from reference.measures.evidence import Measures
 from reference.measures.noise import suspected_noise
+from reference.measures.trees import best_pruning
 from reference.scoring.assessor import Assessment, Assessor
 from reference.scoring.scorer import CHUNK
 from reference.scoring.signals import SIGNALS
 from reference.scoring.signals.base import Known
+from reference.scoring.training import Training
+
+Progress = Callable[[str, float], None]  # what is being done, and the share done so far
+_PRUNING_ROWS = 10_000
+
+
+def silent(step: str, done: float) -> None:
+    """The default `Progress`."""
 
 
 @dataclass(frozen=True)
 class EncodedRows:
-    """The encoded reference, with all else that the folds and the final fit share."""
+    """The encoded reference or training rows, with all else that the folds and the final fit share."""
 
     records: Batch
     encoder: Encoder
     points: Points
     labels: Ints
     classes: list[str]
-    outputs: Outputs
-    residuals: Floats
     pruning: float
     options: Options
+    training: bool
+    outputs: Outputs
+    residuals: Floats
+
+    @classmethod
+    def of(
+        cls, records: Batch, encoder: Encoder, labels: Ints, classes: list[str], options: Options, *, training: bool
+    ) -> "EncodedRows":
+        """As if each row had a prediction and no more. A reference then replaces `outputs` and `residuals`."""
+        points = encoder.encode(records)[0]
+        sample = np.random.default_rng(options.seed).permutation(len(labels))[:_PRUNING_ROWS]
+        pruning = best_pruning(points.native[sample], labels[sample]) if points.native.size else 0.0
+        residuals = np.zeros(len(labels))
+        return cls(records, encoder, points, labels, classes, pruning, options, training, "prediction", residuals)
 
     def without_noise(self, rows: Ints) -> Ints:
-        if not self.options.drop_noise or len(rows) < 2:
+        if not self.options.drop_noise or len(rows) < 2 or not self.points.native.size:
             return rows
         points, weights = self.points.native[rows], self.encoder.gower_weights
         return rows[~suspected_noise(points, self.labels[rows], len(self.classes), weights)]
 
     def assessor(self, rows: Ints) -> Assessor:
+        if not self.points.native.size:
+            return Assessor(self.classes, self.outputs, None, [])
         points, labels, classes, seed = self.points.take(rows), self.labels[rows], len(self.classes), self.options.seed
         measures = Measures.fit(
             points, labels, classes, gower_weights=self.encoder.gower_weights, pruning=self.pruning, seed=seed
         )
-        known = Known(points.standard, labels, classes, self.residuals[rows], self.outputs, seed)
+        known = Known(
+            points.standard,
+            labels,
+            classes,
+            self.residuals[rows],
+            self.outputs,
+            seed,
+            self.encoder,
+            points.terms,
+            self.training,
+        )
         return Assessor(
             self.classes, self.outputs, measures, [fitted for kind in SIGNALS if (fitted := kind.fit(known))]
         )
 
-    def out_of_fold(self, fold_of: Ints, starting: Callable[[int], None]) -> Assessment:
+    def out_of_fold(self, fold_of: Ints, training: Training | None, starting: Callable[[int], None]) -> Assessment:
         places, parts = [], []
         for done, fold in enumerate(np.unique(fold_of)):
             starting(done)
@@ -57,7 +90,12 @@ class EncodedRows:
             held = np.flatnonzero(fold_of == fold)
             for rows in (held[part] for part in chunks(len(held), CHUNK)):
                 places.append(rows)
-                parts.append(assessor.assess(self.records[rows], self.points.take(rows))[0])
+                records, points = self.records[rows], self.points.take(rows)
+                found = assessor.assess(records, points)[0]
+                if training:
+                    own_points = points.only(self.encoder.columns_of(training.encoder))
+                    found = training.inform(found, self.classes, records, own_points)[0]
+                parts.append(found)
         order = np.argsort(np.concatenate(places))
 
         def in_order(columns: Any) -> Any:

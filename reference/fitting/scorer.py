@@ -1,33 +1,30 @@
 """Fit a scorer, and score each of its rows as if it had been left out."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from reference.core.arrays import Bools, Cells, Floats, Ints, chunks
+from reference.core.errors import InputError
 from reference.core.options import Options
 from reference.core.schema import Outputs, Schema
 from reference.data.rows import Rows
 from reference.data.splits import folds
-from reference.fitting.out_of_fold import EncodedRows
-from reference.measures.encoding import Encoder, Points
+from reference.fitting.costs import HeldOutCosts, fit_costs
+from reference.fitting.out_of_fold import EncodedRows, Progress, silent
+from reference.measures.encoding.encoder import Encoder, Points
 from reference.measures.evidence import Measures
 from reference.measures.meta import MetaModels
 from reference.measures.support_vectors import LinearSvm
-from reference.measures.trees import best_pruning
 from reference.scoring.assessor import class_codes
+from reference.scoring.costs import CostModel
 from reference.scoring.decision import Doubts
 from reference.scoring.risk import RiskModel, choose_risk_model
 from reference.scoring.scorer import CHUNK, Scorer
 from reference.scoring.signals import CONFIDENCE
+from reference.scoring.training import Training
 
-Progress = Callable[[str, float], None]  # what is being done, and the share done so far
-_PRUNING_ROWS, _META_ROWS = 10_000, 10_000
-
-
-def silent(step: str, done: float) -> None:
-    """The default `Progress`."""
+_META_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -39,6 +36,7 @@ class HeldOut:
     doubts: Doubts  # with the deployed risk model, so thresholds set on these carry over
     cross_validated_risk: Floats  # with risk models that did not see the row either
     measures: dict[str, Floats]
+    costs: HeldOutCosts | None
 
 
 @dataclass(frozen=True)
@@ -57,42 +55,53 @@ def has_outputs(rows: Rows, outputs: Outputs, version: str | None) -> Bools:
     return complete
 
 
-def fit_scorer(rows: Rows, schema: Schema, options: Options, progress: Progress = silent) -> FittedScorer:
+def fit_scorer(
+    rows: Rows, schema: Schema, options: Options, progress: Progress = silent, training: Training | None = None
+) -> FittedScorer:
     progress("Encoding", 0.0)
-    classes, labels = rows.coded()
+    # A class that only the training rows have is known too.
+    classes = sorted({*rows.labels, *(training.assessor.classes if training else ())})
+    labels = class_codes(rows.labels, classes)
     served = class_codes(rows.records.predictions, classes)
-    outputs, warnings = _what_to_judge(rows, schema.outputs, options.model_version, served, labels)
+    outputs, warnings = _what_to_judge(rows, schema, options.model_version, served, labels)
     surrogate = outputs == "none"
     judged = np.ones(len(rows), bool) if surrogate else has_outputs(rows, outputs, options.model_version)
     residuals = np.zeros(len(rows)) if surrogate else _residuals(served != labels, rows.records.confidence, judged)
-    encoder = Encoder.fit(rows.records, schema, options.distance)
-    points, sample = encoder.encode(rows.records)[0], _sample(len(rows), _PRUNING_ROWS, options.seed)
-    pruning = best_pruning(points.native[sample], labels[sample])
-    encoded = EncodedRows(rows.records, encoder, points, labels, classes, outputs, residuals, pruning, options)
+    if training:
+        encoder = training.encoder.extended(rows.records, schema)
+    else:
+        encoder = Encoder.fit(rows.records, schema, options.distance, labels, options.seed)
+    encoded = EncodedRows.of(rows.records, encoder, labels, classes, options, training=False)
+    encoded = replace(encoded, outputs=outputs, residuals=residuals)
 
     fold_of = folds(rows)
     count = len(np.unique(fold_of))
     found = encoded.out_of_fold(
-        fold_of, lambda done: progress(f"Fold {done + 1} of {count}", (done + 0.5) / (count + 2))
+        fold_of, training, lambda done: progress(f"Fold {done + 1} of {count}", (done + 0.5) / (count + 2))
     )
 
     progress("Fitting on all rows", (count + 0.5) / (count + 2))
     wrong, known, cross_validated = found.predicted != labels, judged & (found.predicted >= 0), np.ones(len(rows))
     signals = {name: values[known] for name, values in found.signals.items()}
     risk_model, cross_validated[known] = choose_risk_model(signals, wrong[known], rows.weights[known], fold_of[known])
-    if risk_model.names == [CONFIDENCE]:
+    if risk_model.names == [CONFIDENCE] and schema.features:
         warnings.append(
             "The measures show no gain over the model's confidence, so the risk is that confidence, calibrated."
         )
-    scorer = _scorer(encoded, rows.names, risk_model)
-    doubts, measures = scorer.doubts(found, points)[0], found.measures | _deployed_measures(scorer, points)
-    return FittedScorer(scorer, HeldOut(judged, wrong, doubts, cross_validated, measures), warnings)
+    costs, held_costs = None, None
+    if options.costed:
+        prices = CostModel.of(classes, schema, options)
+        costs, held_costs = fit_costs(prices, rows, found.predicted, cross_validated, labels, fold_of, judged)
+    scorer = replace(_scorer(encoded, rows.names, risk_model), training=training, costs=costs)
+    doubts = scorer.doubts(rows.records, found, encoded.points)[0]
+    measures = found.measures | _deployed_measures(scorer, encoded.points)
+    return FittedScorer(scorer, HeldOut(judged, wrong, doubts, cross_validated, measures, held_costs), warnings)
 
 
 def _scorer(encoded: EncodedRows, names: Cells, risk_model: RiskModel) -> Scorer:
     kept, options = encoded.without_noise(np.arange(len(names))), encoded.options
     assessor, points, meta, rule = encoded.assessor(kept), encoded.points.take(kept), None, None
-    if options.meta_models:
+    if options.meta_models and assessor.measures:
         meta = _meta_models(assessor.measures, points, options.seed)
     if options.support_vector_rule:
         rule = LinearSvm.fit(points.standard, encoded.labels[kept], len(encoded.classes), seed=options.seed)
@@ -102,6 +111,8 @@ def _scorer(encoded: EncodedRows, names: Cells, risk_model: RiskModel) -> Scorer
 
 def _deployed_measures(scorer: Scorer, points: Points) -> dict[str, Floats]:
     """Each tree has its own few leaf values and its own depth, so only the deployed one says what traffic will show."""
+    if scorer.training or not scorer.assessor.measures:  # the tree of the training rows is the same for every fold
+        return scorer.meta_estimates(points)
     trees = scorer.assessor.measures.trees
     parts = [trees.leaves(points.native[part]).adjusted() for part in chunks(len(points.native), CHUNK)]
     measures = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -109,16 +120,18 @@ def _deployed_measures(scorer: Scorer, points: Points) -> dict[str, Floats]:
 
 
 def _what_to_judge(
-    rows: Rows, outputs: Outputs, version: str | None, served: Ints, labels: Ints
+    rows: Rows, schema: Schema, version: str | None, served: Ints, labels: Ints
 ) -> tuple[Outputs, list[str]]:
-    if outputs == "none":
+    if (outputs := schema.outputs) == "none":
         return outputs, []
     judged = has_outputs(rows, outputs, version)
     instead = "so the snapshot judges its own surrogate instead."
     if not (judged & rows.sampled & (served >= 0)).any():
+        if not schema.features:
+            raise InputError("No randomly sampled row holds this model's outputs, and there is no feature to go by.")
         return "none", [f"No randomly sampled row holds this model's outputs, {instead}"]
     own_rows = "Was it trained on these rows? Its outputs must come from rows that it has not seen."
-    if not (served != labels)[judged].any():
+    if schema.features and not (served != labels)[judged].any():
         return "none", [f"The model makes no error in the reference, {instead} {own_rows}"]
     warnings = []
     if not judged.all():
@@ -134,12 +147,8 @@ def _residuals(wrong: Bools, confidence: Floats, judged: Bools) -> Floats:
     return np.where(judged, wrong - expected, 0.0)
 
 
-def _sample(count: int, most: int, seed: int) -> Ints:
-    return np.random.default_rng(seed).permutation(count)[:most]
-
-
 def _meta_models(measures: Measures, points: Points, seed: int) -> MetaModels:
     """Smaller forests than the paper's, since a worker walks them for every record."""
-    rows = _sample(len(measures.labels), _META_ROWS, seed)
+    rows = np.random.default_rng(seed).permutation(len(measures.labels))[:_META_ROWS]
     labeled = measures.evidence(points.take(rows), rows).labeled(measures.labels[rows])
     return MetaModels.fit(points.native[rows], labeled, seed, n_estimators=20, min_samples_leaf=5, max_features=0.33)

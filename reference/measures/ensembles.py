@@ -27,7 +27,8 @@ class Boosted:
     baseline: Floats
 
     @classmethod
-    def fit(cls, points: Floats, labels: Ints, classes: int, seed: int) -> "Boosted | None":
+    def fit(cls, points: Floats, labels: Ints, classes: int, seed: int, effort: int = 1) -> "Boosted | None":
+        """`effort` multiplies the number of trees."""
         from sklearn.ensemble import HistGradientBoostingClassifier
 
         present = np.unique(labels)
@@ -35,7 +36,7 @@ class Boosted:
             return None
         boosted = len(present) - (len(present) == 2)  # the classes that get trees of their own
         fitted = HistGradientBoostingClassifier(
-            max_iter=_BOOSTED_TREES // boosted,
+            max_iter=effort * _BOOSTED_TREES // boosted,
             learning_rate=0.08 if boosted == 1 else 0.15,
             max_depth=_BOOSTED_DEPTH,
             min_samples_leaf=10,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from reference.core.arrays import Floats, Ints, entropy, of_class, softmax
-from reference.measures.encoding import Points
+from reference.measures.encoding.encoder import Points
 from reference.measures.likelihood import NaiveBayes, likelihood_difference
 from reference.measures.mahalanobis import Mahalanobis
 from reference.measures.margin import Svm, margin_towards

@@ -10,6 +10,7 @@ from reference.core.arrays import Bools, Floats, Ints, entropy
 from reference.measures.forest import Forest, as_float32
 
 PRUNING_GRID = np.linspace(0.001, 0.1, 100)
+_WIDE, _TRIED_WHEN_WIDE = 128, 24  # past this many columns, each split chooses among a few, which bounds the time
 
 
 class Leaves(NamedTuple):
@@ -71,7 +72,8 @@ def _grow(points: Floats, labels: Ints) -> Any:
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about many classes among few rows
-        return DecisionTreeClassifier(random_state=0).fit(as_float32(points), labels)
+        tried = _TRIED_WHEN_WIDE if points.shape[1] > _WIDE else None
+        return DecisionTreeClassifier(max_features=tried, random_state=0).fit(as_float32(points), labels)
 
 
 def _pruned_leaves(tree: Any, alphas: Floats) -> Ints:

@@ -8,10 +8,11 @@ import numpy as np
 from reference.core.arrays import Bools, Cells, Floats, Ints
 from reference.core.schema import Outputs
 from reference.data.batch import Batch
-from reference.measures.encoding import Points
+from reference.measures.encoding.encoder import Points
 from reference.measures.evidence import Measures
 from reference.measures.search.base import Nearest
 from reference.scoring.signals.base import Cases, Signal
+from reference.scoring.signals.model_confidence import ModelConfidence
 
 
 class Assessment(NamedTuple):
@@ -28,15 +29,17 @@ class Assessment(NamedTuple):
 class Assessor:
     classes: list[str]
     outputs: Outputs  # "none" for a surrogate
-    measures: Measures
+    measures: Measures | None  # None where there is no feature
     signals: list[Signal]
 
     def assess(self, records: Batch, points: Points) -> tuple[Assessment, Nearest]:
-        evidence = self.measures.evidence(points)
         predicted = served = class_codes(records.predictions, self.classes)
+        if self.measures is None:
+            return _by_confidence(records, served)
+        evidence = self.measures.evidence(points)
         if self.outputs == "none":
             predicted = evidence.decisions.argmax(axis=1)
-        cases = Cases(records, points.standard.astype(np.float32), evidence, predicted)
+        cases = Cases(records, points.standard.astype(np.float32), evidence, predicted, points.terms)
         assessment = Assessment(
             predicted,
             records.predictions.astype(bool) & (served != predicted),
@@ -45,6 +48,15 @@ class Assessor:
             evidence.adjusted(),
         )
         return assessment, evidence.nearest
+
+
+def _by_confidence(records: Batch, served: Ints) -> tuple[Assessment, Nearest]:
+    """With no feature, a record has no neighbours and no measures, and is never far."""
+    count = len(records)
+    signals = {ModelConfidence.name: ModelConfidence.of(records)}
+    rows, distances = np.empty((count, 0), np.intp), np.empty((count, 0))
+    assessment = Assessment(served, np.zeros(count, bool), np.zeros(count), signals, {})
+    return assessment, Nearest(rows, distances, rows, distances)
 
 
 def class_codes(names: Cells, classes: list[str]) -> Ints:

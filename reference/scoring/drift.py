@@ -7,7 +7,7 @@ so that the change shows within tens of records instead of hundreds.
 Among few features, a shift of a whole deviation hardly moves any score, so the features' means are a signal too.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -16,17 +16,20 @@ from reference.scoring.baseline import Baseline
 
 WINDOW = 500
 _LEAST_RECORDS = 30
+_LEAST_TO_END = 200  # records that a new watch must see before it ends an alarm that it took over
 _LEAST_EFFECT = 0.15  # in mean percentile. Out-of-fold scores differ a little from live ones, and this is not drift.
 _NOISE = 4 * 12**-0.5  # four standard deviations of one percentile
 _LEAST_MOVE = 0.5  # of a feature's mean, in standard deviations
 _FEATURES_NAMED = 5
+_CLEAR_CHANGE = 7.0  # standard errors. It is high because every place in every column is tried.
 
 
 class _Signal:
     def __init__(self) -> None:
         from river.drift import ADWIN  # slow to import, and only the service watches a stream
 
-        self.drifting, self.shift = False, 0.0
+        self.drifting, self._seen = False, 0
+        self.shift: float | None = None  # until there are enough records
         self._recent: Floats = np.empty(0)
         self._adwin = ADWIN(delta=1e-4)
 
@@ -36,10 +39,11 @@ class _Signal:
             adwin.update(value)
             window = min(WINDOW, int(adwin.width) if adwin.drift_detected else window + 1)
         self._recent = np.concatenate([self._recent, percentiles])[-window:]
+        self._seen += len(percentiles)
         if len(self._recent) >= _LEAST_RECORDS:
             self.shift = float(self._recent.mean()) - 0.5
             margin = 0 if self.drifting else _NOISE / np.sqrt(len(self._recent))  # so that an alarm does not flicker
-            self.drifting = abs(self.shift) > _LEAST_EFFECT + margin
+            self.drifting = abs(self.shift) > _LEAST_EFFECT + margin or (self.drifting and self._seen < _LEAST_TO_END)
 
 
 class _Means:
@@ -56,7 +60,7 @@ class _Means:
         self.moves = self.moves + (deviations.mean(axis=0) - self.moves) * len(points) / self._seen
         if self._seen >= _LEAST_RECORDS:
             margin = 0 if self.drifting else 4 / np.sqrt(self._seen)
-            self.drifting = bool(abs(self.moves).max() > _LEAST_MOVE + margin)
+            self.drifting = bool(abs(self.moves).max(initial=0) > _LEAST_MOVE + margin)
 
 
 class DriftWatch:
@@ -75,6 +79,12 @@ class DriftWatch:
     def drifting(self) -> list[str]:
         return [name for name, raised in self.alarms.items() if raised]
 
+    def take_over(self, raised: Collection[str]) -> None:
+        """Keep up the alarms of an earlier watch, until this one has seen that they are over."""
+        for name, signal in self.signals.items():
+            signal.drifting = name in raised
+        self._means.drifting = "features" in raised
+
     def update(self, values: Mapping[str, Floats], points: Floats) -> None:
         for name, signal in self.signals.items():
             signal.update(self._baseline.percentiles(name, values[name]))
@@ -88,3 +98,20 @@ class DriftWatch:
         np.maximum.at(moves, owners, abs(self._means.moves))
         order = np.argsort(-moves[:-1], kind="stable")[:_FEATURES_NAMED]
         return {names[at]: round(float(moves[at]), 2) for at in order if moves[at] >= 0.2}
+
+
+def latest_change(values: Floats) -> int:
+    """The first row after the last sudden change in the mean of any column, or 0 if there is none.
+
+    >>> latest_change(np.random.default_rng(0).normal(size=(300, 2)) + 4 * (np.arange(300) >= 120)[:, None])
+    120
+    """
+    count = len(values)
+    if count < 2 * _LEAST_RECORDS:
+        return 0
+    standard = ((values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-9)).clip(-3, 3)
+    before = np.arange(1, count)
+    sums = np.cumsum(standard - standard.mean(axis=0), axis=0)[:-1]
+    gaps = abs(sums).max(axis=1) / np.sqrt(before * (count - before) / count)  # in standard errors
+    start = int(gaps.argmax()) + 1
+    return start + latest_change(values[start:]) if gaps.max() > _CLEAR_CHANGE else 0

@@ -2,9 +2,13 @@
 
 import numpy as np
 
-from reference.core.arrays import Ints, best_other
+from reference.core.arrays import Cells, Ints, best_other
+from reference.measures.encoding.encoder import Encoder
+from reference.measures.search.base import Nearest
+from reference.scoring.assessor import Assessor
 from reference.scoring.scorer import Scorer, Scores
 
+Neighbour = tuple[str, str, float]
 _SIGNALS_SHOWN, _NEIGHBOURS_SHOWN = 3, 5
 
 
@@ -18,9 +22,25 @@ def raised_by(scorer: Scorer, scores: Scores, rows: Ints) -> list[list[tuple[str
     ]
 
 
-def nearest_rows(scorer: Scorer, scores: Scores, rows: Ints) -> list[list[tuple[str, str, float]]]:
+def nearest_rows(scorer: Scorer, scores: Scores, rows: Ints) -> list[list[Neighbour]]:
     """For each record, the id, label and distance of its nearest rows, among them the nearest of another class."""
-    nearest, labels = scores.nearest, scorer.assessor.measures.labels
+    found = _nearest(scorer.assessor, scorer.row_names, scorer.encoder, scores.nearest, rows)
+    if not (scorer.training and scores.nearest_training):
+        return found
+    more = _nearest(scorer.training.assessor, scorer.training.row_names, scorer.encoder, scores.nearest_training, rows)
+    return [_nearest_of(own + others) for own, others in zip(found, more, strict=True)]
+
+
+def _nearest_of(neighbours: list[Neighbour]) -> list[Neighbour]:
+    ordered = sorted(neighbours, key=lambda neighbour: neighbour[2])
+    shown, enemies = ordered[:_NEIGHBOURS_SHOWN], [one for one in ordered if one[1] != ordered[0][1]]
+    return shown if not enemies or enemies[0] in shown else [*shown[:-1], enemies[0]]
+
+
+def _nearest(assessor: Assessor, names: Cells, encoder: Encoder, nearest: Nearest, rows: Ints) -> list[list[Neighbour]]:
+    if assessor.measures is None:
+        return [[] for _ in rows]
+    labels = assessor.measures.labels
     found, distances = nearest.rows[rows, :_NEIGHBOURS_SHOWN], nearest.distances[rows, :_NEIGHBOURS_SHOWN]
     first = labels[found[:, 0]]
     alike = (labels[found] == first[:, None]).all(axis=1)
@@ -28,11 +48,8 @@ def nearest_rows(scorer: Scorer, scores: Scores, rows: Ints) -> list[list[tuple[
     enemy_distance = -best_other(-by_class, first)
     enemy = ((by_class == enemy_distance[:, None]) & (np.arange(by_class.shape[1]) != first[:, None])).argmax(axis=1)
     found[alike, -1], distances[alike, -1] = nearest.class_rows[rows, enemy][alike], enemy_distance[alike]
-    columns = scorer.row_names[found], labels[found], scorer.encoder.reported(distances).round(6)
+    columns = names[found], labels[found], encoder.reported(distances).round(6)
     return [
-        [
-            (name.decode(), scorer.assessor.classes[label], distance)
-            for name, label, distance in zip(*record, strict=True)
-        ]
+        [(name.decode(), assessor.classes[label], distance) for name, label, distance in zip(*record, strict=True)]
         for record in zip(*(column.tolist() for column in columns), strict=True)
     ]

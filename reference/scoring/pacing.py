@@ -11,6 +11,7 @@ import numpy as np
 
 from reference.core.arrays import Bools, Floats
 from reference.scoring.decision import Doubts
+from reference.scoring.risk import HIGHEST_THRESHOLD
 from reference.scoring.thresholds import threshold_for_rate
 
 WINDOW = 500  # the records that a moved threshold is set from
@@ -23,9 +24,18 @@ _START, _STOP = 4.0, 1.0  # standard errors between the rate and its plan
 class Pacer:
     """For one snapshot and one stream. `sample` is the number of records that its threshold was set on."""
 
-    def __init__(self, rate: float, threshold: float, gate: float, bounds: tuple[float, float], sample: int) -> None:
+    def __init__(
+        self,
+        rate: float,
+        threshold: float,
+        gate: float,
+        bounds: tuple[float, float],
+        sample: int,
+        loosest: float = HIGHEST_THRESHOLD,
+    ) -> None:
         self.moving, self.threshold = False, threshold
         self._rate, self._own, self._gate, self._bounds, self._sample = rate, threshold, gate, bounds, sample
+        self._loosest = loosest
         self._lock = threading.Lock()
         self._latest: Doubts | None = None
         self._seen = 0
@@ -61,7 +71,9 @@ class Pacer:
             self.moving = max(lately, self._off_plan(self._long_doubted, self._long_seen)) > _START
         self.threshold = self._own
         if self.moving:
-            wanted = threshold_for_rate(known.take(slice(start, end)), self._gate, np.ones(end - start), self._rate)
+            wanted = threshold_for_rate(
+                known.take(slice(start, end)), self._gate, np.ones(end - start), self._rate, self._loosest
+            )
             self.threshold = min(max(wanted, self._bounds[0]), self._bounds[1])
 
     def _off_plan(self, doubted: float, records: float) -> float:

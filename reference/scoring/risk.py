@@ -1,19 +1,20 @@
 """The risk model: a logistic regression from out-of-fold signals to "this prediction is wrong"."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
 
 from reference.core.arrays import Bools, Floats, Ints
-from reference.scoring.signals import CONFIDENCE
+from reference.scoring.signals import CONFIDENCE, TRAINING_PREFIX
 from reference.stats.risk_coverage import advantage
 
 HIGHEST_THRESHOLD = 1 - 1e-9  # a risk of 1 marks a class that the reference lacks, and is never accepted
 _PENALTY = 8.0
 _CONFIDENCE_FREEDOM = 1.5  # penalised less, so that where errors are few the risk leans on the model's confidence
 _LEAST_ADVANTAGE = 0.5  # in standard errors
+_LEAST_ADVANTAGE_WITH_TRAINING = -1.5  # such signals nearly always help, and a small reference often cannot show it
 
 
 @dataclass(frozen=True)
@@ -28,19 +29,27 @@ class RiskModel:
         from sklearn.linear_model import LogisticRegression
 
         names, values = list(signals), np.column_stack(list(signals.values()))
-        centre, spread = values.mean(axis=0), values.std(axis=0)
+        centre = np.nansum(values, axis=0) / np.maximum(1, (~np.isnan(values)).sum(axis=0))
+        values = np.where(np.isnan(values), centre, values)  # training rows have no opinion of a class that they lack
+        spread = values.std(axis=0)
         scale = np.divide(1, spread, out=np.zeros(len(names)), where=spread > 1e-9)
         scale[[name == CONFIDENCE for name in names]] *= _CONFIDENCE_FREEDOM
         # Half an imagined error with every signal high, and half an imagined success, so that a reference with
         # no errors (or nothing else) still ranks in the right direction.
         design = np.vstack([(values - centre) * scale, 3 * spread * scale, np.zeros(len(names))])
+        outcomes, weights = np.append(wrong, [True, False]), np.append(weights / weights.mean(), [0.5, 0.5])
+        if _has_training(names):
+            slopes, intercept = _fit_without_negative_weights(design, outcomes, weights)
+            return cls(names, centre, slopes * scale, intercept)
         fitted = LogisticRegression(C=1 / _PENALTY if len(names) > 1 else 10.0, solver="newton-cholesky")
-        fitted.fit(design, np.append(wrong, [True, False]), np.append(weights / weights.mean(), [0.5, 0.5]))
+        fitted.fit(design, outcomes, weights)
         return cls(names, centre, fitted.coef_[0] * scale, float(fitted.intercept_[0]))
 
     def effects(self, signals: Mapping[str, Floats]) -> Floats:
         """What each signal adds to the log-odds of an error, against a typical record: (signals, records)."""
-        return (np.array([signals[name] for name in self.names]) - self.centre[:, None]) * self.weights[:, None]
+        effects = (np.array([signals[name] for name in self.names]) - self.centre[:, None]) * self.weights[:, None]
+        may_abstain = np.array([name.startswith(TRAINING_PREFIX) for name in self.names])
+        return np.where(np.isnan(effects) & may_abstain[:, None], 0.0, effects) if may_abstain.any() else effects
 
     def risk(self, effects: Floats) -> Floats:
         # Rounding removes the last bits, in which matrix products differ between batch sizes.
@@ -53,10 +62,30 @@ def choose_risk_model(
 ) -> tuple[RiskModel, Floats]:
     """All signals if they beat the model's confidence out of fold, else that alone; and its out-of-fold risk."""
     risk = _cross_validated(signals, wrong, weights, folds)
-    if CONFIDENCE in signals and advantage(risk, signals[CONFIDENCE], wrong, weights) < _LEAST_ADVANTAGE:
+    least = _LEAST_ADVANTAGE_WITH_TRAINING if _has_training(signals) else _LEAST_ADVANTAGE
+    if CONFIDENCE in signals and advantage(risk, signals[CONFIDENCE], wrong, weights) < least:
         signals = {CONFIDENCE: signals[CONFIDENCE]}
         risk = _cross_validated(signals, wrong, weights, folds)
     return RiskModel.fit(signals, wrong, weights), risk
+
+
+def _has_training(names: Iterable[str]) -> bool:
+    return any(name.startswith(TRAINING_PREFIX) for name in names)
+
+
+def _fit_without_negative_weights(design: Floats, wrong: Bools, weights: Floats) -> tuple[Floats, float]:
+    """Training rows double the signals, and many say the same. Free weights would play them off against each other."""
+    from scipy.optimize import minimize
+
+    def loss(values: Floats) -> tuple[float, Floats]:
+        slopes, odds = values[1:], design @ values[1:] + values[0]
+        excess = weights * (expit(odds) - wrong)
+        total = weights @ (np.logaddexp(0, odds) - wrong * odds) + _PENALTY / 2 * slopes @ slopes
+        return float(total), np.append(excess.sum(), excess @ design + _PENALTY * slopes)
+
+    bounds = [(None, None), *[(0, None)] * design.shape[1]]
+    best = minimize(loss, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds).x
+    return best[1:], float(best[0])
 
 
 def _cross_validated(signals: Mapping[str, Floats], wrong: Bools, weights: Floats, folds: Ints) -> Floats:

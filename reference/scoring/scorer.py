@@ -1,20 +1,23 @@
 """Records in, scores out. The thresholds that turn scores into decisions are in the snapshot's manifest."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from reference.core.arrays import Bools, Cells, Floats, chunks
+from reference.core.arrays import Bools, Cells, Floats, Ints, chunks
 from reference.core.values import objects
 from reference.data.batch import Batch
-from reference.measures.encoding import Encoder, Points
+from reference.measures.encoding.encoder import Encoder, Points
 from reference.measures.meta import MetaModels
 from reference.measures.search.base import Nearest
 from reference.measures.support_vectors import LinearSvm
 from reference.scoring.assessor import Assessment, Assessor
+from reference.scoring.costs import CostModel
 from reference.scoring.decision import Doubts
 from reference.scoring.risk import RiskModel
+from reference.scoring.training import Training
 
 CHUNK = 2048  # records scored at a time, which bounds memory
 
@@ -27,6 +30,7 @@ class Scores(NamedTuple):
     nearest: Nearest
     points: Floats
     unseen: Bools  # for each text feature
+    nearest_training: Nearest | None
 
 
 @dataclass(frozen=True)
@@ -37,17 +41,23 @@ class Scorer:
     row_names: Cells  # UTF-8
     meta_models: MetaModels | None
     support_vectors: LinearSvm | None
+    training: Training | None = None
+    costs: CostModel | None = None
 
     def score(self, batch: Batch) -> Scores:
         points, unseen = self.encoder.encode(batch)
         found, nearest = self.assessor.assess(batch, points)
-        doubts, effects = self.doubts(found, points)
+        nearest_training = None
+        if self.training:
+            own_points = points.only(self._training_columns)
+            found, nearest_training = self.training.inform(found, self.assessor.classes, batch, own_points)
+        doubts, effects = self.doubts(batch, found, points)
         predictions = batch.predictions
         if self.assessor.outputs == "none":
             own = objects(self.assessor.classes)[found.predicted]
             predictions = np.where(predictions.astype(bool), predictions, own)
         measures = found.measures | self.meta_estimates(points)
-        return Scores(doubts, predictions, measures, effects, nearest, points.native, unseen)
+        return Scores(doubts, predictions, measures, effects, nearest, points.native, unseen, nearest_training)
 
     def score_all(self, records: Batch) -> tuple[Doubts, Cells, dict[str, Floats]]:
         """The doubts, the judged predictions and the measures of any number of records."""
@@ -59,17 +69,23 @@ class Scorer:
             {name: np.concatenate([part[name] for part in measures]) for name in measures[0]},
         )
 
-    def doubts(self, found: Assessment, points: Points) -> tuple[Doubts, Floats]:
+    def doubts(self, records: Batch, found: Assessment, points: Points) -> tuple[Doubts, Floats]:
         """With each signal's effect on the risk. A fit passes its out-of-fold assessment through here too."""
         effects, rule = self.risk_model.effects(found.signals), self.support_vectors
+        risk = np.where(found.predicted < 0, 1.0, self.risk_model.risk(effects))
         doubts = Doubts(
-            np.where(found.predicted < 0, 1.0, self.risk_model.risk(effects)),
+            risk,
             self.encoder.reported(found.distance),
             found.disagrees,
             ~rule.accepts(points.standard, found.predicted) if rule else np.zeros(len(found.predicted), bool),
+            self.costs.expected(records, found.predicted, risk) if self.costs else np.zeros(len(risk)),
         )
         return doubts, effects
 
     def meta_estimates(self, points: Points) -> dict[str, Floats]:
         estimates = self.meta_models.estimates(points.native) if self.meta_models else {}
         return {f"meta_{name}": values for name, values in estimates.items()}
+
+    @cached_property
+    def _training_columns(self) -> Ints:
+        return self.encoder.columns_of(self.training.encoder if self.training else self.encoder)

@@ -21,25 +21,32 @@ def distance_gate(distances: Floats, weights: Floats, review_rate: float) -> flo
     return upper_quantile(distances, min(_GATE_SHARE, review_rate / 2), weights) * (1 + 1e-6)
 
 
-def threshold_for_rate(doubts: Doubts, gate: float, weights: Floats, review_rate: float) -> float:
+def threshold_for_rate(
+    doubts: Doubts, gate: float, weights: Floats, review_rate: float, loosest: float = HIGHEST_THRESHOLD
+) -> float:
     """Records reviewed for other reasons count towards the rate, but take at most half of it.
 
-    Otherwise a flood of unfamiliar records would have the riskiest familiar ones accepted.
+    Otherwise a flood of unfamiliar records would have the riskiest familiar ones accepted. `loosest` is the threshold
+    that accepts all.
     """
     if review_rate == 1:
         return REVIEW_ALL
-    rest = doubts.accepted(HIGHEST_THRESHOLD, gate)
+    rest = doubts.accepted(loosest, gate)
     if review_rate == 0 or not rest.any():
-        return HIGHEST_THRESHOLD if review_rate == 0 else REVIEW_ALL
+        return loosest if review_rate == 0 else REVIEW_ALL
     rest_share = float(np.average(rest, weights=weights))
     left = max(review_rate - (1 - rest_share), review_rate / 2)
     return upper_quantile(doubts.ranked[rest], min(1, left / rest_share), weights[rest])
 
 
-def threshold_range(doubts: Doubts, gate: float, weights: Floats, review_rate: float) -> tuple[float, float] | None:
+def threshold_range(
+    doubts: Doubts, gate: float, weights: Floats, review_rate: float, loosest: float = HIGHEST_THRESHOLD
+) -> tuple[float, float] | None:
     """How far the stream may move a threshold that was set on these records. A plan of none or all stays as it is."""
     if review_rate in (0, 1):
         return None
     most = min(MOST_REVIEW * review_rate, (1 + review_rate) / 2)
-    lowest, highest = (threshold_for_rate(doubts, gate, weights, rate) for rate in (most, LEAST_REVIEW * review_rate))
+    lowest, highest = (
+        threshold_for_rate(doubts, gate, weights, rate, loosest) for rate in (most, LEAST_REVIEW * review_rate)
+    )
     return lowest, highest

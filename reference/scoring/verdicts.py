@@ -13,13 +13,14 @@ class Verdicts:
     """One entry for each record, in order. An invalid record has an `error`, and NaN for its numbers."""
 
     decision: Cells  # "accept", "review" or "invalid"
-    reasons: dict[str, Bools]  # for each of decision.REASONS
+    reasons: dict[str, Bools]  # for each of decision.REASONS, and with costs for high_stakes
     risk: Floats
     threshold: Floats  # the snapshot's, unless a stream has moved it
     prediction: Cells
     measures: dict[str, Floats]
     certified: Bools
     error: Cells
+    expected_cost: Floats | None = None  # with costs; NaN where an amount is missing or negative
 
     def __len__(self) -> int:
         return len(self.decision)
@@ -33,6 +34,6 @@ class Verdicts:
         def join(first: Any, second: Any) -> Any:
             if isinstance(first, dict):
                 return {name: join(values, second[name]) for name, values in first.items()}
-            return np.concatenate([first, second])
+            return None if first is None else np.concatenate([first, second])
 
         return Verdicts(**join(vars(self), vars(other)))

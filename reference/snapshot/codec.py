@@ -26,6 +26,7 @@ class UnknownPart(ValueError):
 def encode(value: Any, kinds: Iterable[Kind]) -> tuple[Any, dict[str, Cells]]:
     by_type = {kind.type: kind for kind in kinds}
     arrays: dict[str, Cells] = {}
+    names: dict[int, str] = {}  # an array that two parts share is stored once
 
     def outline(part: Any) -> Any:
         if part is None or isinstance(part, bool | int | float | str):
@@ -35,7 +36,7 @@ def encode(value: Any, kinds: Iterable[Kind]) -> tuple[Any, dict[str, Cells]]:
         if isinstance(part, list):
             return [outline(item) for item in part]
         if isinstance(part, np.ndarray) and not part.dtype.hasobject:
-            arrays[name := str(len(arrays))] = part
+            arrays[name := names.setdefault(id(part), str(len(arrays)))] = part
             return array_node(name)
         if isinstance(part, dict) and all(isinstance(key, str) for key in part):
             return map_node({key: outline(item) for key, item in part.items()})

@@ -26,6 +26,7 @@ class Certificate(Frozen):
     skipped_rows: int = 0  # audits without a label, which count as errors wherever they are accepted
     reason: str | None = None  # why the snapshot is not certified
     labels_needed: int | None = None
+    may_need_more: bool = False  # `labels_needed` is only the least that could do
 
 
 class Expected(Frozen):
@@ -35,6 +36,8 @@ class Expected(Frozen):
     error: float
     accepted_error: float | None
     miss: dict[str, float]  # P(wrong and accepted | true class)
+    cost: float | None = None  # with costs: that of the errors, for each record
+    accepted_cost: float | None = None  # the part of it that is accepted
 
 
 class Normal(Frozen):
@@ -57,9 +60,11 @@ class Manifest(Frozen):
     inputs: Schema
     distance: Distance
     rows: int  # fitted
+    training_rows: int = 0  # fitted
     risk_model: Literal["combined", "confidence"]
     threshold: float
     distance_gate: float
+    cost_threshold: float | None = None  # with costs: the highest expected cost that is accepted
     policy: Policy
     certificate: Certificate | None
     expected: Expected

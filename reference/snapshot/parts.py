@@ -7,7 +7,9 @@ docs/formats.md says what each field holds.
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from reference.measures.encoding import Encoder
+from reference.measures.encoding.embeddings import Whitening
+from reference.measures.encoding.encoder import Encoder
+from reference.measures.encoding.vocabulary import Vocabulary
 from reference.measures.ensembles import Boosted, RandomTrees
 from reference.measures.evidence import Measures
 from reference.measures.forest import Forest
@@ -15,14 +17,17 @@ from reference.measures.likelihood import NaiveBayes
 from reference.measures.mahalanobis import Mahalanobis
 from reference.measures.margin import Svm
 from reference.measures.meta import MetaModels, Regressor
+from reference.measures.network import Network
 from reference.measures.search.exact import ExactSearch
 from reference.measures.support_vectors import LinearSvm
 from reference.measures.trees import Trees
 from reference.scoring.assessor import Assessor
 from reference.scoring.baseline import Baseline
+from reference.scoring.costs import CostModel
 from reference.scoring.risk import RiskModel
 from reference.scoring.scorer import Scorer
 from reference.scoring.signals import SIGNALS
+from reference.scoring.training import Training
 
 
 class Kind(NamedTuple):
@@ -37,15 +42,27 @@ def _kind(tag: str, type: type, *same: str, **renamed: str) -> Kind:
 
 
 _PARTS = [
-    _kind("scorer", Scorer, "encoder", "assessor", "risk_model", "row_names", "meta_models", "support_vectors"),
+    _kind(
+        "scorer",
+        Scorer,
+        *("encoder", "assessor", "risk_model", "row_names", "meta_models", "support_vectors", "training", "costs"),
+    ),
+    _kind(
+        "training",
+        Training,
+        *("encoder", "assessor", "row_names", "column_means", "column_spreads", "digests", "source", "warnings"),
+    ),
+    _kind("costs", CostModel, "groups", "prices", "scaled_by", "confusions", "slope", "offsets"),
     _kind("baseline", Baseline, "quantiles", "column_means", "column_spreads"),
     _kind(
         "encoder",
         Encoder,
-        *("distance", "centre", "scale", "unit_spans", "categories", "gower_weights"),
+        *("distance", "centre", "scale", "unit_spans", "categories", "gower_weights", "vocabularies", "whitenings"),
         gap_columns="flagged",
         column_features="owners",
     ),
+    _kind("vocabulary", Vocabulary, "hashes", "rarities", "directions"),
+    _kind("whitening", Whitening, "mean", "matrix"),
     _kind("assessor", Assessor, "classes", "outputs", "measures", "signals"),
     _kind("measures", Measures, "labels", "trees", "svm", "mahalanobis", search="index", naive_bayes="bayes"),
     _kind("exact_search", ExactSearch, "points", "rows", "gower_weights", class_starts="starts"),
@@ -56,6 +73,7 @@ _PARTS = [
     _kind("forest", Forest, "roots", "features", "cuts", "children"),
     _kind("boosted_trees", Boosted, "forest", "values", "tree_classes", intercepts="baseline"),
     _kind("random_trees", RandomTrees, "forest", "votes"),
+    _kind("network", Network, "ranked", "knots", "ranks", "gains", "weights", "biases"),
     _kind("logistic_risk", RiskModel, "centre", "weights", "intercept", signals="names"),
     _kind("meta_models", MetaModels, "regressors"),
     _kind("forest_regressor", Regressor, "forest", "values"),

@@ -9,14 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from reference.core.arrays import Bools, Ints, chunks
+from reference.core.arrays import Bools, Floats, Ints, chunks
 from reference.core.errors import InputError
 from reference.core.values import as_name, objects
 from reference.data.batch import Batch
 from reference.data.roles import batch_of
-from reference.measures.encoding import Value
+from reference.measures.encoding.encoder import Value
 from reference.scoring import explanations
 from reference.scoring.baseline import Baseline
+from reference.scoring.costs import MOST_COST
+from reference.scoring.decision import Bound, Doubts
 from reference.scoring.drift import DriftWatch
 from reference.scoring.pacing import Pacer
 from reference.scoring.scorer import CHUNK, Scorer, Scores
@@ -71,8 +73,8 @@ class Snapshot:
 
     def judge(self, batch: Batch, current: Bools, pacer: Pacer | None = None) -> tuple[Verdicts, Scores]:
         scores, valid = self.scorer.score(batch), batch.valid
-        threshold = pacer.thresholds(scores.doubts, valid) if pacer else np.full(len(batch), self.manifest.threshold)
-        reasons = scores.doubts.reasons(threshold, self.manifest.distance_gate)
+        threshold, cost_threshold = self._thresholds(scores.doubts, valid, pacer)
+        reasons = scores.doubts.reasons(threshold, self.manifest.distance_gate, cost_threshold)
         doubtful = np.logical_or.reduce(list(reasons.values()))
         verdicts = Verdicts(
             decision=_DECISIONS[np.where(valid, doubtful, 2)],
@@ -83,8 +85,20 @@ class Snapshot:
             measures={name: np.where(valid, values.round(6), np.nan) for name, values in scores.measures.items()},
             certified=current & valid & self.manifest.certified,
             error=batch.errors if valid.all() else objects([problem and str(problem) for problem in batch.errors]),
+            expected_cost=np.where(valid, scores.doubts.expected_cost, np.nan) if self.scorer.costs else None,
         )
         return verdicts, scores
+
+    def _thresholds(self, doubts: Doubts, valid: Bools, pacer: Pacer | None) -> tuple[Floats, Bound | None]:
+        """Of risk, and of expected cost. With costs, it is the second that a pacer moves."""
+        risk, cost = np.full(len(valid), self.manifest.threshold), self.manifest.cost_threshold
+        if pacer is None:
+            return risk, cost
+        return (
+            (pacer.thresholds(doubts, valid), None)
+            if cost is None
+            else (risk, pacer.thresholds(doubts.by_cost(), valid))
+        )
 
     def judge_all(self, batch: Batch, current: Bools) -> Verdicts:
         """Any number of records, in bounded memory."""
@@ -100,25 +114,30 @@ class Snapshot:
         return explanations.nearest_rows(self.scorer, scores, rows)
 
     def row_names(self) -> set[str]:
-        """Of the rows that it was fitted on."""
+        """Of the reference rows that it was fitted on."""
         return {name.decode() for name in self.scorer.row_names.tolist()}
 
     def row_values(self, name: str) -> dict[str, Value]:
         """The features of a fitted row, as far as they can be recovered. Empty if there is no such row."""
-        for row in np.flatnonzero(self.scorer.row_names == name.encode())[:1].tolist():
-            return self.scorer.encoder.decode(self.scorer.assessor.measures.index.point(row), self.manifest.inputs)
+        for part in (self.scorer, self.scorer.training):
+            if part and (measures := part.assessor.measures):
+                for row in np.flatnonzero(part.row_names == name.encode())[:1].tolist():
+                    return part.encoder.decode(measures.index.point(row), self.manifest.inputs)
         return {}
 
     def drift_watch(self) -> DriftWatch:
         return DriftWatch(self.baseline, self.manifest.inputs.names, self.scorer.encoder.owners)
 
     def pacer(self) -> Pacer | None:
-        """None if the threshold may not move."""
+        """None if the threshold may not move. With costs, its threshold is one of expected cost."""
         manifest = self.manifest
         if not (manifest.threshold_range and manifest.normal):
             return None
         rate, sample = manifest.policy.review_rate, manifest.normal.rows
-        return Pacer(rate, manifest.threshold, manifest.distance_gate, manifest.threshold_range, sample)
+        gate, bounds = manifest.distance_gate, manifest.threshold_range
+        if manifest.cost_threshold is not None:
+            return Pacer(rate, manifest.cost_threshold, gate, bounds, sample, loosest=MOST_COST)
+        return Pacer(rate, manifest.threshold, gate, bounds, sample)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the folder `path`, for `reference.load`."""

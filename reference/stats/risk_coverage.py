@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference.core.arrays import Bools, Floats
+from reference.core.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,13 @@ class Curve:
     slipped: Floats  # the share wrong and accepted
 
     @classmethod
-    def of(cls, doubt: Floats, wrong: Bools, weights: Floats) -> "Curve":
-        _, level = np.unique(doubt, return_inverse=True)
+    def of(cls, doubt: Floats, wrong: Bools | Floats, weights: Floats) -> "Curve":
+        """`wrong` may also be what each record's error costs."""
+        return cls.of_levels(np.unique(doubt, return_inverse=True)[1], wrong, weights)
+
+    @classmethod
+    def of_levels(cls, level: Ints, wrong: Bools | Floats, weights: Floats) -> "Curve":
+        """From each record's place among the distinct doubts."""
         coverage, slipped = (np.append(0, np.bincount(level, mass).cumsum()) for mass in (weights, weights * wrong))
         return cls(coverage / coverage[-1], slipped / coverage[-1])
 

@@ -5,7 +5,7 @@ from monitor.cli.options import with_options
 from monitor.cli.reporting import check_destination, print_grids
 from monitor.terminal import progress, warn
 from reference.core import Options
-from reference.offline import evaluate_rows, evaluation_tables, labeled_rows
+from reference.offline import evaluate_rows, evaluation_tables, fit_training, labeled_rows
 
 # It tries many targets itself, and judges the risk as it is by default.
 _NOT_TAKEN = {"max_error", "max_miss", "when_uncertified", "support_vector_rule", "drop_noise", "meta_models"}
@@ -15,6 +15,7 @@ _NOT_TAKEN = {"max_error", "max_miss", "when_uncertified", "support_vector_rule"
 def evaluate(
     reference: flags.Reference,
     options: Options,
+    training: flags.Training = None,
     html: flags.Html = None,
     json: flags.Json = False,
     encoding: flags.Encoding = None,
@@ -23,11 +24,14 @@ def evaluate(
     """Show, on held-out folds, how many errors the monitor catches and whether it beats the model's confidence."""
 
     if html:  # before the work, so that neither a bad path nor a missing matplotlib wastes it
-        check_destination(html, [reference])
+        check_destination(html, [reference, training or reference])
         from reference.pages import evaluation_page
     rows, roles = labeled_rows(flags.read(reference, encoding, decimal), options)
     with progress() as report:
-        found = evaluate_rows(rows, roles, options, report)
+        fitted = None
+        if training:
+            fitted = fit_training(flags.read(training, encoding, decimal), rows, roles.schema, options, report)
+        found = evaluate_rows(rows, roles, options, report, fitted)
     warn(found.warnings)
     if json:
         print(found.model_dump_json())
@@ -35,6 +39,6 @@ def evaluate(
         print(f"The {found.judges} is wrong on {found.errors:,} of {found.rows:,} held-out rows", end="")
         print(f" ({found.error:.1%}{', weighted' if options.weight else ''}).\n")
         print_grids(evaluation_tables(found))
-        print(textwrap.fill(found.conclusion, 100))
+        print("\n\n".join(textwrap.fill(paragraph, 100) for paragraph in found.conclusion.split("\n\n")))
     if html:
         html.write_text(evaluation_page(reference.name, found), encoding="utf-8", errors="replace")

@@ -16,6 +16,7 @@ def fit(
     reference: flags.Reference,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write the snapshot to.")],
     options: Options,
+    training: flags.Training = None,
     encoding: flags.Encoding = None,
     decimal: flags.Decimal = None,
 ) -> None:
@@ -23,8 +24,9 @@ def fit(
     if out.exists() and not out.is_dir():
         raise InputError(f"--out {out} is a file, and a snapshot is a folder.")
     table = flags.read(reference, encoding, decimal)
+    training_table = flags.read(training, encoding, decimal) if training else None
     with progress() as report:
-        snapshot, roles = fit_table(table, options, report)
+        snapshot, roles = fit_table(table, options, report, training_table)
     snapshot.save(out)
     warn(snapshot.manifest.warnings)
     by_role: dict[str, list[str]] = {}

@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -19,6 +19,8 @@ except ImportError as error:
     raise InputError("--html needs matplotlib: install it, or the extra `plots`.") from error
 
 BLUE, ORANGE, GREY = "#1f63c6", "#e07b1a", "#8a94a3"
+_WIDE, _NARROW = 9.0, 3.9  # inches: each plot is drawn for a desk and for a phone
+_LONGEST_LABEL = 28
 _STYLE: dict[str, Any] = {
     "text.parse_math": False,  # a class may be named $5-$10
     "svg.fonttype": "none",  # the browser draws the text, and has fonts for every script
@@ -41,10 +43,19 @@ class Plot(NamedTuple):
     caption: str
 
 
+class Bars(NamedTuple):
+    """Stacked bars that the page draws itself, so that a long name can wrap."""
+
+    parts: tuple[str, str]
+    rows: Sequence[tuple[str, float, float]]  # a name and two shares
+    caption: str
+
+
 class Section(NamedTuple):
     title: str
     plots: Sequence[Plot] = ()
     table: Grid | None = None
+    bars: Bars | None = None
 
 
 @contextmanager
@@ -57,13 +68,20 @@ def plot_style() -> Iterator[None]:
 
 def new_figure(height: float) -> Figure:
     """As wide as the page, so that text has one size in every plot."""
-    return Figure((9, height))
+    return Figure((_WIDE, height))
 
 
-def label(name: str) -> str:
-    """A user's name as a plot may show it: short, and without the control characters that SVG forbids."""
-    shown = "".join(c if c.isprintable() else " " for c in name)
-    return shown if len(shown) <= 24 else shown[:23] + "…"
+def labels(names: Sequence[str]) -> list[str]:
+    """Users' names as a plot may show them: short, all different, and without the control characters that SVG forbids.
+
+    >>> labels(["customer_complaint_about_a_late_card", "customer_complaint_about_a_lost_card"])
+    ['customer_comp…ut_a_late_card', 'customer_comp…ut_a_lost_card']
+    """
+    half, shown = _LONGEST_LABEL // 2, []
+    for name in names:
+        plain = "".join(c if c.isprintable() else " " for c in name)
+        shown.append(plain if len(plain) <= _LONGEST_LABEL else f"{plain[: half - 1]}…{plain[-half:]}")
+    return [name if shown.count(name) == 1 else f"{name} ({at + 1})" for at, name in enumerate(shown)]
 
 
 def render(
@@ -74,14 +92,16 @@ def render(
     tone: str = "",
     facts: Sequence[tuple[str, str]] = (),
     notes: Sequence[str] = (),
+    terms: Mapping[str, str] = {},
 ) -> str:
     pages = Environment(loader=PackageLoader("reference.analysis.reports"), autoescape=True, undefined=StrictUndefined)
     pages.filters["image"] = _image
     page = pages.get_template("report.html")
-    return page.render(title=title, lead=lead, sections=sections, tone=tone, facts=facts, notes=notes)
+    return page.render(title=title, lead=lead, sections=sections, tone=tone, facts=facts, notes=notes, terms=terms)
 
 
-def _image(figure: Figure) -> str:
+def _image(figure: Figure, narrow: bool = False) -> str:
+    figure.set_figwidth(_NARROW if narrow else _WIDE)
     drawn = io.BytesIO()
     figure.savefig(drawn, format="svg", dpi=170, metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(drawn.getvalue()).decode()

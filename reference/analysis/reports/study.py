@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reference.analysis.reports.page import BLUE, ORANGE, Plot, Section, label, new_figure, plot_style, render
+from reference.analysis.reports.page import BLUE, ORANGE, Plot, Section, labels, new_figure, plot_style, render
 from reference.analysis.reports.tables import study_tables
 from reference.analysis.study import Columns, Study
 from reference.core.arrays import Floats, Ints
@@ -29,45 +29,44 @@ def study_page(studies: Sequence[Study]) -> str:
 
 def hardness_maps(study: Study) -> Plot:
     (plane, names), forms = _plane(study), _forms(study)
-    figure = new_figure(5.4)
+    figure = new_figure(6)
     grid = figure.subplots(len(_DRAWN), len(forms), sharex=True, sharey=True)
     for row, measure in zip(grid, _DRAWN, strict=True):
         for axes, (form, columns) in zip(row, forms.items(), strict=True):
             shade = _unit(columns[measure])[_drawn(study)]
             dots = axes.scatter(*plane.T, c=shade, s=14, cmap="coolwarm", vmin=0, vmax=1, lw=0, rasterized=True)
-            axes.set(title=f"{measure}, {form}", xlabel=names[0], ylabel=names[1])
+            axes.set(title=f"{measure}\n{form}", xlabel=names[0], ylabel=names[1])
             axes.label_outer()
-    figure.colorbar(dots, ax=grid, shrink=0.6, label="easy to hard")
+    figure.colorbar(dots, ax=grid, location="bottom", shrink=0.6, label="easy to hard")
     return Plot(figure, "Hardness maps. Each panel is scaled from its easiest row to its hardest.")
 
 
 def _bars(studies: Sequence[Study]) -> Plot:
-    across = min(2, len(studies))
-    down = -(-len(studies) // across)
-    figure = new_figure(0.5 + 2.3 * down)
+    figure = new_figure(0.5 + 2.1 * len(studies))
     places, first = np.arange(len(PAPER_MEASURES)), None
+    titles = labels([study.subject.name for study in studies])
     for at, study in enumerate(studies):
-        axes, summary = figure.add_subplot(down, across, at + 1, sharey=first), study.summary()
+        axes, summary = figure.add_subplot(len(studies), 1, at + 1, sharey=first), study.summary()
         first = first or axes
         kinds = (("adjusted_spearman", "adjusted", BLUE, -0.2), ("meta_spearman", "meta-model", ORANGE, 0.2))
         for key, name, colour, shift in kinds:
             if summary[key]:
                 axes.bar(places + shift, [value or 0 for value in summary[key].values()], 0.4, color=colour, label=name)
-        axes.set_xticks(places, PAPER_MEASURES, rotation=20)
-        axes.set(title=label(study.subject.name), ylabel="Spearman")
+        axes.set_xticks(places, PAPER_MEASURES, rotation=30)
+        axes.set(title=titles[at], ylabel="Spearman")
         axes.xaxis.grid(False)
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
     return Plot(figure, "Higher is closer to the labeled measure. There is no bar where a measure is constant.")
 
 
 def _classes(study: Study) -> Plot:
-    (plane, names), (classes, labels) = _plane(study), study.subject.rows.coded()
-    figure = new_figure(3.4)
-    axes, labels = figure.subplots(), labels[_drawn(study)]
-    members = (plane[labels == code] for code in np.unique(labels))
+    (plane, names), (classes, codes) = _plane(study), study.subject.rows.coded()
+    figure = new_figure(3.4 + 0.2 * min(len(classes), _CLASSES_NAMED))
+    axes, codes = figure.subplots(), codes[_drawn(study)]
+    members = (plane[codes == code] for code in np.unique(codes))
     dots = [axes.scatter(own[:, 0], own[:, 1], s=14, lw=0, rasterized=True) for own in members]
     if len(dots) <= _CLASSES_NAMED:
-        figure.legend(dots, [label(classes[code]) for code in np.unique(labels)], loc="outside right center")
+        figure.legend(dots, labels([classes[code] for code in np.unique(codes)]), loc="outside lower center")
     axes.set(xlabel=names[0], ylabel=names[1])
     return Plot(figure, "The rows, by class.")
 
@@ -93,7 +92,7 @@ def _plane(study: Study) -> tuple[Floats, list[str]]:
     """A table's two features, or else its first two principal components."""
     schema, rows = study.subject.schema, _drawn(study)
     if len(schema.numbers) == len(schema.names) == 2:
-        return study.subject.rows.records.numbers[rows], [label(name) for name in schema.numbers]
+        return study.subject.rows.records.numbers[rows], labels(schema.numbers)
     points = np.pad(study.points.standard[rows], ((0, 0), (0, 1)))  # a lone feature gets a second axis
     left, sizes, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
     return left[:, :2] * sizes[:2], ["component 1", "component 2"]

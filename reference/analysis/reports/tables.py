@@ -3,11 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from reference.analysis.findings import REVIEW_RATES, RISK, Cost, Evaluation
+from reference.analysis.conclusion import percentage
+from reference.analysis.findings import EXPECTED_COST, PROBABILITY_COST, RISK, CostRemoved, Evaluation, Target
 from reference.measures.meta import PAPER_MEASURES
 from reference.scoring.signals import CONFIDENCE
 
-TITLES = {RISK: "combined risk", CONFIDENCE: "model's confidence"}
+TITLES = {
+    RISK: "combined risk",
+    CONFIDENCE: "model's confidence",
+    EXPECTED_COST: "expected cost",
+    PROBABILITY_COST: "probability × cost",
+}
 
 
 class Grid(NamedTuple):
@@ -15,6 +21,7 @@ class Grid(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
+    remarks: Sequence[str] = ()  # on single rows
 
 
 def percent(share: float | None) -> str:
@@ -24,31 +31,44 @@ def percent(share: float | None) -> str:
 def errors_caught(found: Evaluation) -> Grid:
     return Grid(
         "Errors caught",
-        ["score", *(f"at {rate:.0%} review" for rate in REVIEW_RATES), "AUGRC"],
+        ["score", *_rates(found.scores[RISK].caught), "AUGRC"],
         [
             [TITLES.get(name, name), *map(percent, score.caught.values()), f"{score.augrc:.4f}"]
             for name, score in found.scores.items()
         ],
+        "The share of the errors that is reviewed, if the records that a score doubts most go first. "
         "AUGRC is the share of records that are wrong and accepted, averaged over all review rates. Lower is better; "
         f"reviewing at random gives {found.error / 2:.4f}.",
     )
 
 
-def target_costs(found: Evaluation) -> Grid:
-    def certified(cost: Cost) -> str:
-        if cost.labels_needed:
-            return f"needs about {cost.labels_needed:,} labels"
-        return "not certifiable" if cost.certified is None else percent(cost.certified)
+def cost_removed(costs: CostRemoved) -> Grid:
+    return Grid(
+        "Cost removed",
+        ["ranked by", *_rates(costs.removed[EXPECTED_COST])],
+        [[TITLES[name], *map(percent, shares.values())] for name, shares in costs.removed.items()],
+        f"With no review, errors cost {costs.mean_cost:,.4g} for each record. "
+        "A reviewed error is taken to cost nothing.",
+    )
 
+
+def target_costs(found: Evaluation) -> Grid:
+    def certified(target: Target) -> str:
+        if target.labels_needed:
+            return f"needs {'at least' if target.may_need_more else 'about'} {target.labels_needed:,} labels"
+        return "not certifiable" if target.certified is None else percent(target.certified)
+
+    with_costs = f" It includes the {percentage(found.review_rate)} reviewed for cost." if found.cost_removed else ""
     return Grid(
         "The review rate that each error target costs",
         ["error among accepted", "observed, by risk", "observed, by confidence", "certified"],
         [
-            [percent(cost.max_error), percent(cost.observed), percent(cost.observed_with_confidence), certified(cost)]
-            for cost in found.costs
+            [percent(own.max_error), percent(own.observed), percent(own.observed_with_confidence), certified(own)]
+            for own in found.costs
         ],
         "An observed rate is picked in hindsight, and misses its target on new records about half the time. "
-        f"A certified rate is what fit --max-error gives, and holds at level {found.certificate_level:g}.",
+        f"A certified rate is what fit --max-error gives, and holds at level {found.certificate_level:g}.{with_costs}",
+        list(dict.fromkeys(own.reason for own in found.costs if own.reason)),
     )
 
 
@@ -66,7 +86,7 @@ def calibration(found: Evaluation) -> Grid:
 
 def per_class(found: Evaluation) -> Grid:
     return Grid(
-        f"Each true class, at {found.review_rate * 100:g}% review",
+        f"Each true class, at {percentage(found.review_rate)} review",
         ["class", "rows", "wrong", "reviewed", "wrong and accepted"],
         [[own.name, f"{own.rows:,}", *map(percent, (own.error, own.reviewed, own.miss))] for own in found.classes],
         "Overall error can hide a rare class. fit --max-miss certifies the last column.",
@@ -74,7 +94,12 @@ def per_class(found: Evaluation) -> Grid:
 
 
 def evaluation_tables(found: Evaluation) -> list[Grid]:
-    return [table(found) for table in (errors_caught, target_costs, calibration, per_class)]
+    costs = [cost_removed(found.cost_removed)] if found.cost_removed else []
+    return [*costs, *(table(found) for table in (errors_caught, target_costs, calibration, per_class))]
+
+
+def _rates(by_rate: Mapping[str, object]) -> list[str]:
+    return [f"at {percentage(float(rate))} review" for rate in by_rate]
 
 
 def study_tables(summaries: Sequence[Mapping[str, Any]]) -> list[Grid]:

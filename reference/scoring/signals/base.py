@@ -8,6 +8,8 @@ import numpy as np
 from reference.core.arrays import Floats, Ints
 from reference.core.schema import Outputs
 from reference.data.batch import Batch
+from reference.measures.encoding.encoder import Encoder
+from reference.measures.encoding.vocabulary import Terms
 from reference.measures.evidence import Evidence
 
 _ENSEMBLE_ROWS, _ENSEMBLE_CELLS = 30_000, 4_000_000
@@ -22,6 +24,9 @@ class Known(NamedTuple):
     residuals: Floats  # the model's error (0 or 1) less the error that it expected; 0 where that is not known
     outputs: Outputs
     seed: int
+    encoder: Encoder
+    terms: Terms | None  # of the free texts
+    training: bool  # they are training rows: many, and without the model's outputs
 
     def sample(self) -> tuple[Floats, Ints]:
         """As many points and labels as an ensemble can be fitted on in a bounded time."""
@@ -37,6 +42,7 @@ class Cases(NamedTuple):
     points: Floats  # standardised, as float32
     evidence: Evidence
     predicted: Ints
+    terms: Terms
 
 
 class Signal:

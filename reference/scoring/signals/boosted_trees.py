@@ -22,7 +22,7 @@ class BoostedTreesVote(Signal):
 
     @classmethod
     def fit(cls, known: Known) -> Self:
-        return cls(Boosted.fit(*known.sample(), known.classes, known.seed))
+        return cls(Boosted.fit(*known.sample(), known.classes, known.seed, effort=2 if known.training else 1))
 
     def doubt(self, cases: Cases) -> Floats:
         if self.trees is None:

@@ -18,8 +18,8 @@ class ErrorsNearby(Signal):
     residuals: Floats
 
     @classmethod
-    def fit(cls, known: Known) -> Self:
-        return cls(known.residuals)
+    def fit(cls, known: Known) -> Self | None:
+        return None if known.training else cls(known.residuals)
 
     def doubt(self, cases: Cases) -> Floats:
         total: Floats = np.einsum("ij->i", self.residuals[cases.evidence.nearest.rows])

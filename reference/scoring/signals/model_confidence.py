@@ -3,6 +3,7 @@
 from typing import Self
 
 from reference.core.arrays import Floats
+from reference.data.batch import Batch
 from reference.scoring.signals.base import Cases, Known, Signal, log_odds_against
 
 
@@ -14,4 +15,8 @@ class ModelConfidence(Signal):
         return cls() if known.outputs in ("confidence", "probabilities") else None
 
     def doubt(self, cases: Cases) -> Floats:
-        return log_odds_against(cases.records.confidence, 1e-3)
+        return self.of(cases.records)
+
+    @staticmethod
+    def of(records: Batch) -> Floats:
+        return log_odds_against(records.confidence, 1e-3)

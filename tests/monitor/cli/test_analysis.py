@@ -55,10 +55,10 @@ def test_evaluate_prints_its_tables_and_keeps_class_names_as_text_in_the_page(ru
     printed = run("evaluate", table, "--html", tmp_path / "report.html").out
     assert all(text in printed for text in ("at 20% review", "certified", "Calibration", *CLASSES))
     page = (tmp_path / "report.html").read_text()
-    curves, _, classes = plot_texts(page)
+    curves, _ = plot_texts(page)
     assert "&lt;script&gt;" in page
     assert all(name in curves for name in ("combined risk", "model's confidence", "kdn", "rmd"))
-    assert CLASSES[1] in classes
+    assert f"<span>{CLASSES[1]}</span>" in page
 
 
 def test_evaluate_reports_a_reference_without_errors_in_strict_json(run, tmp_path):
@@ -106,7 +106,7 @@ def test_study_gives_the_papers_tables_and_figures(run, tmp_path):
     assert "fold 2 of 2" in output.err
     page = (tmp_path / "study.html").read_text()
     assert page.count("<table>") == len(plot_texts(page)) == 4
-    assert "td_unpruned, meta-model" in plot_texts(page)[2]
+    assert "meta-model" in plot_texts(page)[2]
 
 
 def test_study_without_meta_models_leaves_their_tables_out(run, table):

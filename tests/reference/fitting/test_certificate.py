@@ -13,7 +13,7 @@ from tests.reference.samples import fitted, loans, warned
 def walk(rows, errors_at=(), far=(), rare=(), **policy):
     """Calibration rows in order of risk, so that the candidate q accepts the first q of them."""
     risk, places = (np.arange(rows) + 1) / (rows + 1), np.arange(rows)
-    doubts = Doubts(risk, np.isin(places, far) * 9.0, np.zeros(rows, bool), np.zeros(rows, bool))
+    doubts = Doubts(risk, np.isin(places, far) * 9.0, np.zeros(rows, bool), np.zeros(rows, bool), np.zeros(rows))
     labels = np.where(np.isin(places, rare), "rare", "common").astype(object)
     return certify(risk, doubts, 1.0, np.isin(places, errors_at), labels, Policy(**policy))[1]
 

@@ -12,7 +12,7 @@ from reference.core.options import Options
 from reference.data.roles import batch_of
 from reference.data.rows import labeled_rows
 from reference.fitting.fit import fit_table
-from reference.measures.encoding import Encoder
+from reference.measures.encoding.encoder import Encoder
 from reference.scoring.explanations import nearest_rows
 from reference.stats.risk_coverage import augrc
 from reference.tables.files import read_table
@@ -175,7 +175,7 @@ def test_rows_without_a_label_are_left_out_and_counted():
 def test_a_text_column_of_5000_values_takes_few_columns():
     frame = loans(15_000).assign(city=[f"city {row % 5000}" for row in range(15_000)])
     rows, roles = labeled_rows(as_table(frame), Options())
-    points, unseen = Encoder.fit(rows.records, roles.schema, None).encode(rows.records)
+    points, unseen = Encoder.fit(rows.records, roles.schema, None, rows.coded()[1], seed=0).encode(rows.records)
     assert roles.columns["city"] == "text"
     assert points.standard.shape[1] < 70
     assert not unseen.any()

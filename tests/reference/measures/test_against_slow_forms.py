@@ -14,7 +14,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from reference.measures import trees
-from reference.measures.encoding import Points
+from reference.measures.encoding.encoder import Points
 from reference.measures.evidence import Measures
 from reference.measures.mahalanobis import Mahalanobis
 from reference.measures.margin import squared_hinge

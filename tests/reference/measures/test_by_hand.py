@@ -5,7 +5,7 @@ from math import exp, log
 import numpy as np
 import pytest
 
-from reference.measures.encoding import Points
+from reference.measures.encoding.encoder import Points
 from reference.measures.evidence import Measures
 from reference.measures.margin import Svm, squared_hinge
 

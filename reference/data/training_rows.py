@@ -1,0 +1,116 @@
+"""Training rows: labeled rows with none of the model's outputs, and often many more than are worth fitting on."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import reduce
+from operator import add
+from typing import NamedTuple
+
+import numpy as np
+
+from reference.core import limits
+from reference.core.arrays import Bools, Cells, Ints, chunks
+from reference.core.errors import InputError, quoted
+from reference.core.options import Options
+from reference.core.schema import Schema
+from reference.core.values import as_category, as_id, as_names, objects
+from reference.data.batch import Batch, Served
+from reference.data.column_types import decimal_advice
+from reference.data.roles import batch_of
+from reference.data.rows import row_names
+from reference.tables.table import Table
+
+TRAINING_ID_PREFIX = "training:"
+_LEAST_OF_A_CLASS = 100  # rows that a sample keeps, if the class has them
+_PART = 10_000  # rows that are converted at a time
+
+
+class TrainingRows(NamedTuple):
+    """A sample of the rows, and the digests of them all."""
+
+    records: Batch
+    labels: Cells
+    names: Cells
+    digests: Ints
+    warnings: list[str]
+
+
+def training_rows(
+    table: Table,
+    schema: Schema,
+    options: Options,
+    classes: Collection[str],
+    most: int,
+    is_erased: Callable[[str], bool] | None,
+) -> TrainingRows:
+    """The reference decides the features and their kinds. Any other column but `id` is not read."""
+    if not schema.features:
+        raise InputError("The reference has no feature, so training rows have nothing to teach. Leave them out.")
+    labels = _labels(table, options, classes)
+    ids = as_names(table.columns[column], as_id) if (column := table.find("id")) else np.full(len(table), None)
+    if is_erased:
+        labels[[bool(name) and is_erased(name) for name in ids.tolist()]] = None
+    chosen = _sample(labels, most, options.seed)
+    schema = schema.model_copy(update={"outputs": "none", "amounts": ()})
+    columns = [table.require(name, "Training rows need every feature of the reference.") for name in schema.names]
+    parts, digests, usable = [], [], labels.astype(bool)
+    for part in chunks(len(table), _PART):
+        records = batch_of(replace(table, columns={c: table.columns[c][part] for c in columns}), schema, Served())
+        usable[part] &= ~records.missing(schema).all(axis=1)
+        _refuse_bad_cells(table, part.start, records, schema, usable[part])
+        digests.append(content_digests(records)[usable[part]])
+        parts.append(records[usable[part] & chosen[part]])
+    rows = np.flatnonzero(usable & chosen)
+    if len(set(labels[rows])) < 2:
+        raise InputError(f"{table.name} needs rows of at least two classes, each with a label and a feature.")
+    names = [TRAINING_ID_PREFIX + name[: limits.MAX_NAME_LENGTH] for name in row_names(ids)[rows]]
+    warnings = [] if usable.all() else [f"{(~usable).sum():,} training rows with no label or no feature are left out."]
+    return TrainingRows(reduce(add, parts), labels[rows], objects(names), np.sort(np.concatenate(digests)), warnings)
+
+
+def content_digests(records: Batch) -> Ints:
+    """A number for each row's features. They are rounded to 32 bits first, as one of two exports may have been."""
+    with np.errstate(over="ignore"):
+        rounded = replace(records, numbers=records.numbers.astype(np.float32))
+    return np.array([int(content[:16], 16) for content in rounded.contents()], np.uint64)
+
+
+def _labels(table: Table, options: Options, classes: Collection[str]) -> Cells:
+    column = table.require(options.label, "Training rows need their true classes, named as in the reference.")
+    labels = as_names(table.columns[column])
+    # A word such as NULL is a class only if the reference says so.
+    names = {name for name in set(labels.tolist()) if name in classes or as_category(name)}
+    if not names:
+        raise InputError(f"{table.name} has no row with a label.")
+    if names.isdisjoint(classes):
+        raise InputError(
+            f"{table.name}: its labels ({quoted(min(names))}, ...) and the reference's ({quoted(min(classes))}, ...) "
+            "have no class in common. Write both the same way."
+        )
+    if len(names.union(classes)) > limits.MAX_CLASSES or max(map(len, names)) > limits.MAX_NAME_LENGTH:
+        raise InputError(
+            f"{table.name}, column {quoted(column)}: with the reference, the limits are {limits.MAX_CLASSES:,} "
+            f"classes of {limits.MAX_NAME_LENGTH} characters."
+        )
+    return objects([name if name in names else None for name in labels.tolist()])
+
+
+def _sample(labels: Cells, most: int, seed: int) -> Bools:
+    """A random sample of the labeled rows, in which no class is lost."""
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(labels.astype(bool)))
+    codes = {name: code for code, name in enumerate(sorted(set(labels[order])))}
+    classes = np.array([codes[name] for name in labels[order].tolist()], np.intp)
+    by_class = np.argsort(classes, kind="stable")
+    place_in_class = np.empty(len(order), np.intp)
+    place_in_class[by_class] = np.arange(len(order)) - np.searchsorted(classes[by_class], classes[by_class])
+    can_wait = place_in_class >= min(_LEAST_OF_A_CLASS, max(1, most // max(1, len(codes))))
+    chosen = np.zeros(len(labels), bool)
+    chosen[order[np.argsort(can_wait, kind="stable")[:most]]] = True
+    return chosen
+
+
+def _refuse_bad_cells(table: Table, first: int, records: Batch, schema: Schema, used: Bools) -> None:
+    for row in np.flatnonzero(used & ~records.valid)[:1].tolist():
+        raise InputError(f"{table.place(first + row)}: {records.errors[row]}.{decimal_advice(records.errors[row])}")
+    for row, at in np.argwhere(np.isinf(records.numbers) & used[:, None])[:1].tolist():
+        raise InputError(f"{table.place(first + row, schema.numbers[at])}: infinity is not usable. Empty the cell.")

@@ -1,0 +1,1 @@
+"""Records to points, the rows of numbers on which every measure works."""

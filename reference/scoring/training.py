@@ -1,0 +1,38 @@
+"""What was learned from the training rows. It is fitted once, and every later snapshot takes it over."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from reference.core.arrays import Cells, Floats, Ints
+from reference.core.values import objects
+from reference.data.batch import Batch
+from reference.measures.encoding.encoder import Encoder, Points
+from reference.measures.search.base import Nearest
+from reference.scoring.assessor import Assessment, Assessor
+from reference.scoring.signals import TRAINING_PREFIX
+
+
+@dataclass(frozen=True)
+class Training:
+    encoder: Encoder  # a snapshot's encoder is this one, with columns added for what only the reference has
+    assessor: Assessor
+    row_names: Cells  # UTF-8
+    column_means: Floats
+    column_spreads: Floats
+    digests: Ints  # of the features of every row, also of those that were not sampled; sorted
+    source: str  # a digest of the file and the options that it came from; empty if it came from no file
+    warnings: list[str]
+
+    def inform(
+        self, found: Assessment, classes: list[str], records: Batch, points: Points
+    ) -> tuple[Assessment, Nearest]:
+        """The reference's assessment, with these rows' signals added, their measures, and the lesser distance."""
+        judged = objects([*classes, None])[found.predicted]
+        own, nearest = self.assessor.assess(replace(records, predictions=judged), points)
+        # These rows have no opinion of a class that they lack, such as one that was added since.
+        signals = {
+            TRAINING_PREFIX + name: np.where(own.predicted >= 0, doubt, np.nan) for name, doubt in own.signals.items()
+        }
+        distance = np.minimum(found.distance, own.distance)
+        return found._replace(distance=distance, signals=found.signals | signals, measures=own.measures), nearest
