@@ -28,13 +28,12 @@ from reference.fitting.baseline import with_training
 from reference.fitting.costs import HeldOutCosts
 from reference.fitting.fit import prepared
 from reference.fitting.out_of_fold import Progress, silent
-from reference.fitting.plan import planned
+from reference.fitting.plan import gate_for, planned
 from reference.fitting.scorer import FittedScorer, HeldOut, fit_scorer
 from reference.measures.evidence import MEASURES
 from reference.measures.trees import Trees, best_pruning
 from reference.scoring.baseline import Baseline
 from reference.scoring.signals import CONFIDENCE
-from reference.scoring.thresholds import distance_gate
 from reference.scoring.training import Training
 from reference.stats.comparison import least_share
 from reference.stats.risk_coverage import Curve, augrc
@@ -138,7 +137,7 @@ def _held_out_tree_measures(rows: Rows, result: FittedScorer, seed: int) -> dict
 
 def _accepted(held: HeldOut, weights: Floats, options: Options) -> Bools:
     """Which of the judged rows the whole rule accepts, by scores that did not see them."""
-    gate = distance_gate(held.doubts.distance, weights, options.review_rate)
+    gate = gate_for(held.doubts.distance, weights, options)
     cost = held.costs.expected if held.costs else held.doubts.expected_cost
     doubts = held.doubts._replace(risk=held.cross_validated_risk, expected_cost=cost).take(held.judged)
     return planned(doubts, gate, weights[held.judged], options).accept(doubts)

@@ -8,10 +8,9 @@ from reference.core.schema import Schema
 from reference.data.rows import Rows
 from reference.fitting.calibration import certificate_for, set_aside
 from reference.fitting.out_of_fold import Progress
-from reference.fitting.plan import planned
+from reference.fitting.plan import gate_for, planned
 from reference.fitting.scorer import fit_scorer
 from reference.scoring.signals import CONFIDENCE
-from reference.scoring.thresholds import distance_gate
 from reference.scoring.training import Training
 from reference.snapshot.manifest import Certificate
 from reference.stats.risk_coverage import Curve
@@ -55,7 +54,7 @@ def _certificates(
         return [(None, Certificate(calibration_rows=0, reason=reason))] * len(targets)
     result = fit_scorer(fitted, schema, options, progress, training)
     held, results = result.held_out, []
-    gate, own = distance_gate(held.doubts.distance, fitted.weights, options.review_rate), held.doubts.take(held.judged)
+    gate, own = gate_for(held.doubts.distance, fitted.weights, options), held.doubts.take(held.judged)
     fixed = planned(own, gate, fitted.weights[held.judged], options)
     for target in targets:
         aimed = options.model_copy(update={"max_error": target})

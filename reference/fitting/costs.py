@@ -8,9 +8,10 @@ import numpy as np
 from reference.core.arrays import Bools, Floats, Ints
 from reference.core.errors import InputError, quoted
 from reference.core.options import Options
-from reference.core.schema import Schema
+from reference.core.schema import Outputs, Schema
 from reference.data.rows import Rows
-from reference.scoring.costs import CostModel
+from reference.scoring.costs import Prices
+from reference.scoring.expected_cost import CostModel, Predictions
 
 
 class HeldOutCosts(NamedTuple):
@@ -22,17 +23,17 @@ class HeldOutCosts(NamedTuple):
 
 
 def fit_costs(
-    prices: CostModel, rows: Rows, predicted: Ints, risk: Floats, labels: Ints, fold_of: Ints, judged: Bools
+    prices: Prices, outputs: Outputs, known: Predictions, labels: Ints, weights: Floats, fold_of: Ints, judged: Bools
 ) -> tuple[CostModel, HeldOutCosts]:
-    def calibrated(used: Bools) -> CostModel:
-        return prices.calibrated(rows.records[used], predicted[used], risk[used], labels[used], rows.weights[used])
+    def fitted_on(used: Bools) -> CostModel:
+        return CostModel.fit(prices, outputs, known.take(used), labels[used], weights[used])
 
-    expected, by_model = np.empty(len(rows)), np.empty(len(rows))
+    expected, by_model = np.empty(len(labels)), np.empty(len(labels))
     for held in (fold_of == fold for fold in np.unique(fold_of)):
-        model, records = calibrated(judged & ~held if (judged & ~held).any() else judged), rows.records[held]
-        expected[held] = model.expected(records, predicted[held], risk[held])
-        by_model[held] = model.weighed(records, model.model_chances(records, predicted[held]))
-    return calibrated(judged), HeldOutCosts(prices.incurred(rows.records, predicted, labels), expected, by_model)
+        model, asked = fitted_on(judged & ~held if (judged & ~held).any() else judged), known.take(held)
+        expected[held], by_model[held] = model.expected(asked), model.stated(asked)
+    incurred = prices.total(known.records, prices.missed(known.predicted, labels))
+    return fitted_on(judged), HeldOutCosts(incurred, expected, by_model)
 
 
 def check_costs(rows: Rows, schema: Schema, options: Options, classes: Collection[str]) -> list[str]:

@@ -16,12 +16,12 @@ from reference.fitting.calibration import Skipped, certificate_for, set_aside
 from reference.fitting.costs import check_costs
 from reference.fitting.normal import ScoredTraffic, Traffic
 from reference.fitting.out_of_fold import Progress, silent
-from reference.fitting.plan import planned
+from reference.fitting.plan import gate_for, planned
 from reference.fitting.scorer import HeldOut, fit_scorer, has_outputs
 from reference.fitting.training import apart_from, fit_training
 from reference.scoring.risk import HIGHEST_THRESHOLD
 from reference.scoring.signals import CONFIDENCE
-from reference.scoring.thresholds import REVIEW_ALL, distance_gate
+from reference.scoring.thresholds import REVIEW_ALL
 from reference.scoring.training import Training
 from reference.snapshot.manifest import Certificate, Expected, Manifest
 from reference.snapshot.snapshot import Snapshot, sealed
@@ -81,7 +81,7 @@ def fit_rows(
 
     progress("Setting the threshold", 0.95)
     random = held.judged & fitted.sampled
-    gate = distance_gate(held.doubts.distance[fitted.sampled], fitted.weights[fitted.sampled], options.review_rate)
+    gate = gate_for(held.doubts.distance[fitted.sampled], fitted.weights[fitted.sampled], options)
     traffic = ScoredTraffic.of(result, fitted, random, normal)
     own = held.doubts.take(random)
     limits, proven, certificate = planned(own, gate, fitted.weights[random], options)._replace(bounds=None), None, None

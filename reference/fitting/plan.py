@@ -7,7 +7,7 @@ from reference.core.options import Policy
 from reference.scoring.costs import MOST_COST
 from reference.scoring.decision import Doubts
 from reference.scoring.risk import HIGHEST_THRESHOLD
-from reference.scoring.thresholds import threshold_for_rate, threshold_range
+from reference.scoring.thresholds import distance_gate, threshold_for_rate, threshold_range
 
 
 class Thresholds(NamedTuple):
@@ -18,6 +18,15 @@ class Thresholds(NamedTuple):
 
     def accept(self, doubts: Doubts) -> Bools:
         return doubts.accepted(self.risk, self.gate, self.cost)
+
+
+def gate_for(distances: Floats, weights: Floats, policy: Policy) -> float:
+    """With costs, reviews are few and each is worth much, so less of them goes to records that are merely unusual.
+
+    It stays within twice the usual gate, so that one wild row of the reference cannot open it.
+    """
+    usual = distance_gate(distances, weights, policy.review_rate)
+    return min(2 * usual, distance_gate(distances, weights, policy.review_rate / 25)) if policy.costed else usual
 
 
 def planned(doubts: Doubts, gate: float, weights: Floats, policy: Policy) -> Thresholds:

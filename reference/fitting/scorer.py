@@ -17,8 +17,9 @@ from reference.measures.evidence import Measures
 from reference.measures.meta import MetaModels
 from reference.measures.support_vectors import LinearSvm
 from reference.scoring.assessor import class_codes
-from reference.scoring.costs import CostModel
+from reference.scoring.costs import Prices
 from reference.scoring.decision import Doubts
+from reference.scoring.expected_cost import Predictions
 from reference.scoring.risk import RiskModel, choose_risk_model
 from reference.scoring.scorer import CHUNK, Scorer
 from reference.scoring.signals import CONFIDENCE
@@ -90,8 +91,9 @@ def fit_scorer(
         )
     costs, held_costs = None, None
     if options.costed:
-        prices = CostModel.of(classes, schema, options)
-        costs, held_costs = fit_costs(prices, rows, found.predicted, cross_validated, labels, fold_of, judged)
+        prices = Prices.of(classes, schema, options)
+        seen = Predictions(rows.records, found.predicted, cross_validated, found.signals)
+        costs, held_costs = fit_costs(prices, outputs, seen, labels, rows.weights, fold_of, judged)
     scorer = replace(_scorer(encoded, rows.names, risk_model), training=training, costs=costs)
     doubts = scorer.doubts(rows.records, found, encoded.points)[0]
     measures = found.measures | _deployed_measures(scorer, encoded.points)

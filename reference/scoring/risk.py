@@ -12,6 +12,7 @@ from reference.stats.risk_coverage import advantage
 
 HIGHEST_THRESHOLD = 1 - 1e-9  # a risk of 1 marks a class that the reference lacks, and is never accepted
 _PENALTY = 8.0
+_RIDGE, _LASSO, _LASSO_OF_REFERENCE = 2.0, 1.0, 5.0  # the penalties with training rows, whose signals know more
 _CONFIDENCE_FREEDOM = 1.5  # penalised less, so that where errors are few the risk leans on the model's confidence
 _LEAST_ADVANTAGE = 0.5  # in standard errors
 _LEAST_ADVANTAGE_WITH_TRAINING = -1.5  # such signals nearly always help, and a small reference often cannot show it
@@ -39,7 +40,7 @@ class RiskModel:
         design = np.vstack([(values - centre) * scale, 3 * spread * scale, np.zeros(len(names))])
         outcomes, weights = np.append(wrong, [True, False]), np.append(weights / weights.mean(), [0.5, 0.5])
         if _has_training(names):
-            slopes, intercept = _fit_without_negative_weights(design, outcomes, weights)
+            slopes, intercept = _fit_few_positive_weights(names, design, outcomes, weights)
             return cls(names, centre, slopes * scale, intercept)
         fitted = LogisticRegression(C=1 / _PENALTY if len(names) > 1 else 10.0, solver="newton-cholesky")
         fitted.fit(design, outcomes, weights)
@@ -73,17 +74,23 @@ def _has_training(names: Iterable[str]) -> bool:
     return any(name.startswith(TRAINING_PREFIX) for name in names)
 
 
-def _fit_without_negative_weights(design: Floats, wrong: Bools, weights: Floats) -> tuple[Floats, float]:
-    """Training rows double the signals, and many say the same. Free weights would play them off against each other."""
+def _fit_few_positive_weights(names: list[str], design: Floats, wrong: Bools, weights: Floats) -> tuple[Floats, float]:
+    """An elastic net with no negative weight.
+
+    Training rows double the signals, and many say the same. Free weights would play them off against each other.
+    """
     from scipy.optimize import minimize
+
+    lasso = np.array([_LASSO if name.startswith(TRAINING_PREFIX) else _LASSO_OF_REFERENCE for name in names])
+    lasso[[name == CONFIDENCE for name in names]] = 0
 
     def loss(values: Floats) -> tuple[float, Floats]:
         slopes, odds = values[1:], design @ values[1:] + values[0]
         excess = weights * (expit(odds) - wrong)
-        total = weights @ (np.logaddexp(0, odds) - wrong * odds) + _PENALTY / 2 * slopes @ slopes
-        return float(total), np.append(excess.sum(), excess @ design + _PENALTY * slopes)
+        total = weights @ (np.logaddexp(0, odds) - wrong * odds) + (_RIDGE / 2 * slopes + lasso) @ slopes
+        return float(total), np.append(excess.sum(), excess @ design + _RIDGE * slopes + lasso)
 
-    bounds = [(None, None), *[(0, None)] * design.shape[1]]
+    bounds = [(None, None), *[(0, None)] * len(names)]
     best = minimize(loss, np.zeros(len(bounds)), jac=True, method="L-BFGS-B", bounds=bounds).x
     return best[1:], float(best[0])
 

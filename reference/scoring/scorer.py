@@ -14,8 +14,8 @@ from reference.measures.meta import MetaModels
 from reference.measures.search.base import Nearest
 from reference.measures.support_vectors import LinearSvm
 from reference.scoring.assessor import Assessment, Assessor
-from reference.scoring.costs import CostModel
 from reference.scoring.decision import Doubts
+from reference.scoring.expected_cost import CostModel, Predictions
 from reference.scoring.risk import RiskModel
 from reference.scoring.training import Training
 
@@ -73,12 +73,13 @@ class Scorer:
         """With each signal's effect on the risk. A fit passes its out-of-fold assessment through here too."""
         effects, rule = self.risk_model.effects(found.signals), self.support_vectors
         risk = np.where(found.predicted < 0, 1.0, self.risk_model.risk(effects))
+        asked = Predictions(records, found.predicted, risk, found.signals)
         doubts = Doubts(
             risk,
             self.encoder.reported(found.distance),
             found.disagrees,
             ~rule.accepts(points.standard, found.predicted) if rule else np.zeros(len(found.predicted), bool),
-            self.costs.expected(records, found.predicted, risk) if self.costs else np.zeros(len(risk)),
+            self.costs.expected(asked) if self.costs else np.zeros(len(risk)),
         )
         return doubts, effects
 

@@ -23,7 +23,8 @@ from reference.measures.support_vectors import LinearSvm
 from reference.measures.trees import Trees
 from reference.scoring.assessor import Assessor
 from reference.scoring.baseline import Baseline
-from reference.scoring.costs import CostModel
+from reference.scoring.costs import Prices
+from reference.scoring.expected_cost import CostModel
 from reference.scoring.risk import RiskModel
 from reference.scoring.scorer import Scorer
 from reference.scoring.signals import SIGNALS
@@ -52,7 +53,8 @@ _PARTS = [
         Training,
         *("encoder", "assessor", "row_names", "column_means", "column_spreads", "digests", "source", "warnings"),
     ),
-    _kind("costs", CostModel, "groups", "prices", "scaled_by", "confusions", "slope", "offsets"),
+    _kind("costs", CostModel, "prices", "outputs", "confusions", "signals", "centre", "weights", "offsets"),
+    _kind("prices", Prices, "groups", "costs", "scaled_by"),
     _kind("baseline", Baseline, "quantiles", "column_means", "column_spreads"),
     _kind(
         "encoder",

@@ -71,8 +71,9 @@ class Vocabulary:
         A vector's last number stands for the unknown terms, so a text in another language is far from every row.
         """
         terms, unknown = self.terms(texts)
-        known = unit_length((terms @ self.directions).astype(np.float64)) * np.sqrt(1 - unknown)[:, None]
-        vectors = np.column_stack([known, np.sqrt(unknown)])
+        strangeness = unknown**2  # small for the few unknown terms that every text has
+        known = unit_length((terms @ self.directions).astype(np.float64)) * np.sqrt(1 - strangeness**2)[:, None]
+        vectors = np.column_stack([known, strangeness])
         vectors[~texts.astype(bool)] = np.nan
         return vectors, terms
 

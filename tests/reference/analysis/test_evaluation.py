@@ -1,10 +1,16 @@
 import numpy as np
 import pytest
+from markupsafe import escape
 
 import reference
+from reference.analysis.conclusion import compare
 from reference.analysis.evaluation import evaluate_rows
+from reference.analysis.reports.page import labels
+from reference.analysis.targets import _consistent
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
+from reference.pages import evaluation_page
+from reference.snapshot.manifest import Certificate
 from reference.stats.risk_coverage import Curve, augrc
 from reference.tables.table import as_table
 
@@ -95,3 +101,68 @@ def test_the_curve_encloses_the_augrc_even_with_ties_and_weights():
     doubt, wrong, weights = random.integers(0, 5, 99) / 5, random.random(99) < 0.3, random.random(99)
     curve = Curve.of(doubt, wrong, weights)
     assert np.trapezoid(curve.slipped, curve.coverage) == pytest.approx(augrc(doubt, wrong, weights))
+
+
+def test_a_lead_at_other_review_rates_is_not_claimed_for_this_one():
+    wrong = np.arange(1_000) < 100
+    peer = np.where(np.arange(1_000) < 50, 1.0, 0.5 - wrong / 2)  # half of the errors first, and the rest last
+    doubt = np.where(np.arange(1_000) >= 960, 1.0, wrong / 2)  # 40 correct rows first, and then every error
+    early, late = (compare(doubt, peer, 1.0 * wrong, np.ones(1_000), rate) for rate in (0.05, 0.2))
+    assert (early.gain, late.gain) == ("none", "clear")
+    assert early.interval[0] < early.monitor - early.peer < early.interval[1] < 0
+
+
+def test_of_two_equally_good_scores_one_is_seldom_called_clearly_better():
+    random, clear = np.random.default_rng(0), 0
+    for _ in range(40):
+        wrong = random.random(300) < 0.15
+        doubt, peer = wrong + random.normal(size=(2, 300))
+        clear += compare(doubt, peer, 1.0 * wrong, np.ones(300), 0.1).gain == "clear"
+    assert clear <= 3
+
+
+@pytest.fixture(scope="module")
+def rare():
+    """The model always serves the common class, and nothing tells the rare one apart."""
+    random = np.random.default_rng(0)
+    truth = np.where(random.random(3_000) < 0.03, "rare", "common")
+    return {"label": truth, "prediction": ["common"] * 3_000, "confidence": random.uniform(0.9, 1, 3_000)}
+
+
+def test_a_badly_served_class_leads_the_conclusion_and_the_page(rare):
+    found = evaluate(rare, review_rate=0.025)
+    assert [own.badly_served for own in found.classes] == [True, False]
+    assert found.conclusion.startswith("A class is badly served. At 2.5% review")
+    assert "0.025" in found.scores["risk"].caught
+    page = evaluation_page("rows.csv", found)
+    assert 'class="lead bad"' in page
+    assert page.index("Each true class") < page.index("<h2>Errors caught")
+    assert all(str(escape(target.reason)) in page for target in found.costs)
+
+
+def test_a_stricter_target_never_needs_fewer_labels():
+    estimates = [(160_000, False), (25_000, True), (400_000, True)]
+    refusals = [
+        (
+            None,
+            Certificate(calibration_rows=9, labels_needed=count, may_need_more=least, reason=f"about {count:,} rows"),
+        )
+        for count, least in estimates
+    ]
+    shown = [(own.labels_needed, own.reason) for _, own in _consistent(refusals)]
+    assert shown == [(count, f"about {count:,} rows") for count in (160_000, 160_000, 400_000)]
+
+
+def test_the_cost_removed_is_set_beside_that_of_sorting_by_probability_times_cost(rare):
+    amounts = np.random.default_rng(1).lognormal(size=3_000)
+    found = evaluate(rare | {"sum": amounts}, costs={"rare": 20}, cost_scale={"rare": "sum"}, ignore=["sum"])
+    costs, order = 20 * amounts * (rare["label"] == "rare"), np.argsort((rare["confidence"] - 1) * amounts)
+    compared = found.cost_removed.at_review_rate
+    assert found.cost_removed.mean_cost == pytest.approx(costs.mean())
+    assert compared.peer == pytest.approx(costs[order[:300]].sum() / costs.sum())
+    assert compared.monitor > 0.2
+    assert "Cost removed at 10% review" in evaluation_page("rows.csv", found)
+
+
+def test_long_names_that_differ_only_in_the_middle_stay_apart_in_a_plot():
+    assert len(set(labels([f"{'a' * 30}{middle}{'z' * 30}" for middle in "123"]))) == 3
