@@ -1,7 +1,8 @@
 """Keeps the review rate to its plan when the traffic gets harder or easier, by moving the threshold within bounds.
 
 While the snapshot's own threshold gives the planned rate, as far as chance can tell, it is used unchanged. Once it
-plainly does not, the threshold is set from the latest records, until the snapshot's own would do again.
+plainly does not, the threshold is set from the latest records, until the snapshot's own would do again. If far
+records alone would then take over half of the plan, the distance gate widens too, so that the farthest are reviewed.
 """
 
 import math
@@ -12,9 +13,10 @@ import numpy as np
 from reference.core.arrays import Bools, Floats
 from reference.scoring.decision import Doubts
 from reference.scoring.risk import HIGHEST_THRESHOLD
-from reference.scoring.thresholds import threshold_for_rate
+from reference.scoring.thresholds import threshold_for_rate, upper_quantile
 
 WINDOW = 500  # the records that a moved threshold is set from
+WIDEST_GATE = 3.0  # times the snapshot's own. A record beyond that is always reviewed.
 _STEP = 50  # records between changes. It is counted from the start, so the size of a batch changes nothing.
 _LEAST_RECORDS = 100
 _LONG_MEMORY = 5_000  # records, over which a small but lasting excess shows
@@ -33,7 +35,7 @@ class Pacer:
         sample: int,
         loosest: float = HIGHEST_THRESHOLD,
     ) -> None:
-        self.moving, self.threshold = False, threshold
+        self.moving, self.threshold, self.gate = False, threshold, gate
         self._rate, self._own, self._gate, self._bounds, self._sample = rate, threshold, gate, bounds, sample
         self._loosest = loosest
         self._lock = threading.Lock()
@@ -41,11 +43,11 @@ class Pacer:
         self._seen = 0
         self._long_doubted = self._long_seen = 0.0
 
-    def thresholds(self, doubts: Doubts, valid: Bools) -> Floats:
-        """The threshold for each record of the next batch, which rests only on the records before it."""
+    def thresholds(self, doubts: Doubts, valid: Bools) -> tuple[Floats, Floats]:
+        """The threshold and the gate for each record of the next batch. They rest only on the records before it."""
         rows = np.flatnonzero(valid)
         with self._lock:
-            thresholds = np.full(len(valid), self.threshold)
+            thresholds, gates = np.full(len(valid), self.threshold), np.full(len(valid), self.gate)
             known = doubts.take(rows)
             if self._latest is not None:
                 known = Doubts._make(map(np.concatenate, zip(self._latest, known, strict=True)))
@@ -53,9 +55,10 @@ class Pacer:
             doubted = np.append(0, np.cumsum(~known.accepted(self._own, self._gate))).tolist()
             for taken in range(_STEP - self._seen % _STEP, len(rows) + 1, _STEP):
                 self._adjust(known, doubted, before + taken)
-                thresholds[rows[taken : taken + _STEP]] = self.threshold
+                following = rows[taken : taken + _STEP]
+                thresholds[following], gates[following] = self.threshold, self.gate
             self._seen, self._latest = self._seen + len(rows), known.take(slice(-WINDOW, None))
-        return thresholds
+        return thresholds, gates
 
     def _adjust(self, known: Doubts, doubted: list[int], end: int) -> None:
         """`doubted` counts up the records of `known` that the snapshot's own threshold doubts."""
@@ -69,11 +72,12 @@ class Pacer:
             self.moving, self._long_doubted, self._long_seen = False, 0.0, 0.0
         elif not self.moving:
             self.moving = max(lately, self._off_plan(self._long_doubted, self._long_seen)) > _START
-        self.threshold = self._own
+        self.threshold, self.gate = self._own, self._gate
         if self.moving:
-            wanted = threshold_for_rate(
-                known.take(slice(start, end)), self._gate, np.ones(end - start), self._rate, self._loosest
-            )
+            latest, weights = known.take(slice(start, end)), np.ones(end - start)
+            farthest = upper_quantile(latest.distance, self._rate / 2, weights)
+            self.gate = min(max(self._gate, farthest), WIDEST_GATE * self._gate)
+            wanted = threshold_for_rate(latest, self.gate, weights, self._rate, self._loosest)
             self.threshold = min(max(wanted, self._bounds[0]), self._bounds[1])
 
     def _off_plan(self, doubted: float, records: float) -> float:

@@ -73,8 +73,8 @@ class Snapshot:
 
     def judge(self, batch: Batch, current: Bools, pacer: Pacer | None = None) -> tuple[Verdicts, Scores]:
         scores, valid = self.scorer.score(batch), batch.valid
-        threshold, cost_threshold = self._thresholds(scores.doubts, valid, pacer)
-        reasons = scores.doubts.reasons(threshold, self.manifest.distance_gate, cost_threshold)
+        threshold, gate, cost_threshold = self._thresholds(scores.doubts, valid, pacer)
+        reasons = scores.doubts.reasons(threshold, gate, cost_threshold)
         doubtful = np.logical_or.reduce(list(reasons.values()))
         verdicts = Verdicts(
             decision=_DECISIONS[np.where(valid, doubtful, 2)],
@@ -89,16 +89,13 @@ class Snapshot:
         )
         return verdicts, scores
 
-    def _thresholds(self, doubts: Doubts, valid: Bools, pacer: Pacer | None) -> tuple[Floats, Bound | None]:
-        """Of risk, and of expected cost. With costs, it is the second that a pacer moves."""
+    def _thresholds(self, doubts: Doubts, valid: Bools, pacer: Pacer | None) -> tuple[Floats, Bound, Bound | None]:
+        """Of risk, of distance and of expected cost. With costs, a pacer moves the last in place of the first."""
         risk, cost = np.full(len(valid), self.manifest.threshold), self.manifest.cost_threshold
         if pacer is None:
-            return risk, cost
-        return (
-            (pacer.thresholds(doubts, valid), None)
-            if cost is None
-            else (risk, pacer.thresholds(doubts.by_cost(), valid))
-        )
+            return risk, self.manifest.distance_gate, cost
+        moved, gate = pacer.thresholds(doubts if cost is None else doubts.by_cost(), valid)
+        return (moved, gate, None) if cost is None else (risk, gate, moved)
 
     def judge_all(self, batch: Batch, current: Bools) -> Verdicts:
         """Any number of records, in bounded memory."""
