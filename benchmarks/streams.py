@@ -12,15 +12,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy.stats import binomtest
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from benchmarks.cases import read
 from reference.stats.risk_coverage import augrc
+from tests.audits import Office
 from tests.monitors import InMemory
 from tests.traffic import write_table
 
 STREAMS = ("stream_elec2", "stream_weather")
 REFRESH_RECORDS, WINDOW, BUDGET = 2_000, 5_000, 0.25
+AUDIT_RATE, WINDOWS = 0.05, 500
 
 
 def served(table: pd.DataFrame) -> tuple[list[dict], list[dict], dict[str, str]]:
@@ -46,33 +49,57 @@ def stream(folder: Path, name: str, refreshed: bool, budget: float | None) -> di
         path = write_table(Path(scratch) / "reference.csv", known, labels)
         # A refresh follows each delivery of labels, and drift brings none forward, so that records set the schedule.
         reference = {"path": path, "refresh_seconds": 0.05, "min_refresh_seconds": 1e9}
-        policy = {"review_rate": 0.2, "audit_rate": 0.05, "max_review_rate": budget}
+        policy = {"review_rate": 0.2, "audit_rate": AUDIT_RATE, "max_review_rate": budget}
         with InMemory(Path(scratch), reference=reference, policy=policy).running() as run:
             run.wait(lambda: time.sleep(0.3) or run.metric("refreshes_total") == 1, 600)
             answered = 0
             for start in range(0, len(records), REFRESH_RECORDS):
                 run.process(records[start : start + REFRESH_RECORDS])
-                if refreshed and start + REFRESH_RECORDS < len(records):
+                if refreshed:
                     asked = [message.key.decode() for message in run.transport.messages(run.topics.review)[answered:]]
                     answered, done = answered + len(asked), run.metric("refreshes_total")
                     run.send([{"id": name, "label": labels[name]} for name in asked], run.topics.labels)
                     run.wait(lambda done=done: time.sleep(0.3) or run.metric("refreshes_total") > done, 600)
             verdicts = pd.DataFrame(run.read(run.topics.verdicts))
+            corrected = np.nan
+            if refreshed:
+                run.wait(lambda: time.sleep(0.3) or run.metric("review_queue_records") == 0)
+                corrected = run.metric("corrected_error_ratio", records="all", bound="estimate")
             outcomes = {outcome: run.metric("refreshes_total", outcome=outcome) for outcome in ("held", "failed")}
     wrong = np.array([record["prediction"] != labels[record["id"]] for record in records])
     top = np.array([max(record["probabilities"].values()) for record in records])
     reviewed = verdicts["decision"] == "review"
-    return {
-        "stream": name,
-        "snapshot": "refreshed" if refreshed else "frozen",
-        "budget": budget or "",
-        "AUGRC ratio": augrc(verdicts["risk"].to_numpy(), wrong) / augrc(-top, wrong),
-        "reviewed": reviewed.mean(),
-        "most in a window": reviewed.rolling(WINDOW).mean().max(),
-        "error": wrong.mean(),
-        "estimate": verdicts["risk"].mean(),
-        "accepted error": wrong[verdicts["decision"] == "accept"].mean(),
-    } | outcomes
+    return (
+        {
+            "stream": name,
+            "snapshot": "refreshed" if refreshed else "frozen",
+            "budget": budget or "",
+            "AUGRC ratio": augrc(verdicts["risk"].to_numpy(), wrong) / augrc(-top, wrong),
+            "reviewed": reviewed.mean(),
+            "most in a window": reviewed.rolling(WINDOW).mean().max(),
+            "error": wrong.mean(),
+            "estimate": verdicts["risk"].mean(),
+            "corrected": corrected,
+            "accepted error": wrong[verdicts["decision"] == "accept"].mean(),
+        }
+        | outcomes
+        | (windows(verdicts, wrong) if refreshed and not budget else {})
+    )
+
+
+def windows(verdicts: pd.DataFrame, wrong: np.ndarray) -> dict:
+    """The corrected estimate on random windows of the stream's verdicts, each with a new draw of the audit."""
+    rng, results = np.random.default_rng(0), []
+    for seed, start in enumerate(rng.integers(len(wrong) - WINDOW, size=WINDOWS)):
+        part, truth = verdicts[start : start + WINDOW], wrong[start : start + WINDOW]
+        with tempfile.TemporaryDirectory() as folder, Office(Path(folder), seed) as office:
+            audits, reviews = office.serve(truth, part["risk"].to_numpy(), part["decision"].to_numpy(), AUDIT_RATE)
+            office.label(audits + reviews)
+            found = office.check().corrected["all"]
+            alone = binomtest(sum(office.truth[name] == "yes" for name in audits), len(audits)).proportion_ci()
+        width = (found.upper - found.lower) / (alone.high - alone.low)
+        results.append((found.lower <= truth.mean() <= found.upper, width, found.estimate - truth.mean()))
+    return dict(zip(("windows covered", "width ratio", "bias"), np.mean(results, axis=0), strict=True))
 
 
 def main() -> None:
@@ -83,9 +110,7 @@ def main() -> None:
     given = parser.parse_args()
     if given.data is None:
         parser.error("pass --data or set HARDNESS_TEST_DATA; docs/development.md describes the folder")
-    grid = [
-        (name, refreshed, budget) for name in given.sets for budget in (None, BUDGET) for refreshed in (True, False)
-    ]
+    grid = [(name, *case) for name in given.sets for case in ((True, None), (False, None), (True, BUDGET))]
     # Threads suffice: each fit has a process of its own.
     runs = pd.DataFrame(Parallel(given.jobs, prefer="threads")(delayed(stream)(given.data, *case) for case in grid))
     print(runs.round(3).to_string(index=False))

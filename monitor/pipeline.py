@@ -28,6 +28,7 @@ from monitor.worker.judge import Judge
 from monitor.worker.loop import Worker
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.routes import Routes
+from monitor.worker.watch import StreamWatch
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,8 @@ class Pipeline:
         self.registry = Registry(settings.name)
         export_process(self.registry, [role] if role else get_args(Role), health)
         self._store = Store(settings.snapshots)
-        self.follower = Follower(self._store, SnapshotMetrics(self.registry))
+        self._snapshot_metrics = SnapshotMetrics(self.registry)
+        self.follower = Follower(self._store, self._snapshot_metrics)
         self._broker_lost = False
 
     def open(self, stack: ExitStack) -> list[APIRouter]:
@@ -60,7 +62,9 @@ class Pipeline:
         metrics, routes = WorkerMetrics(self.registry), Routes(settings)
         transport.ensure_topics(settings.topics.consumed, create=False)
         transport.ensure_topics(routes.topics, create=settings.topics.create)
-        judge, format = Judge(settings.policy, metrics), make_format(settings, transport)
+        watch = StreamWatch(settings.name, settings.state.path, metrics)
+        self._snapshot_metrics.moved_threshold = watch.moved_threshold
+        judge, format = Judge(settings.policy, watch, metrics), make_format(settings, transport)
         delivery = Delivery(stack.enter_context(closing(transport.sink())), routes, metrics)
         consumer = stack.enter_context(ExitStack())
         worker: Worker | None = None

@@ -74,8 +74,24 @@ class InMemory:
     def read(self, topic):
         return [strict_json(message.value) for message in self.transport.messages(topic)]
 
+    def page(self):
+        return generate_latest(self.service.pipeline.registry.prometheus).decode()
+
     def metric(self, name, **labels):
-        return total(generate_latest(self.service.pipeline.registry.prometheus).decode(), name, **labels)
+        return total(self.page(), name, **labels)
+
+    def label(self, labels):
+        """Send labels by id, and wait until the curator has written them down."""
+        done = self.metric("labels_total") + len(labels)
+        self.send([{"id": name, "label": label} for name, label in labels.items()], self.topics.labels)
+        self.wait(lambda: self.metric("labels_total") >= done)
+
+    def refresh(self, change=lambda: None):
+        """Make a change, and wait for a refresh that began after it. Needs a short `reference.refresh_seconds`."""
+        change()
+        refresher = self.service.pipeline.curator.refresher
+        self.wait(lambda: self.service.pipeline.database.fact("fitted") == refresher._fingerprint())
+        return self.store.published()[0]
 
 
 class Process:

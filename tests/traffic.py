@@ -11,13 +11,19 @@ NUMBERS = [f"x{at}" for at in range(6)]
 JOBS = ["nurse", "driver", "clerk"]
 
 
-def traffic(count, seed, prefix="r", shift=0.0, version=None):
-    """Records as the model's server sends them, and their true labels by id. `shift` moves two of the numbers."""
+def traffic(count, seed, prefix="r", shift=0.0, version=None, stuck=False):
+    """Records as the model's server sends them, and their true labels by id. `shift` moves two of the numbers.
+
+    With `stuck`, the column that matters most reaches the model as a constant, and the model sees hardly any "yes".
+    """
     rng = np.random.default_rng(seed)
     numbers, jobs = rng.normal(size=(count, len(NUMBERS))), rng.choice(JOBS, count)
     numbers[:, 4:] += shift
     seen = 3 * numbers[:, 0] - 2 * numbers[:, 1]
     truth = seen + 2 * numbers[:, 2] + rng.logistic(size=count) / 2 > 0
+    if stuck:
+        numbers[:, 0] = -3
+        seen = 3 * numbers[:, 0] - 2 * numbers[:, 1]
     shares = (1 / (1 + np.exp(-0.8 * seen))).round(5)
     records = [
         {

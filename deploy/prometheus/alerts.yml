@@ -140,6 +140,29 @@ groups:
           summary: "The curator of {{ $labels.monitor }} cannot store reviews and labels."
           runbook: docs/runbook.md#hardnessdatabaseunwritable
 
+      # As for skipped records: the first pruning comes before the first scrape.
+      - alert: HardnessDatabaseFull
+        expr: |
+          group by (monitor) (
+            increase(hardness_forgotten_records_total{cause="size", kind!="audit"}[1h]) > 0
+            or (
+              hardness_forgotten_records_total{cause="size", kind!="audit"} > 0
+              and on (job, instance) time() - process_start_time_seconds < 3600
+            )
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: "The curator of {{ $labels.monitor }} forgets doubtful records or labels, for lack of room."
+          runbook: docs/runbook.md#hardnessdatabasefull
+
+      - alert: HardnessUnknownClass
+        expr: max by (monitor) (hardness_unused_labels{reason="unknown_class"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} labels of {{ $labels.monitor }} name a class that is not known, and are not fitted."
+          runbook: docs/runbook.md#hardnessunknownclass
+
   - name: hardness-monitor.trust
     rules:
       - alert: HardnessErrorAboveTarget
@@ -149,6 +172,16 @@ groups:
         annotations:
           summary: "The audit shows that {{ $labels.monitor }} accepts more errors than max_error allows."
           runbook: docs/runbook.md#hardnesserrorabovetarget
+
+      - alert: HardnessTooFewLabels
+        expr: |
+          max by (monitor) (hardness_audit_state{state="too_few_labels"}) == 1
+          and monitor:hardness_valid_records:increase30m > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Too few recent audits of {{ $labels.monitor }} are labeled to say what its error is."
+          runbook: docs/runbook.md#hardnesstoofewlabels
 
       - alert: HardnessCertificateLost
         expr: group by (monitor) (hardness_certificate_wanted == 1 and hardness_certified == 0)
@@ -171,7 +204,21 @@ groups:
           summary: "{{ $labels.monitor }} doubts {{ $value | humanizePercentage }} of records, far from its plan."
           runbook: docs/runbook.md#hardnessreviewrateoffplan
 
-      # An average, because each new snapshot sets the gauge back to 0 for a while.
+      # A moving threshold keeps the reviews to their plan, and must not hide that it has to.
+      - alert: HardnessThresholdMoved
+        expr: |
+          (
+            monitor:hardness_snapshot_doubts:increase30m > 2 * monitor:hardness_planned_reviews:increase30m + 20
+            or monitor:hardness_snapshot_doubts:increase30m < monitor:hardness_planned_reviews:increase30m / 2 - 20
+          ) / (monitor:hardness_valid_records:increase30m >= 200)
+          and abs(monitor:hardness_snapshot_doubts:increase30m - monitor:hardness_doubted_records:increase30m) > 20
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The snapshot of {{ $labels.monitor }} doubts {{ $value | humanizePercentage }} of records, so its threshold has moved."
+          runbook: docs/runbook.md#hardnessthresholdmoved
+
+      # An average, so that a brief change pages nobody and a brief lull ends nothing.
       - alert: HardnessDrift
         expr: |
           max by (monitor) (avg_over_time(hardness_drift[30m])) > 0.5

@@ -8,6 +8,8 @@ groups:
         expr: sum by (monitor) (increase(hardness_records_total{decision!="invalid"}[30m]))
       - record: monitor:hardness_doubted_records:increase30m
         expr: sum by (monitor) (increase(hardness_records_total{decision=~"review|unreviewed"}[30m]))
+      - record: monitor:hardness_snapshot_doubts:increase30m
+        expr: sum by (monitor) (increase(hardness_snapshot_doubts_total[30m]))
       - record: monitor:hardness_planned_reviews:increase30m
         expr: |
           monitor:hardness_valid_records:increase30m

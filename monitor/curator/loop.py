@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from monitor.curator.figures import Figures
 from monitor.curator.metrics import CuratorMetrics
 from monitor.messages.batching import batch_of_records
 from monitor.messages.review import Review
@@ -14,10 +15,9 @@ from monitor.metrics import Registry
 from monitor.refresh.metrics import RefreshMetrics
 from monitor.refresh.refresher import Refresher
 from monitor.settings import Settings
-from monitor.state.audits import accepted_audits
+from monitor.state.audits import thin
 from monitor.state.database import Database
 from monitor.state.ledger import Ledger
-from monitor.state.queue import Queue
 from monitor.state.retention import prune
 from monitor.store.follower import Follower
 from monitor.transport.base import Message, Source
@@ -43,20 +43,16 @@ class Curator:
         self._drift: DriftWatch | None = None
         self._watched: Snapshot | None = None
         self._figures_due = self._prune_due = 0.0
-        self._figures_stale, self._broken = True, False
-        if settings.policy.max_error:
-            self._metrics.target.set({(): settings.policy.max_error})
+        self._figures, self._figures_stale = Figures(settings.policy, database, self._metrics), True
 
     def step(self) -> None:
         try:
             self._take_in()
             self._keep_house()
             if self.refresher:
-                drift = self._drift if self._watched is self._follower.current else None
-                drifting = bool(drift and drift.drifting)
-                self.refresher.tick(drifting=drifting)
-                if drifting and self.refresher.busy:
-                    self._drift = None  # if the candidate is held back, it takes fresh evidence to hurry another
+                busy = self.refresher.busy
+                self.refresher.tick(drifting=bool(self._drift and self._drift.drifting))
+                self._figures_stale |= busy and not self.refresher.busy
         except sqlite3.OperationalError as error:  # such as a full disk. The messages wait, here and in Kafka.
             self._metrics.write_failures.inc()
             log.error("The database in %s cannot be written, and is tried again: %s", self._settings.state.path, error)
@@ -87,7 +83,9 @@ class Curator:
         if not (snapshot and audits):
             return
         if self._drift is None or self._watched is not snapshot:
+            raised = self._drift.drifting if self._drift else ()
             self._drift, self._watched = snapshot.drift_watch(), snapshot
+            self._drift.take_over(raised)
         scores = [
             audit.measures | {"risk": audit.risk, "distance": near[0].distance}
             for audit in audits
@@ -101,30 +99,26 @@ class Curator:
         now = time.monotonic()
         if now >= self._prune_due:
             self._prune_due, self._figures_stale = now + _PRUNE_SECONDS, True
-            prune(self._database, self._settings.state, time.time())
+            self._prune()
         if self._figures_stale and now >= self._figures_due:
-            self._show_queue()
-            self._show_audit()
+            snapshot, refresher = self._follower.current, self.refresher
+            classes = [*snapshot.manifest.classes, *self._settings.reference.classes] if snapshot else []
+            self._figures.show(classes, refresher.unused_labels if refresher else {})
             # A large database makes these slower, so they come less often and stay a small share of the time.
             self._figures_stale, self._figures_due = False, now + max(_FIGURES_SECONDS, 50 * (time.monotonic() - now))
 
-    def _show_queue(self) -> None:
-        kinds = ("review", "audit")
-        found = Queue(self._database).sizes()
-        self._metrics.queue.set({(kind,): 0 for kind in kinds} | {(kinds[audit],): count for audit, count, _ in found})
-        self._metrics.queue_since.set({(kinds[audit],): since for audit, _, since in found})
-
-    def _show_audit(self) -> None:
-        audits, policy = accepted_audits(self._database), self._settings.policy
-        recent = audits.recent()
-        labeled, (lower, upper) = int(recent.labeled.sum()), recent.interval()
-        self._metrics.audited.set({("labeled",): labeled, ("unlabeled",): len(recent.labeled) - labeled})
-        observed: dict[tuple[str, ...], float] = {("observed",): recent.wrong.sum() / labeled} if labeled else {}
-        self._metrics.audit_error.set({("lower",): lower, ("upper",): upper} | observed)
-        broken = policy.max_error is not None and audits.target_broken(policy.max_error, policy.audits_per_false_alarm)
-        if broken and not self._broken:
-            log.error(
-                "The audit shows that the error among accepted records is above max_error = %g.", policy.max_error
-            )
-        self._broken = broken
-        self._metrics.target_broken.set(broken)
+    def _prune(self) -> None:
+        if thinned := thin(self._database, time.time()):
+            self._metrics.thinned.inc(thinned)
+            log.info("%d audits, picked at random, leave the queue, since reviewers would not reach them.", thinned)
+        for cause, kinds in prune(self._database, self._settings.state, time.time()).items():
+            for kind, count in kinds.items():
+                self._metrics.forgotten(kind, cause).inc(count)
+            if kinds:
+                listed = ", ".join(f"{count:,} × {kind}" for kind, count in kinds.items())
+                level, limit = (
+                    (logging.INFO, "retention_days")
+                    if cause == "age"
+                    else (logging.WARNING, "max_records or max_megabytes")
+                )
+                log.log(level, "Forgotten, to stay within state.%s: %s.", limit, listed)

@@ -1,6 +1,7 @@
 """Metrics of labels and the audit."""
 
 from monitor.metrics import Registry
+from monitor.state.retention import KINDS
 
 
 class CuratorMetrics:
@@ -21,5 +22,14 @@ class CuratorMetrics:
         self.audit_error = readings(
             "audited_error_ratio", "Error among audited accepted records: a 95% interval, and as labeled.", ["bound"]
         )
+        self.audit_state = readings("audit_state", "1 for what the labeled audits say now.", ["state"])
+        self.corrected = readings(
+            "corrected_error_ratio", "The mean risk corrected by labels, with a 95% interval.", ["records", "bound"]
+        )
+        self.thinned = registry.counter("thinned_audits", "Audits taken out of the queue to suit the reviewers' pace.")
+        self.forgotten = registry.grid(
+            "forgotten_records", "Records and labels dropped from the database.", kind=KINDS, cause=("age", "size")
+        )
+        self.unused = readings("unused_labels", "Stored labels that are not fitted.", ["reason"])
         self.target = readings("error_target_ratio", "policy.max_error.")
         self.target_broken = registry.gauge("error_target_broken", "1 while the audit shows error above max_error.")

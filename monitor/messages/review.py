@@ -1,5 +1,6 @@
 """The message on the review topic: a verdict, with its record and what explains it."""
 
+import math
 from datetime import datetime
 from typing import Any
 
@@ -27,6 +28,11 @@ class Neighbour(Struct):
     distance: float
 
 
+class Tally(Struct):
+    records: int
+    risk: float  # their sum
+
+
 class Review(Verdict, CarriesRecord, kw_only=True):
     risk: float  # an invalid record is never sent to review
     measures: dict[str, float]
@@ -39,6 +45,8 @@ class Review(Verdict, CarriesRecord, kw_only=True):
     signals: list[Effect] | UnsetType = UNSET
     neighbours: list[Neighbour] | UnsetType = UNSET
     source: Position | None = None
+    # Only in an audit: the worker's valid records since its last one, this one included, by decision.
+    stands_for: dict[str, Tally] | UnsetType = UNSET
 
     @classmethod
     def read(cls, value: bytes) -> "Review":
@@ -55,6 +63,13 @@ class Review(Verdict, CarriesRecord, kw_only=True):
     def seconds(self) -> float:
         """When it was scored, since the epoch."""
         return datetime.fromisoformat(self.scored_at).timestamp()
+
+    @property
+    def urgency(self) -> float:
+        """Its place in the queue: by expected cost if there are costs, where an unknown one comes first."""
+        if self.expected_cost is UNSET:
+            return self.risk + ("out_of_distribution" in self.reasons)
+        return math.inf if self.expected_cost is None else self.expected_cost
 
     def shorten(self) -> bool:
         """Give up the next part that it can do without. False if none is left."""

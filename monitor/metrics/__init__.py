@@ -1,5 +1,6 @@
 """What the monitor exports. docs/metrics.md lists every series."""
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Metric, ProcessCollector
@@ -25,6 +26,13 @@ class Registry:
         for value in known:
             family.labels(self.monitor, value)
         return lambda value: family.labels(self.monitor, value)
+
+    def grid(self, name: str, meaning: str, **known: Sequence[str]) -> Callable[..., Counter]:
+        """Counters with several labels, one for each combination."""
+        family = Counter(f"hardness_{name}", meaning, ["monitor", *known], registry=self.prometheus)
+        for values in itertools.product(*known.values()):
+            family.labels(self.monitor, *values)
+        return lambda *values: family.labels(self.monitor, *values)
 
     def readings(self, name: str, meaning: str, labels: Sequence[str] = ()) -> "Readings":
         readings = Readings(f"hardness_{name}", meaning, self.monitor, labels)

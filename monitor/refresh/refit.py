@@ -5,6 +5,7 @@ import os
 import signal
 import sqlite3
 import threading
+import traceback
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
@@ -17,8 +18,9 @@ from monitor.refresh.selection import select
 from monitor.settings import Settings
 from monitor.state.database import Database
 from monitor.store import Store
-from reference.core import InputError
-from reference.offline import fit_rows, labeled_rows, read_table
+from reference.core import InputError, as_name
+from reference.offline import fit_rows, labeled_rows, read_table, training_from_file
+from reference.serving import Manifest
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Outcome:
     snapshot: str | None = None
     held_back: str | None = None
     warnings: list[str] = field(default_factory=list)
+    unused: dict[str, int] = field(default_factory=dict)
     error: str | None = None
     bad_input: bool = False  # trying again cannot help until a person changes something
 
@@ -40,13 +43,29 @@ def refit(settings: Settings, path: Path) -> Outcome:
         roles = replace(roles, schema=roles.schema.model_copy(update={"positions": active.manifest.inputs.positions}))
     with closing(Database(settings.state.path)) as database:
         store.claim(database.fact("curator_id"))
-        chosen = select(file, roles.schema, database, reference.max_rows, options.group)
-    if chosen.unusable:
-        roles.warnings.append(f"{chosen.unusable:,} labels are left out: their features are withheld or do not fit.")
-    options = options.model_copy(update={"model_version": chosen.model_version})
-    candidate = fit_rows(chosen.rows, roles, options, normal=chosen.recent)
-    held_back = promote(store, candidate, manual=settings.snapshots.promotion == "manual", held_out=chosen.held_out)
-    return Outcome(candidate.manifest.id, held_back, candidate.manifest.warnings)
+        last_in_use = Manifest.model_validate_json(noted) if (noted := database.fact("in_use")) else None
+        classes = {*map(as_name, reference.classes), *(active.manifest.classes if active else ())} - {None}
+        rebaselines = database.fact("rebaselines")
+        chosen = select(file, roles.schema, database, reference.max_rows, options.group, set(map(str, classes)))
+        roles.warnings.extend(chosen.warnings)
+        options = options.model_copy(update={"model_version": chosen.model_version})
+        training = None
+        if reference.training:
+            training = training_from_file(
+                *(reference.training, chosen.rows, roles.schema, options),
+                earlier=active,
+                is_erased=chosen.is_erased if chosen.erased else None,
+                encoding=reference.encoding,
+                decimal=reference.decimal,
+            )
+        candidate = fit_rows(
+            chosen.rows, roles, options, normal=chosen.normal, skipped=chosen.skipped, training=training
+        )
+        if database.fact("rebaselines") != rebaselines:  # this candidate would undo it
+            return refit(settings, path)
+    manual = settings.snapshots.promotion == "manual"
+    held_back = promote(store, candidate, manual=manual, held_out=chosen.held_out, last_in_use=last_in_use)
+    return Outcome(candidate.manifest.id, held_back, candidate.manifest.warnings, chosen.unused)
 
 
 def refit_in_child(settings: Settings, path: Path, parent: Connection, scoring: bool) -> None:
@@ -57,8 +76,12 @@ def refit_in_child(settings: Settings, path: Path, parent: Connection, scoring: 
     try:
         with threadpool_limits(1):
             parent.send(refit(settings, path))
-    except (InputError, OSError, sqlite3.Error, MemoryError) as error:
-        parent.send(Outcome(error=str(error) or type(error).__name__, bad_input=isinstance(error, InputError)))
+    except (InputError, OSError, sqlite3.Error) as error:
+        parent.send(Outcome(error=str(error), bad_input=isinstance(error, InputError)))
+    except MemoryError:
+        parent.send(Outcome(error="The fit ran out of memory. Give it more, or lower reference.max_rows."))
+    except Exception as error:
+        parent.send(Outcome(error=f"The fit raised {type(error).__name__}: {error}\n{traceback.format_exc()}"))
 
 
 def _end_with_parent() -> None:

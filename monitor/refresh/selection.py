@@ -1,120 +1,154 @@
-"""The rows of a refresh: the reference file and the stored labels, within the size limit."""
+"""The rows of a refresh: the reference file and the stored labels, and what each may be used for."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.messages.batching import batch_of_records
 from monitor.messages.record import Record
+from monitor.refresh.classes import unconfirmed
+from monitor.refresh.size_limit import ROWS_PER_CLASS, within
+from monitor.refresh.stored_rows import among, judged, rows_of, scorable
+from monitor.refresh.versions import VOTING_AUDITS, choose_version, of_version
 from monitor.state.database import Database
-from monitor.state.labeled import StoredRow, read_stored
+from monitor.state.labeled import Stored, oldest_audit, read_stored
 from monitor.state.ledger import id_digest
-from reference.core import MAX_CLASSES, Bools, Schema, as_name, chunks, objects
-from reference.offline import Rows, Traffic, has_outputs, unit_hashes
-from reference.serving import CHUNK
+from reference.core import Schema, as_name, quoted
+from reference.offline import Rows, Skipped, Traffic, unit_hashes
 
-RECENT_AUDITS, LEAST_RECENT_AUDITS = 600, 300
-LEAST_VERSION_ROWS = 200  # random labels before a new model version can calibrate itself
+NORMAL_AUDITS, LEAST_NORMAL_AUDITS = 600, 300
 _HELD_OUT, _LEAST_HELD_OUT = 300, 50
-_ROWS_PER_CLASS = 20
 
 
 @dataclass(frozen=True)
 class Selection:
     rows: Rows
-    held_out: list[tuple[Record, str]]  # the newest audit labels, for the gate
-    recent: Traffic | None
+    held_out: list[tuple[Record, str]]  # the newest audit labels, on which the candidate meets the active snapshot
+    normal: Traffic | None
+    skipped: Skipped
     model_version: str | None
-    unusable: int  # labels whose records are withheld, or do not suit the reference's columns
+    unused: dict[str, int]  # labels that are not fitted, by reason
+    warnings: list[str]
+    erased: set[bytes]
+
+    def is_erased(self, name: str) -> bool:
+        return any(id_digest(spelling) in self.erased for spelling in _spellings(name))
 
 
-def select(file: Rows, schema: Schema, database: Database, most: int, group: str | None) -> Selection:
-    labeled, audits, erased = read_stored(database, most, _ROWS_PER_CLASS, RECENT_AUDITS)
-    stored, latest = _rows(labeled, schema, group), _rows(audits, schema, group)
-    version = next((version for version in file.versions[::-1] if version), None)
-    gone = erased | set(map(id_digest, stored.ids))  # a reviewer's word on an id corrects the file's
-    # An export may have written the id 12 as 12.0.
-    file = file[
-        np.array([not name or gone.isdisjoint(map(id_digest, {name, as_name(name) or name})) for name in file.ids])
-    ]
+def select(
+    file: Rows, schema: Schema, database: Database, most: int, group: str | None, classes: Collection[str] = ()
+) -> Selection:
+    """`classes` are known, besides those that the file or the model names."""
+    found = read_stored(database, most, ROWS_PER_CLASS, VOTING_AUDITS)
+    usable = rows_of(found.labeled, schema, group)
+    named = {*classes, *file.labels, *file.records.predictions, *found.asked.predictions} - {None}
+    strange = unconfirmed(found.classes, named)
+    is_strange = np.array([label in strange for label in usable.labels], dtype=bool)
+    stored, skipped = _by_chance(usable[~is_strange], usable[is_strange] + rows_of(found.skipped, schema, group), found)
+    version, alike, warnings = choose_version(
+        file, stored, rows_of(found.newest, schema), _first_version(database), schema
+    )
+    normal = _normal(scorable(stored[stored.sampled], schema), scorable(rows_of(found.normal, schema), schema))
+    file, stored, corrected = _corrected(file, stored, found.erased)
+    file, stored = of_version(file, version, alike), of_version(stored, version, alike)
 
-    if len(latest):
-        serving = Counter(latest.versions[-100:]).most_common(1)[0][0]
-        if sum((_judged(rows, schema, serving) & rows.sampled).sum() for rows in (file, stored)) >= LEAST_VERSION_ROWS:
-            version = serving
-    # Whichever version of the model sent it, this is the traffic that the threshold will meet.
-    latest = latest[_judged(latest.with_version(None), schema, None)]
-    audited = np.flatnonzero(stored.sampled & _judged(stored, schema, version))
+    audited = np.flatnonzero(stored.sampled & judged(stored, schema, version))
     count = min(_HELD_OUT, len(audited) // 3)
-    held = np.isin(np.arange(len(stored)), audited[len(audited) - count :] if count >= _LEAST_HELD_OUT else [])
-    held_ids = set(stored.ids[held])
+    held = set(stored.ids[audited[len(audited) - count :]]) if count >= _LEAST_HELD_OUT else set()
     # The file may be sorted by class, so where it must shrink, a hash decides.
     file = file[np.argsort(unit_hashes(file.names, b"size limit"))] if len(file) + len(stored) > most else file
+    rows = within(file + stored[~among(stored, held)], most)
+
+    unknown = sum(found.classes[label] for label in strange)
+    unusable = len(found.labeled) - len(usable)
+    used = len(held) + corrected + int(among(rows, set(stored.ids)).sum())
+    unused = {"unknown_class": unknown, "unusable": unusable}
+    unused["max_rows"] = max(0, found.classes.total() - used - unknown - unusable)
     return Selection(
-        _of_version(_within(file + stored[~held], most), version),
-        [(row.message().record(), row.label) for row in labeled if row.id in held_ids],
-        Traffic(latest, "labeled audits") if len(latest) >= LEAST_RECENT_AUDITS else None,
+        rows,
+        [(record, str(row.label)) for row in found.labeled if row.id in held and (record := row.record())],
+        normal,
+        _beside(rows, of_version(skipped, version, alike), found),
         version,
-        len(labeled) - len(stored),
+        unused,
+        warnings + _unused_warnings(unused, strange),
+        found.erased,
     )
 
 
-def _rows(found: Sequence[StoredRow], schema: Schema, group: str | None) -> Rows:
-    """Stored records as rows of the reference. Those that cannot be used are left out."""
-    lenient, parts = schema.model_copy(update={"outputs": "none"}), []
-    for part in chunks(max(1, len(found)), CHUNK):
-        ids, labels, random, times, *_ = zip(*found[part], strict=True) if found else [()] * 4
-        inputs = [row.message() for row in found[part]]
-        records = [one.record() for one in inputs]
-        rows = Rows(
-            records=batch_of_records(records, lenient),
-            labels=objects(list(labels)),
-            ids=objects(list(ids)),
-            names=objects(list(ids)),
-            groups=objects([_group(record, group) for record in records]),
-            versions=objects([record.model_version for record in records]),
-            weights=np.ones(len(records)),
-            sampled=np.array(random, dtype=bool),
-            times=np.array(times, dtype=float),
-            certifies=np.array(random, dtype=bool),
-        )
-        complete = np.array([one.complete for one in inputs], dtype=bool)
-        # One absurd value would set its column's scale for everyone.
-        parts.append(rows[complete & rows.records.valid & ~(abs(rows.records.numbers) > 1e30).any(axis=1)])
-    return sum(parts[1:], parts[0])
+def _by_chance(labeled: Rows, unanswered: Rows, found: Stored) -> tuple[Rows, Rows]:
+    """Marks what each label may be used for, and returns the audits that count against a certificate.
+
+    A label that is kept out for its class leaves its audit as good as skipped.
+    """
+    audits = found.asked.audits()
+    random, complete = set(found.asked.ids[audits.look_random()]), set(found.asked.ids[audits.complete()])
+    labeled = replace(labeled, sampled=among(labeled, random | complete), certifies=among(labeled, complete))
+    skipped = unanswered[among(unanswered, complete)]
+    return labeled, replace(skipped, labels=np.full(len(skipped), None))
 
 
-def _group(record: Record, column: str | None) -> str | None:
-    places = [place for place in (record.features, record.context) if isinstance(place, dict) and column in place]
-    return as_name(places[0][column]) if places and column else None
+def _beside(rows: Rows, skipped: Rows, found: Stored) -> Skipped:
+    """The skipped audits of the period whose labels may certify."""
+    times = rows.times[rows.sampled & rows.certifies & ~np.isnan(rows.times)]
+    if not len(times):
+        return Skipped(skipped[:0])
+    asked, audits = found.asked, found.asked.audits()
+    stretches = asked.stretch[(asked.times >= times.min()) & (asked.times <= times.max())]
+    counted = (asked.stretch >= stretches.min()) & (asked.stretch <= stretches.max()) & audits.complete()
+    return Skipped(skipped[among(skipped, set(asked.ids[counted]))], round(audits.forgotten()[counted].sum()))
 
 
-def _judged(rows: Rows, schema: Schema, version: str | None) -> Bools:
-    return np.ones(len(rows), bool) if schema.outputs == "none" else has_outputs(rows, schema.outputs, version)
+def _normal(labeled: Rows, marked: Rows) -> Traffic | None:
+    """Unlabeled traffic never becomes normal by itself."""
+    labeled, marked = (rows[:0] if _lacks_amounts(rows) else rows for rows in (labeled, marked))
+    newer = labeled[labeled.times > marked.times.max()] if len(marked) else labeled
+    if len(newer) >= LEAST_NORMAL_AUDITS:
+        return Traffic(newer[-NORMAL_AUDITS:], "labeled audits")
+    return Traffic(marked, "rebaseline") if len(marked) else None
 
 
-def _of_version(rows: Rows, version: str | None) -> Rows:
-    """Rows of other versions stay as neighbours, without their outputs."""
-    predictions = np.where([own == version for own in rows.versions], rows.records.predictions, np.array(None))
-    return replace(rows, records=replace(rows.records, predictions=predictions)).with_version(version)
+def _lacks_amounts(rows: Rows) -> bool:
+    """As when the amount is in a context that `privacy` keeps back. A threshold on cost cannot be set on such rows."""
+    return bool(np.isnan(rows.records.amounts).any(axis=1).sum() > len(rows) / 2)
 
 
-def _within(rows: Rows, most: int) -> Rows:
-    """The newest rows, of which half may be random ones however old, and a few of every class. Oldest come first."""
-    classes = [label for label, _ in Counter(rows.labels.tolist()).most_common(MAX_CLASSES)]
-    rows = rows[np.isin(rows.labels, classes)] if len(classes) == MAX_CLASSES else rows
-    if len(rows) <= most:
-        return rows
-    guarded = np.zeros(len(rows), bool)
-    for label in classes:
-        guarded[np.flatnonzero(rows.labels == label)[-max(1, min(_ROWS_PER_CLASS, most // 4 // len(classes))) :]] = True
-    precedence = np.arange(len(rows), dtype=float)
-    precedence[np.flatnonzero(rows.sampled)[-(most // 2) :]] += len(rows)
-    order = np.argsort(-precedence)
-    # The cut by age looks at no label. Rows kept beyond it for their class's sake are not a random sample.
-    beyond = guarded.sum() - np.cumsum(guarded[order])
-    taken = int(np.searchsorted(np.arange(1, len(rows) + 1) + beyond, most, "right"))
-    by_age = np.isin(np.arange(len(rows)), order[:taken])
-    return replace(rows, sampled=rows.sampled & by_age)[by_age | guarded]
+def _corrected(file: Rows, stored: Rows, erased: set[bytes]) -> tuple[Rows, Rows, int]:
+    """A stored label on an id of the file replaces that row. If it brings no outputs, only the row's label changes.
+
+    Returns the file, the stored rows, and how many of those were taken into the file.
+    """
+    places = {name: row for row, name in enumerate(stored.ids.tolist())}
+    keep, labels, merged = np.ones(len(file), bool), file.labels.copy(), np.zeros(len(stored), bool)
+    for row, name in enumerate(file.ids.tolist()):
+        for spelling in _spellings(name) if name else ():
+            at = places.get(spelling)
+            if id_digest(spelling) in erased:
+                keep[row] = False
+            elif at is not None and file.records.predictions[row] and not stored.records.predictions[at]:
+                labels[row], merged[at] = stored.labels[at], True
+            elif at is not None:
+                keep[row] = False
+    return replace(file, labels=labels)[keep], stored[~merged], int(merged.sum())
+
+
+def _spellings(name: str) -> set[str]:
+    """Of an id in a file. An export may have written 12 as 12.0."""
+    return {name, as_name(name) or name}
+
+
+def _first_version(database: Database) -> str | None:
+    """Of the first audit ever stored. It is written down, since that audit will be forgotten."""
+    if database.fact("first_version") is None and (first := oldest_audit(database)):
+        database.set_fact("first_version", first.record().model_version or "")
+    return database.fact("first_version") or None
+
+
+def _unused_warnings(unused: dict[str, int], strange: set[str]) -> list[str]:
+    names = ", ".join(map(quoted, sorted(strange)[:20]))
+    said = {
+        "unknown_class": f"they name a class that is not known: {names}. Correct them, or list it in reference.classes",
+        "unusable": "their features are withheld or do not fit",
+        "max_rows": "they are the oldest, and reference.max_rows is reached",
+    }
+    return [f"{count:,} labels are left out: {said[reason]}." for reason, count in unused.items() if count]

@@ -16,7 +16,7 @@ _ALIKE = 0.5  # standard deviations
 def card(
     review: Review, neighbours: Sequence[tuple[Neighbour, dict[str, Value]]], privacy: PrivacySettings
 ) -> dict[str, Any]:
-    """Without the time of scoring, too: audits come oldest first, so their age would set them apart."""
+    """Without the time of scoring, too: audits may have waited longer, so their age would set them apart."""
     record = review.record()
     given = record.features
     features = given if isinstance(given, dict) else {str(at + 1): value for at, value in enumerate(given)}

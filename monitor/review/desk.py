@@ -66,6 +66,7 @@ class Desk:
 
     def skip(self, name: str, record: str) -> None:
         """Others may have the record. This seat is not offered it again."""
+        self._queue.note_skip(record)
         with self._lock:
             seat = self._seat(name)
             seat.record = None

@@ -1,5 +1,6 @@
 """The review page and the requests that it makes. They are the page's own: other tools use the two topics."""
 
+import sqlite3
 import time
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -20,6 +21,7 @@ from monitor.state.queue import Queue
 from monitor.store.follower import Follower
 from monitor.transport.base import TransportError
 from reference.core import MAX_NAME_LENGTH, as_name
+from reference.offline import TRAINING_ID_PREFIX
 
 _Action = Literal["next", "label", "skip", "undo", "model", "leave"]
 
@@ -60,6 +62,8 @@ class ReviewPage:
                 raise HTTPException(422, f"{error}.") from None
             except Conflict as error:
                 raise HTTPException(409, str(error)) from None
+            except sqlite3.OperationalError as error:
+                raise HTTPException(503, f"The curator's database cannot be written, so try again: {error}") from None
             except TransportError as error:
                 raise HTTPException(503, f"Kafka did not acknowledge it, so try again: {error}") from None
 
@@ -86,7 +90,11 @@ class ReviewPage:
         snapshot, record = self.follower.current, None
         if record_id and (body := self.queue.body(record_id)):
             review = Review.read(body)
-            near = [pair for pair in neighbours_of(review, snapshot) if not self.queue.is_erased(pair[0].id)]
+            near = [
+                pair
+                for pair in neighbours_of(review, snapshot)
+                if not self.queue.is_erased(pair[0].id.removeprefix(TRAINING_ID_PREFIX))
+            ]
             record = card(review, near, self.settings.privacy)
         known = snapshot.manifest.classes if snapshot else []
         return {"record": record, "classes": [*known, *sorted(self.desk.recent_labels().difference(known))]}

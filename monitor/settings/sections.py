@@ -26,8 +26,11 @@ class TopicSettings(Section):
 
 class ReferenceSettings(Section, ReferenceOptions):
     path: Path | None = None
+    training: Path | None = None
     refresh_seconds: PositiveFloat = 300
     min_refresh_seconds: NonNegativeFloat = 60
+    max_fit_seconds: PositiveFloat = 3_600
+    classes: list[str] = Field(default=[])
     max_rows: Annotated[int, Field(gt=0, le=MAX_ROWS)] = 100_000
     encoding: Text | None = None
     decimal: Literal[".", ","] | None = None

@@ -1,35 +1,57 @@
 """The stored records that a refresh reads."""
 
+from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
+import msgspec
+from msgspec.structs import replace
+
 from monitor.messages.label import Label
+from monitor.messages.record import Record
 from monitor.messages.review import Review
+from monitor.state.audits import Asked, asked_audits
 from monitor.state.database import Database
+from monitor.state.ledger import note_change
 
 
 class StoredRow(NamedTuple):
     id: str
-    label: str
-    random: bool
+    label: str | None
+    audit: bool
     at: float
     seq: int
     label_body: bytes | None
     review_body: bytes | None
 
-    def message(self) -> Label | Review:
-        return Label.read(self.label_body) if self.label_body else Review.read(self.review_body or b"")
+    def record(self) -> Record | None:
+        """None if it cannot be fitted. A label may bring features, but the outputs that were served stay."""
+        label = Label.read(self.label_body) if self.label_body else None
+        if self.review_body is None:
+            return label.record() if label else None
+        review = Review.read(self.review_body)
+        if label is None:
+            return review.record() if review.complete else None
+        own, served = label.record(), review.record()
+        if "probabilities" in (review.withheld or ()) or (review.judges == "surrogate" and own.prediction is not None):
+            return own
+        return replace(served, features=own.features, context=own.context or served.context)
 
 
 class Stored(NamedTuple):
-    """Oldest first."""
+    """Rows come oldest first."""
 
     labeled: list[StoredRow]
-    audits: list[StoredRow]
+    skipped: list[StoredRow]
+    normal: list[StoredRow]  # the audits of the latest rebaseline
+    newest: list[StoredRow]  # audits, labeled or not
+    asked: Asked
+    classes: Counter[str]  # of all labels that have a record
     erased: set[bytes]
 
 
-_COLUMNS = """id, label, coalesce(audit, 0) AS random, coalesce(scored_at, labeled_at) AS at, coalesce(seq, 0),
-              labels.body, records.body"""
+_COLUMNS = """id, label, coalesce(audit AND NOT reused, 0) AS random, coalesce(scored_at, labeled_at) AS at,
+              coalesce(seq, 0), labels.body, iif(reused, NULL, records.body)"""
 _USABLE = """FROM labels LEFT JOIN records USING (id)
              WHERE label NOT NULL AND (labels.body NOT NULL OR NOT reused)"""
 _LABELED = f"SELECT {_COLUMNS} {_USABLE} AND random = ? ORDER BY at DESC, seq DESC LIMIT ?"
@@ -37,15 +59,49 @@ _NEWEST_OF_EACH_CLASS = f"""
     SELECT {_COLUMNS} {_USABLE} AND id IN (
         SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY label ORDER BY labeled_at DESC) AS place FROM labels)
         WHERE place <= ?)"""
-_AUDITS = """SELECT id, '', 1, scored_at, seq, NULL, body FROM records INDEXED BY audits WHERE audit
-             ORDER BY seq DESC LIMIT ?"""
 
 
 def read_stored(database: Database, most: int, of_each_class: int, audits: int) -> Stored:
     with database.transaction():
-        erased = {digest for (digest,) in database.query("SELECT digest FROM erased")}
         labeled = [row for audit in (True, False) for row in database.query(_LABELED, audit, most)]
         labeled += database.query(_NEWEST_OF_EACH_CLASS, of_each_class)
-        newest = database.query(_AUDITS, audits)
-    unique = {row[0]: StoredRow(*row) for row in labeled}.values()
-    return Stored(sorted(unique, key=lambda row: (row.at, row.seq)), [StoredRow(*row) for row in newest[::-1]], erased)
+        unique = {row[0]: StoredRow(*row) for row in labeled}.values()
+        return Stored(
+            sorted(unique, key=lambda row: (row.at, row.seq)),
+            _audits(database, "asked AND label IS NULL", most),
+            _audits(database, "normal", most),
+            newest_audits(database, audits),
+            asked_audits(database, 2 * most),
+            Counter(dict(database.query(f"SELECT label, count(*) {_USABLE} GROUP BY label"))),
+            {digest for (digest,) in database.query("SELECT digest FROM erased")},
+        )
+
+
+def newest_audits(database: Database, most: int) -> list[StoredRow]:
+    return _audits(database, "1", most)
+
+
+def oldest_audit(database: Database) -> Review | None:
+    found = database.query("SELECT body FROM records INDEXED BY audits WHERE audit ORDER BY seq LIMIT 1")
+    return Review.read(found[0][0]) if found else None
+
+
+def unmatched_labels(database: Database) -> int:
+    """Those that bring no features, and whose record is not stored or shares its id with another."""
+    query = """SELECT count(*) FROM labels LEFT JOIN records USING (id)
+               WHERE label NOT NULL AND labels.body IS NULL AND coalesce(reused, 1)"""
+    return int(database.query(query)[0][0])
+
+
+def mark_normal(database: Database, ids: Collection[str]) -> None:
+    with database.transaction() as db:
+        db.execute("UPDATE records SET normal = 0 WHERE normal")
+        chosen = msgspec.json.encode(list(ids)).decode()
+        db.execute("UPDATE records SET normal = 1 WHERE id IN (SELECT value FROM json_each(?))", [chosen])
+        note_change(db)
+
+
+def _audits(database: Database, condition: str, most: int) -> list[StoredRow]:
+    query = f"""SELECT {_COLUMNS} FROM records LEFT JOIN labels USING (id)
+                WHERE audit AND NOT reused AND {condition} ORDER BY seq DESC LIMIT ?"""
+    return [StoredRow(*row) for row in database.query(query, most)[::-1]]

@@ -12,6 +12,7 @@ import msgspec
 from monitor.messages.label import Label
 from monitor.messages.position import Position
 from monitor.messages.review import Review
+from monitor.state.audits import count_arrival, mark_asked, ticket
 from monitor.state.database import Database
 from monitor.transport.base import Message, Partition
 from reference.core import InputError, as_name, quoted
@@ -81,15 +82,17 @@ def _write_review(db: sqlite3.Connection, review: Review, body: bytes, written: 
                 note_change(db)
         return
     db.execute(
-        "INSERT INTO records (id, scored_at, audit, accepted, urgency, prediction, digest, waiting, body)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        """INSERT INTO records (id, scored_at, audit, accepted, urgency, prediction, digest, waiting, body,
+                                decision, risk, stretch, ticket) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         (
             *(review.id, review.seconds, review.audit, review.decision == "accept"),
-            *(review.risk + ("out_of_distribution" in review.reasons), as_name(review.prediction)),
+            *(review.urgency, as_name(review.prediction)),
             *(digest, not labeled, body),
+            *(review.decision, review.risk, count_arrival(db, review), ticket(review.id) if review.audit else None),
         ),
     )
     if labeled:
+        mark_asked(db, review.id)
         note_change(db)
     if review.audit:
         written.audits.append(review)
@@ -118,5 +121,7 @@ def _write_label(db: sqlite3.Connection, label: Label, message: Message) -> str:
     if known and known[2:] == (name, body):
         return "ignored"
     db.execute("UPDATE records SET waiting = ? AND NOT reused WHERE id = ?", [name is None, label.id])
+    if name is not None:
+        mark_asked(db, label.id)
     note_change(db)
     return "withdrawn" if name is None else "labeled"

@@ -6,13 +6,14 @@ from collections.abc import Collection
 
 import msgspec
 
+from monitor.state.audits import mark_asked
 from monitor.state.database import Database
-from monitor.state.ledger import id_digest
+from monitor.state.ledger import id_digest, note_change
 
 AUDIT_SHARE = 1 / 3  # of the records handed out while both kinds wait. By chance, since a rhythm would give them away.
 _AMONG = "id NOT IN (SELECT value FROM json_each(?))"
-_OLDEST_AUDIT = f"""SELECT id FROM records INDEXED BY waiting_audits WHERE waiting AND audit AND {_AMONG}
-                    ORDER BY scored_at LIMIT 1"""
+_NEXT_AUDIT = f"""SELECT id FROM records INDEXED BY audits_in_line WHERE waiting AND audit AND {_AMONG}
+                  ORDER BY ticket LIMIT 1"""
 _RISKIEST = f"""SELECT id FROM records INDEXED BY queue WHERE waiting AND audit = 0 AND {_AMONG}
                 ORDER BY urgency DESC LIMIT 1"""
 
@@ -25,10 +26,16 @@ class Queue:
 
     def next(self, besides: Collection[str]) -> str | None:
         excluded = msgspec.json.encode(list(besides)).decode()
-        for query in (_OLDEST_AUDIT, _RISKIEST) if random.random() < AUDIT_SHARE else (_RISKIEST, _OLDEST_AUDIT):
+        for query in (_NEXT_AUDIT, _RISKIEST) if random.random() < AUDIT_SHARE else (_RISKIEST, _NEXT_AUDIT):
             for (record_id,) in self._database.query(query, excluded):
                 return str(record_id)
         return None
+
+    def note_skip(self, record_id: str) -> None:
+        """A skipped audit counts against the certificate until someone labels it."""
+        with self._database.transaction() as db:
+            if mark_asked(db, record_id):
+                note_change(db)
 
     def size(self) -> tuple[int, float | None]:
         """How many wait, and when the oldest was scored. A long queue is counted less often, as it takes longer."""

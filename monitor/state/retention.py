@@ -1,44 +1,95 @@
-"""Keeps the database within its age and size."""
+"""Keeps the database within its age and size. A person's label is the last thing to go."""
 
 import sqlite3
+from collections import Counter
 
 from monitor.settings import StateSettings
 from monitor.state.database import Database
 from monitor.state.ledger import note_change
 
-# What matters least goes first, the oldest of each: unlabeled reviews, then labels on their own, then the rest.
-_IN_TURN = (
-    "SELECT id FROM records WHERE NOT audit AND (waiting OR reused) ORDER BY seq",
-    "SELECT id FROM labels WHERE body IS NULL AND id NOT IN (SELECT id FROM records) ORDER BY labeled_at",
-    """SELECT id FROM (SELECT id, scored_at AS at FROM records
-       UNION ALL SELECT id, labeled_at FROM labels WHERE id NOT IN (SELECT id FROM records)) ORDER BY at""",
+KINDS = ("audit", "review", "unmatched_label", "bulk_label", "review_label", "audit_label")
+_RESERVE = 0.1  # of the room, for each of the two queues. Labels that nobody gave by hand cannot take it.
+
+_ALONE = "FROM labels WHERE id NOT IN (SELECT id FROM records)"
+_UNLABELED = "id NOT IN (SELECT id FROM labels WHERE label NOT NULL)"
+# The last in line go first, so that what is left is still a random sample.
+_WAITING_AUDITS = "SELECT id FROM records WHERE waiting AND audit ORDER BY normal, asked, ticket DESC"
+_WAITING_REVIEWS = "SELECT id FROM records WHERE waiting AND NOT audit ORDER BY seq"
+_SET_ASIDE = (
+    f"SELECT id FROM records WHERE (thinned OR reused) AND NOT (waiting OR normal) AND {_UNLABELED} ORDER BY seq"
 )
+_AFTER_THE_QUEUES = (
+    f"SELECT id {_ALONE} AND (reviewer IS NULL OR label IS NULL) ORDER BY body NOT NULL, labeled_at",
+    f"SELECT id FROM records WHERE {_UNLABELED} ORDER BY seq",
+    f"""SELECT id FROM (SELECT id, scored_at AS at FROM records WHERE NOT audit
+                        UNION ALL SELECT id, labeled_at {_ALONE}) ORDER BY at""",
+    "SELECT id FROM records ORDER BY seq",
+)
+_KIND = """
+    SELECT CASE WHEN seq IS NULL THEN CASE WHEN label IS NULL THEN NULL WHEN labels.body IS NULL THEN 'unmatched_label'
+                                           ELSE 'bulk_label' END
+                ELSE iif(audit, 'audit', 'review') || iif(label IS NULL, '', '_label') END,
+           iif(asked AND label IS NULL AND digest NOT NULL, stretch, NULL)
+    FROM (SELECT ? AS id) LEFT JOIN records USING (id) LEFT JOIN labels USING (id)"""
 
 
-def prune(database: Database, settings: StateSettings, now: float) -> None:
+def prune(database: Database, settings: StateSettings, now: float) -> dict[str, Counter[str]]:
+    """Returns how many of each kind were forgotten, for their "age" and for "size"."""
+    aged, crowded = Counter[str](), Counter[str]()
     with database.transaction() as db:
         oldest = now - settings.retention_days * 86_400
-        _forget(db, db.execute("SELECT id FROM records WHERE scored_at < ?", [oldest]).fetchall())
-        alone = "SELECT id FROM labels WHERE labeled_at < ? AND id NOT IN (SELECT id FROM records)"
-        _forget(db, db.execute(alone, [oldest]).fetchall())
-        for query in _IN_TURN:
-            while (excess := _excess(db, settings)) > 0 and (ids := db.execute(f"{query} LIMIT {excess}").fetchall()):
-                _forget(db, ids)
+        for query in ("SELECT id FROM records WHERE scored_at < ?", f"SELECT id {_ALONE} AND labeled_at < ?"):
+            aged += _forget(db, db.execute(query, [oldest]).fetchall())
+        crowded += _make_room(db, settings, _SET_ASIDE)
+        while ids := _longer_queues(db, settings):
+            crowded += _forget(db, ids)
+        for query in _AFTER_THE_QUEUES:
+            crowded += _make_room(db, settings, query)
+        if aged or crowded:
+            first = "coalesce((SELECT min(stretch) FROM records WHERE audit), (SELECT max(number) FROM stretches))"
+            db.execute(f"DELETE FROM stretches WHERE number < {first}")
+            db.execute("DELETE FROM traffic WHERE stretch < (SELECT min(number) FROM stretches)")
     database.query("PRAGMA wal_checkpoint(TRUNCATE)")  # the log may still hold what was erased
+    return {"age": aged, "size": crowded}
 
 
-def _excess(db: sqlite3.Connection, settings: StateSettings) -> int:
-    """About how many records are too many. Freed pages are used again, so the file stops growing."""
+def _make_room(db: sqlite3.Connection, settings: StateSettings, query: str) -> Counter[str]:
+    forgotten = Counter[str]()
+    while (excess := _room(db, settings)[1]) > 0 and (ids := db.execute(f"{query} LIMIT {excess}").fetchall()):
+        forgotten += _forget(db, ids)
+    return forgotten
+
+
+def _longer_queues(db: sqlite3.Connection, settings: StateSettings) -> list[tuple[str]]:
+    """The waiting records to give up. The longer queue gives way first, so that neither pushes the other out."""
+    room, excess = _room(db, settings)
+    if excess <= 0:
+        return []
+    audits, reviews = db.execute("SELECT total(audit), total(NOT audit) FROM records WHERE waiting").fetchone()
+    left, ids = audits + reviews - excess, []
+    for query, own, other in ((_WAITING_AUDITS, audits, reviews), (_WAITING_REVIEWS, reviews, audits)):
+        kept = max(left - other, (left + (query is _WAITING_AUDITS)) // 2, int(_RESERVE * room))
+        ids += db.execute(f"{query} LIMIT ?", [int(max(0, own - kept))]).fetchall()
+    return ids
+
+
+def _room(db: sqlite3.Connection, settings: StateSettings) -> tuple[int, int]:
+    """About how many records fit, and how many are too many. Freed pages are used again, so the file stops growing."""
     count, size = db.execute(
-        """SELECT (SELECT count(*) FROM records)
-                  + (SELECT count(*) FROM labels WHERE id NOT IN (SELECT id FROM records)),
-                  (page_count - freelist_count) * page_size
-           FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+        f"""SELECT (SELECT count(*) FROM records) + (SELECT count(*) {_ALONE}),
+                   (page_count - freelist_count) * page_size
+            FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
     ).fetchone()
-    return int(max(count - settings.max_records, count * (1 - settings.max_megabytes * 1e6 / size) + 0.999))
+    room = min(settings.max_records, int(count * settings.max_megabytes * 1e6 / size))
+    return room, count - room
 
 
-def _forget(db: sqlite3.Connection, ids: list[tuple[str]]) -> None:
+def _forget(db: sqlite3.Connection, ids: list[tuple[str]]) -> Counter[str]:
+    found = [db.execute(_KIND, one).fetchone() for one in ids]
+    # A skipped audit goes on counting against its stretch, or forgetting it would flatter the certificate.
+    skipped = Counter(stretch for _, stretch in found if stretch is not None)
+    db.executemany("UPDATE stretches SET forgotten = forgotten + ?2 WHERE number = ?1", skipped.items())
     db.executemany("DELETE FROM records WHERE id = ?", ids)
     if db.executemany("DELETE FROM labels WHERE id = ?", ids).rowcount > 0:
         note_change(db)
+    return Counter(kind for kind, _ in found if kind)

@@ -54,6 +54,12 @@ class Store:
     def pinned(self) -> str | None:
         return self._pointer(_PIN)
 
+    def has_promoted(self) -> bool:
+        """Whether any snapshot has been in use, whatever state it is in now."""
+        return not {_CURRENT, _PIN}.isdisjoint(self._files.names()) or any(
+            not note.held_back for note in self.published()
+        )
+
     def published(self) -> list[Published]:
         """Newest first."""
         notes = (self._read(f"{name}/{_PUBLISHED}", Published) for name in self._folders())

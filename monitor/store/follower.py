@@ -21,6 +21,10 @@ class Follower:
         self._lock = threading.Lock()
         self._problem: str | None = None
 
+    @property
+    def failing(self) -> bool:
+        return self._problem is not None
+
     def check(self) -> None:
         """Follow the store. Whatever goes wrong there, the last good snapshot stays."""
         with self._lock:
@@ -36,7 +40,12 @@ class Follower:
 
     def _follow(self) -> None:
         wanted = self._store.active()
-        if wanted is None or (self.current and self.current.manifest.id == wanted):
+        if wanted is None:
+            if self.current:
+                raise InputError(f"The snapshot store {self._store} no longer names a snapshot. Was it deleted?")
+            return
+        if self.current and self.current.manifest.id == wanted:
+            self._store.manifest(wanted)  # a worker that restarts will need it to be there still
             return
         snapshot = self._store.load(wanted)
         # The first batch would otherwise pay for compiling the loops and laying out the index.

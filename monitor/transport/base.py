@@ -76,7 +76,7 @@ class Source(Protocol):
         """Records that retention deleted before they were read, since the last call."""
 
     def pause_only(self, partitions: Collection[Partition]) -> None:
-        """Stop reading these partitions, and resume all others."""
+        """Stop reading these partitions, and resume all others. Call it after every poll, to keep their lag known."""
 
     def lag(self) -> dict[Partition, int]:
         """Unread records in each assigned partition, as last heard. Never waits for the broker."""

@@ -1,1 +1,1 @@
-"""Decode, score, decide, deliver, commit. A worker keeps no durable state."""
+"""Decode, score, decide, deliver, commit. A worker can start from nothing but Kafka and the store."""

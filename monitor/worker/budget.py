@@ -31,7 +31,7 @@ class Budget:
         if self._rate is None and self._per_minute is None:
             return np.empty(0, np.intp)
         rows = np.flatnonzero(verdicts.decision == "review")
-        ranks = self._ranks(verdicts.risk[rows] + verdicts.reasons["out_of_distribution"][rows])
+        ranks = self._ranks(_urgencies(verdicts)[rows])
         earned = np.cumsum(verdicts.decision != "invalid")
         since_last = np.diff(earned[rows], prepend=0, append=earned[-1]).tolist()
         wanted = int(np.count_nonzero(~audit[rows]))
@@ -69,3 +69,10 @@ class Budget:
             _, asked, granted = self._minute.popleft()
             self._wanted, self._granted = self._wanted - asked, self._granted - granted
         return self._per_minute - self._granted, self._per_minute / max(1, self._wanted + wanted)
+
+
+def _urgencies(verdicts: Verdicts) -> Floats:
+    """As `Review.urgency`, for a whole batch."""
+    if verdicts.expected_cost is None:
+        return verdicts.risk + verdicts.reasons["out_of_distribution"]
+    return np.nan_to_num(verdicts.expected_cost, nan=np.inf)

@@ -1,6 +1,5 @@
 """The decision on each record, shared by the Kafka loop and the HTTP route."""
 
-import logging
 import threading
 import zlib
 from collections.abc import Sequence
@@ -13,12 +12,10 @@ from monitor.settings import PolicySettings
 from monitor.worker.budget import Budget
 from monitor.worker.judged import Judged
 from monitor.worker.metrics import WorkerMetrics
-from reference.core import Bools, as_name, quoted
-from reference.serving import DriftWatch, Snapshot, watched
-
-log = logging.getLogger(__name__)
-
-_DRIFT_SAMPLE = 200  # the most records of a batch whose scores the drift test looks at
+from monitor.worker.tallies import Tallies
+from monitor.worker.watch import StreamWatch
+from reference.core import Bools, as_name
+from reference.serving import Snapshot
 
 
 def audited(ids: Sequence[str], rate: float) -> Bools:
@@ -33,11 +30,10 @@ def audited(ids: Sequence[str], rate: float) -> Bools:
 
 
 class Judge:
-    def __init__(self, policy: PolicySettings, metrics: WorkerMetrics) -> None:
+    def __init__(self, policy: PolicySettings, watch: StreamWatch, metrics: WorkerMetrics) -> None:
         self._audit_rate = policy.audit_rate
         self._budget = Budget(policy.max_review_rate, policy.max_reviews_per_minute)
-        self._metrics = metrics
-        self._drift: tuple[Snapshot, DriftWatch] | None = None
+        self._watch, self._metrics, self._tallies = watch, metrics, Tallies()
         self._lock = threading.Lock()
 
     def decide(self, snapshot: Snapshot, records: Sequence[Record]) -> Judged:
@@ -45,33 +41,17 @@ class Judge:
         batch = batch_of_records(records, snapshot.manifest.inputs)
         spelled = {version: as_name(version) for version in set(versions)}
         current, valid = snapshot.is_current([spelled[version] for version in versions]), batch.valid
-        verdicts, scores = snapshot.judge(batch, current)
+        with self._lock:
+            pacer = self._watch.pacer_for(snapshot)
+        verdicts, scores = snapshot.judge(batch, current, pacer)
         audit = audited(ids, self._audit_rate) & valid
         with self._lock:
             verdicts.decision[self._budget.refused(verdicts, audit)] = "unreviewed"
-        return Judged(snapshot, records, ids, versions, batch, valid, current, audit, verdicts, scores)
+            tallies = self._tallies.close_at(audit, verdicts)
+        return Judged(snapshot, records, ids, versions, batch, valid, current, audit, verdicts, scores, tallies)
 
     def account(self, judged: Judged) -> None:
         """Call once the batch's messages are delivered, so that the counters hold only finished records."""
         with self._lock:
+            self._watch.observe(judged)
             self._metrics.observe(judged)
-            self._watch_drift(judged)
-
-    def _watch_drift(self, judged: Judged) -> None:
-        if self._drift is None or self._drift[0] is not judged.snapshot:
-            self._drift = judged.snapshot, judged.snapshot.drift_watch()
-            self._metrics.watch(self._drift[1], judged.snapshot.manifest.inputs)
-        drift = self._drift[1]
-        rows = np.flatnonzero(judged.valid)
-        if not len(rows):
-            return
-        points = judged.scores.points[rows]
-        rows = rows[:: 1 + len(rows) // _DRIFT_SAMPLE]  # under load a sample says as much, for far less
-        before, scores = drift.drifting, judged.scores
-        measures = {name: values[rows] for name, values in scores.measures.items()}
-        drift.update(watched(scores.doubts.take(rows), measures), points)
-        if drift.drifting and not before:
-            moved = ", ".join(f"{quoted(name)} by {move}" for name, move in drift.moved_features().items())
-            log.warning("Drift in %s. Means moved, in deviations: %s", ", ".join(drift.drifting), moved or "none")
-        elif before and not drift.drifting:
-            log.info("The drift has ended.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from monitor.messages.record import Record
+from monitor.messages.review import Tally
 from monitor.messages.verdict import Verdict, verdict_messages
 from reference.core import Bools, Ints
 from reference.serving import Batch, Scores, Snapshot, Verdicts
@@ -24,6 +25,7 @@ class Judged:
     audit: Bools
     verdicts: Verdicts
     scores: Scores
+    tallies: dict[int, dict[str, Tally]]  # by the row of each audit
 
     def messages(self, kind: type[_V], rows: Ints) -> list[_V]:
         own: dict[str, Any] = {"id": self.ids, "model_version": self.versions, "audit": self.audit}

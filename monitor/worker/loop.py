@@ -2,11 +2,11 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from monitor.formats import Format
 from monitor.health import Health
-from monitor.transport.base import Source
+from monitor.transport.base import Message, Partition, Source
 from monitor.worker.delivery import Delivery
 from monitor.worker.judge import Judge
 from monitor.worker.metrics import WorkerMetrics
@@ -17,6 +17,25 @@ from reference.serving import CHUNK, Snapshot
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
+
+
+class _Held:
+    """Messages that were read and then held, in paused partitions. The source no longer counts them as lag."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._spans: dict[Partition, range] = {}
+
+    def update(
+        self, messages: Sequence[Message], paused: set[Partition], finished: Callable[[], dict[Partition, int]]
+    ) -> None:
+        spans = self._spans = {partition: span for partition, span in self._spans.items() if partition in paused}
+        for message in messages if paused else ():
+            if (partition := Partition(message.topic, message.partition)) in paused:
+                start = spans[partition].start if partition in spans else message.offset
+                spans[partition] = range(start, message.offset + 1)
+        done = finished() if spans else {}
+        self.count = sum(len(range(max(span.start, done.get(key, 0)), span.stop)) for key, span in spans.items())
 
 
 class Worker:
@@ -32,6 +51,7 @@ class Worker:
     ) -> None:
         self._source, self._format, self._judge, self._routes = source, format, judge, routes
         self._delivery, self._metrics, self._health = delivery, metrics, health
+        self._held = _Held()
 
     def step(self, current: Callable[[], Snapshot]) -> None:
         messages = self._source.poll(_POLL_SECONDS)
@@ -39,10 +59,11 @@ class Worker:
         self._format.forget(self._source.take_revoked())
         self._metrics.skipped.inc(self._source.take_expired())
         lag = sum(self._source.lag().values())
-        self._metrics.lag.set(lag + len(messages))
+        self._metrics.lag.set(lag + len(messages) + self._held.count)
 
         decoded = self._format.decode(messages)
-        self._source.pause_only(self._format.partitions_to_pause())
+        self._source.pause_only(paused := self._format.partitions_to_pause())
+        self._held.update(messages, paused, self._format.finished_offsets)
         if not (messages or decoded.records or decoded.unreadable):
             return
         snapshot = current()  # after the poll, which may have waited through a swap
@@ -59,7 +80,7 @@ class Worker:
             self._judge.account(judged)
             self._metrics.dead_letters("invalid").inc(len(judged.ids) - int(judged.valid.sum()))
         self._metrics.observe_batch(decoded, time.perf_counter() - started)
-        self._metrics.lag.set(lag)
+        self._metrics.lag.set(lag + self._held.count)
 
     def _wait(self, seconds: float) -> bool:
         self._health.beat("worker")

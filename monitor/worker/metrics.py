@@ -1,6 +1,7 @@
 """Metrics of scoring. Each is touched once a batch, never once a record."""
 
 from collections import Counter
+from collections.abc import Collection
 from typing import get_args
 
 import numpy as np
@@ -16,6 +17,7 @@ from reference.serving import MEASURES, REASONS, DriftWatch
 from reference.stats import FadingMean
 
 _ESTIMATE_MEMORY = 10_000  # records
+_MOST_COUNTED = 1e12  # of one record's expected cost
 
 
 class WorkerMetrics:
@@ -23,6 +25,7 @@ class WorkerMetrics:
         counter, counters, readings = registry.counter, registry.counters, registry.readings
         self._records = counters("records", "Records, by decision. Unreadable ones are invalid.", "decision", DECISIONS)
         self._reviews = counters("reviews", "Reasons of the records sent to review.", "reason", list(REASONS))
+        self._doubts = counter("snapshot_doubts", "Records that the snapshot's own threshold doubts, moved or not.")
         self._audits = counter("audits", "Records picked for the random audit.")
         self.dead_letters = counters("dead_letters", "Inputs that got no verdict.", "reason", get_args(DeadReason))
         self._tombstones = counter("tombstones", "Messages with a null value, which are skipped.")
@@ -36,8 +39,10 @@ class WorkerMetrics:
         self._errors = counters("estimated_errors", "The sum of risk: an estimate without labels.", "records", kinds)
         self._estimate = readings("estimated_error_ratio", "The recent mean of risk: an estimate.", ["records"])
         self._recent = {kind: FadingMean(_ESTIMATE_MEMORY) for kind in kinds}
+        self._cost = counters("expected_cost", "With costs: the sum of expected cost, by decision.", "decision")
+        self._unpriced = counter("unknown_cost_records", "Records whose amount is missing or negative.")
         self._drift = readings("drift", "1 while a signal has moved away from the snapshot's.", ["signal"])
-        self._drift.set({(signal,): 0 for signal in ("risk", "distance", *MEASURES, "features")})
+        self.show_alarms(())
         self._shift = readings("drift_shift", "A signal's recent mean percentile, less 0.5.", ["signal"])
         self._moved = readings("drift_feature_shift", "While drifting, the features that moved most.", ["feature"])
         self.lag = registry.gauge(
@@ -62,6 +67,9 @@ class WorkerMetrics:
         reviewed = verdicts.decision == "review"
         for reason, holds in verdicts.reasons.items() if reviewed.any() else ():
             self._reviews(reason).inc(int(np.count_nonzero(holds & reviewed)))
+        manifest = judged.snapshot.manifest
+        unmoved = judged.scores.doubts.accepted(manifest.threshold, manifest.distance_gate, manifest.cost_threshold)
+        self._doubts.inc(int(np.count_nonzero(valid & ~unmoved)))
         self._audits.inc(int(np.count_nonzero(judged.audit)))
         self._mismatches.inc(int(np.count_nonzero(valid & ~judged.current)))
         for count_for, names, flags in (
@@ -74,16 +82,27 @@ class WorkerMetrics:
                     count_for(names[at]).inc(counts[at])
         self._measures.observe({name: values[valid] for name, values in verdicts.measures.items()})
         self._risk.observe({"risk": verdicts.risk[valid]})
+        if (cost := verdicts.expected_cost) is not None:
+            self._unpriced.inc(int(np.count_nonzero(np.isnan(cost) & valid)))
+            for decision in DECISIONS[:-1]:
+                # One absurd amount would leave a counter too large to register any other.
+                self._cost(decision).inc(float(np.nansum(cost[verdicts.decision == decision].clip(max=_MOST_COUNTED))))
         for kind, risk in (("all", verdicts.risk[valid]), ("accepted", verdicts.risk[verdicts.accepted])):
             self._errors(kind).inc(total := float(risk.sum()))
             self._recent[kind].add(total, len(risk), elapsed=int(np.count_nonzero(valid)))
         self._estimate.set({(kind,): mean.value for kind, mean in self._recent.items() if mean.value is not None})
 
+    def show_alarms(self, raised: Collection[str]) -> None:
+        """Until there is a watch."""
+        self._drift.set({(signal,): signal in raised for signal in ("risk", "distance", *MEASURES, "features")})
+
     def watch(self, drift: DriftWatch, schema: Schema) -> None:
         """Called at each swap."""
         signals = drift.signals.items()
         self._drift.set_function(lambda: {(name,): float(raised) for name, raised in drift.alarms.items()})
-        self._shift.set_function(lambda: {(name,): signal.shift for name, signal in signals})
+        self._shift.set_function(
+            lambda: {(name,): signal.shift for name, signal in signals if signal.shift is not None}
+        )
         self._moved.set_function(
             lambda: {(name,): move for name, move in drift.moved_features().items() if drift.drifting}
         )

@@ -65,6 +65,7 @@ class Routes:
             review.signals = [Effect(*signal) for signal in signals]
             review.neighbours = [Neighbour(*neighbour) for neighbour in neighbours]
             review.source = Position.of(record.origin[0]) if record.origin else None
+            review.stands_for = judged.tallies.get(row, msgspec.UNSET)
         return [Outgoing(self._topics.review, review.id.encode(), _encode(review)) for review in reviews]
 
     def _add_record(self, review: Review, record: Record, schema: Schema) -> None:

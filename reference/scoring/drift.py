@@ -16,7 +16,7 @@ from reference.scoring.baseline import Baseline
 
 WINDOW = 500
 _LEAST_RECORDS = 30
-_LEAST_TO_END = 200  # records that a new watch must see before it ends an alarm that it took over
+_LEAST_TO_END = 100  # records that a new watch must see before it ends an alarm that it took over
 _LEAST_EFFECT = 0.15  # in mean percentile. Out-of-fold scores differ a little from live ones, and this is not drift.
 _NOISE = 4 * 12**-0.5  # four standard deviations of one percentile
 _LEAST_MOVE = 0.5  # of a feature's mean, in standard deviations
@@ -60,7 +60,8 @@ class _Means:
         self.moves = self.moves + (deviations.mean(axis=0) - self.moves) * len(points) / self._seen
         if self._seen >= _LEAST_RECORDS:
             margin = 0 if self.drifting else 4 / np.sqrt(self._seen)
-            self.drifting = bool(abs(self.moves).max(initial=0) > _LEAST_MOVE + margin)
+            moved = bool(abs(self.moves).max(initial=0) > _LEAST_MOVE + margin)
+            self.drifting = moved or (self.drifting and self._seen < _LEAST_TO_END)
 
 
 class DriftWatch:

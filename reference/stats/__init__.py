@@ -1,7 +1,7 @@
 """Statistics on plain arrays."""
 
-from reference.stats.audit import Audits
-from reference.stats.estimate import FadingMean
+from reference.stats.audit import Audits, blocks
+from reference.stats.estimate import FadingMean, Interval, Stratum, corrected_error
 from reference.stats.risk_coverage import advantage, augrc
 
-__all__ = ["Audits", "FadingMean", "advantage", "augrc"]
+__all__ = ["Audits", "FadingMean", "Interval", "Stratum", "advantage", "augrc", "blocks", "corrected_error"]

@@ -1,49 +1,116 @@
-"""The live check of the promise: the error among accepted records that the audit picked."""
+"""What labeled audits say of the error among accepted records, when reviewers answer only some of them.
 
-from dataclasses import dataclass
+Audits are counted off in stretches. Within a stretch, reviewers are asked for a random part, and may skip some of that.
+"""
+
+from dataclasses import dataclass, fields
 
 import numpy as np
 from scipy.special import betaincinv
 
-from reference.core.arrays import Bools, Floats, compiled
+from reference.core.arrays import Bools, Floats, Ints, compiled
 
-INTERVAL_AUDITS = 2_000
 ALARM_LASTS = 1_000  # labeled audits without another alarm
 _ODDS_RATIOS = np.array([1.3, 1.7, 2.5, 4.0, 8.0])  # the sizes of excess that the detector looks for
+_BLOCK = 100  # asked audits, over which the reviewers' way of answering is judged
+_LEAST_RANDOM, _LEAST_COMPLETE = 0.2, 0.5  # shares answered
 
 
 @dataclass(frozen=True)
 class Audits:
-    """Accepted and audited records, oldest first. One without a label is not marked wrong."""
+    """Those that reviewers were asked for, oldest first. One without a label is not marked wrong."""
 
     labeled: Bools
     wrong: Bools
+    risk: Floats
+    stretch: Ints
+    asked: Floats  # of its stretch, with skipped audits that are no longer stored
+    drawn: Floats  # all audits of its stretch
 
-    def recent(self) -> "Audits":
-        return Audits(self.labeled[-INTERVAL_AUDITS:], self.wrong[-INTERVAL_AUDITS:])
+    def __len__(self) -> int:
+        return len(self.labeled)
 
-    def interval(self) -> tuple[float, float]:
-        """Clopper-Pearson at 95%. The lower end takes every unlabeled audit as right, the upper end as wrong."""
-        count, fewest = len(self.wrong), int(self.wrong.sum())
-        most = fewest + int((~self.labeled).sum())
+    def __getitem__(self, rows: Bools | slice) -> "Audits":
+        return Audits(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def complete(self) -> Bools:
+        """Where most were answered. There, counting the rest as errors still leaves something to certify."""
+        block = blocks(self.stretch, _BLOCK)
+        return (self._answered_share(block) >= _LEAST_COMPLETE)[block]
+
+    def look_random(self) -> Bools:
+        """Where the answered ones can pass for a random sample: not a few picked out, nor the riskiest."""
+        block = blocks(self.stretch, _BLOCK)
+        count, answered = np.bincount(block), np.bincount(block, self.labeled)
+        centred = self.risk - (np.bincount(block, self.risk) / count)[block]
+        variance = np.bincount(block, centred**2) / count * answered * (count - answered) / np.maximum(count - 1, 1)
+        riskier = np.bincount(block, centred * self.labeled) > 2 * np.sqrt(variance) + 1e-9
+        share = self._answered_share(block)
+        random: Bools = (share >= _LEAST_RANDOM) & (~riskier | (share >= 0.9))
+        return random[block]
+
+    def forgotten(self) -> Floats:
+        """Each audit's share of its stretch's skipped audits that are no longer stored."""
+        return self._spread(self.asked) - 1
+
+    def interval(self, among: Bools) -> tuple[float, float]:
+        """Clopper-Pearson at 95%. The lower end takes every skipped audit as right, the upper end as wrong."""
+        count, fewest = round((1 + self.forgotten())[among].sum()), int(self.wrong[among].sum())
+        most = fewest + count - int(self.labeled[among].sum())
         return (
             float(betaincinv(fewest, count - fewest + 1, 0.025)) if fewest else 0.0,
             float(betaincinv(most + 1, count - most, 0.975)) if most < count else 1.0,
         )
 
-    def alarms(self, target: float, audits_per_false_alarm: float) -> Bools:
-        """Where a Shiryaev-Roberts e-detector finds the error above the target (Shin, Ramdas and Rinaldo, 2022).
+    def target_broken(self, accepted: Bools, target: float, audits_per_false_alarm: float) -> bool:
+        """Where the answers look random, they alone are judged. Elsewhere every other audit counts as right.
 
-        While the target holds, alarms are on average at least `audits_per_false_alarm` apart. It runs in audit order
-        and counts an unlabeled audit as right, so reviewers who label suspicious records first cannot trip it.
+        So reviewers who answer only the suspicious records cannot raise the alarm.
         """
-        if_right = 1 / (1 - target + target * _ODDS_RATIOS)
-        alarms = np.zeros(len(self.wrong), bool)
-        _detect(np.ascontiguousarray(self.wrong), if_right, if_right * _ODDS_RATIOS, audits_per_false_alarm, alarms)
-        return alarms
+        random = self.look_random()
+        stands_for = np.where(random, self.labeled, self._spread(self.drawn))[accepted]
+        places = np.cumsum(stands_for).round().astype(np.intp) - 1
+        wrong = np.zeros(places[-1] + 1 if len(places) else 0, bool)
+        wrong[places[self.wrong[accepted]]] = True
+        raised = alarms(wrong, target, audits_per_false_alarm)
+        return bool(raised[places[self.labeled[accepted]]][-ALARM_LASTS:].any())
 
-    def target_broken(self, target: float, audits_per_false_alarm: float) -> bool:
-        return bool(self.alarms(target, audits_per_false_alarm)[self.labeled][-ALARM_LASTS:].any())
+    def _answered_share(self, block: Ints) -> Floats:
+        share: Floats = np.bincount(block, self.labeled) / np.bincount(block, self._spread(self.asked))
+        return share
+
+    def _spread(self, totals: Floats) -> Floats:
+        """A figure of each stretch, divided evenly among its audits here."""
+        _, place, count = np.unique(self.stretch, return_inverse=True, return_counts=True)
+        shares: Floats = totals / count[place]
+        return shares
+
+
+def blocks(stretch: Ints, least: int) -> Ints:
+    """Joins neighbouring stretches until each block has `least` entries. A short last one joins the one before.
+
+    >>> blocks(np.array([0, 1, 1, 4, 4, 4, 7]), 3)
+    array([0, 0, 0, 1, 1, 1, 1])
+    """
+    _, place, counts = np.unique(stretch, return_inverse=True, return_counts=True)
+    numbers, block, held = np.empty(len(counts), np.intp), 0, 0
+    for at, count in enumerate(counts.tolist()):
+        numbers[at], held = block, held + count
+        if held >= least:
+            block, held = block + 1, 0
+    joined: Ints = np.minimum(numbers, max(0, block - 1))[place]
+    return joined
+
+
+def alarms(wrong: Bools, target: float, audits_per_false_alarm: float) -> Bools:
+    """Where a Shiryaev-Roberts e-detector finds the error above the target (Shin, Ramdas and Rinaldo, 2022).
+
+    While the target holds, alarms are on average at least `audits_per_false_alarm` apart.
+    """
+    if_right = 1 / (1 - target + target * _ODDS_RATIOS)
+    raised = np.zeros(len(wrong), bool)
+    _detect(np.ascontiguousarray(wrong), if_right, if_right * _ODDS_RATIOS, audits_per_false_alarm, raised)
+    return raised
 
 
 @compiled

@@ -1,6 +1,71 @@
-"""Estimates of the model's error."""
+"""Estimates of the model's error: the mean risk, and that mean corrected by labels.
+
+The correction adds the mean of (wrong − risk) over labeled records, each weighted by one over its chance of being
+labeled. That is unbiased however bad the risk is, and the better the risk, the narrower its interval (Angelopoulos,
+Bates, Fannjiang, Jordan and Zrnic, "Prediction-Powered Inference", 2023).
+"""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from reference.core.arrays import Bools, Floats
+
+_Z = 1.96
+
+
+class Interval(NamedTuple):
+    lower: float
+    estimate: float
+    upper: float
+
+
+class Stratum(NamedTuple):
+    """A part of the traffic, and the records of it that reviewers were asked for."""
+
+    records: float
+    risk: float  # summed over all of them
+    labeled: Bools  # this and the next three have an entry for each record that was asked for
+    wrong: Bools
+    risks: Floats
+    weights: Floats  # in proportion to one over its chance
+    census: bool = False  # every record was asked for, so chance plays no part
+
+
+def corrected_error(strata: Sequence[Stratum]) -> Interval:
+    """With a 95% interval, whose ends take the skipped records as all right and as all wrong.
+
+    >>> all_asked = Stratum(4, 0.4, np.ones(4, bool), np.arange(4) < 1, np.full(4, 0.1), np.ones(4), census=True)
+    >>> [round(end, 3) for end in corrected_error([all_asked])]
+    [0.25, 0.25, 0.25]
+    """
+    records = sum(stratum.records for stratum in strata)
+    middle = below = above = variance = 0.0
+    steps = [0.0]  # by how much one more error would move the estimate, in each stratum
+    for stratum in strata:
+        share, answered = stratum.records / records, stratum.labeled
+        if not answered.any():  # it could hold any error at all
+            expected = stratum.risk / records
+            middle, below, above = middle + expected, below + expected, above + share - expected
+            continue
+        weights = stratum.weights[answered] / stratum.weights[answered].sum()
+        residuals = (stratum.wrong - stratum.risks)[answered]
+        correction = float(weights @ residuals)
+        middle += stratum.risk / records + share * correction
+        # The estimate gives a skipped record its risk, corrected like the others'.
+        skipped = share * stratum.weights[~answered] / stratum.weights.sum()
+        presumed = (stratum.risks[~answered] + correction).clip(0, 1)
+        below, above = below + float(skipped @ presumed), above + float(skipped @ (1 - presumed))
+        if not stratum.census:
+            squares = float(weights @ weights)
+            variance += share**2 * float(weights**2 @ (residuals - correction) ** 2) / max(1 - squares, 0.5)
+            steps.append(share * squares)
+    # As in Wilson's interval: few errors understate their own variance, so the interval leans towards a half.
+    lean = _Z**2 * max(steps) / 2
+    centre, reach = middle + lean * (1 - 2 * middle), math.sqrt(_Z**2 * variance + lean**2)
+    return Interval(*np.clip([centre - reach - below, middle, centre + reach + above], 0, 1).tolist())
 
 
 class FadingMean:

@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from tests.programs import program
+from tests.recordings import RULES
 
 ROOT = Path(__file__).parents[2]
-RULES = [ROOT / "deploy/prometheus" / name for name in ("recording.yml", "alerts.yml")]
 ALERTS = {rule["alert"]: rule for group in yaml.safe_load(RULES[1].read_text())["groups"] for rule in group["rules"]}
 DAY = 86_400
 
@@ -20,6 +20,11 @@ WORKER, CURATOR = 'role_info{role="worker"}', 'role_info{role="curator"}'
 AUDITS, OLDEST_AUDIT = 'review_queue_records{kind="audit"}', 'review_queue_oldest_timestamp_seconds{kind="audit"}'
 BATCHES, LAG, DRIFT = "batch_duration_seconds_count", "consumer_lag_records", 'drift{signal="risk"}'
 REFRESHED, SKIPPED = "refresh_success_timestamp_seconds", "retention_skipped_records_total"
+TOO_FEW, DOUBTS = 'audit_state{state="too_few_labels"}', "snapshot_doubts_total"
+UNKNOWN = 'unused_labels{reason="unknown_class"}'
+LABELS_LOST, AUDITS_LOST = (
+    f'forgotten_records_total{{cause="size",kind="{kind}"}}' for kind in ("bulk_label", "audit")
+)
 HEALTHY = {
     "up": 1,
     "process_start_time_seconds": -DAY,
@@ -46,10 +51,14 @@ HEALTHY = {
     "error_target_broken": 0,
     "planned_review_ratio": 0.1,
     DRIFT: 0,
+    TOO_FEW: 0,
+    DOUBTS: "0+100",
+    UNKNOWN: 0,
+    LABELS_LOST: 0,
     AUDITS: 30,
     OLDEST_AUDIT: "0+60",
 }
-NO_TRAFFIC = {ACCEPT: 9000, REVIEW: 1000, BATCHES: 600, LAG: 0}
+NO_TRAFFIC = {ACCEPT: 9000, REVIEW: 1000, DOUBTS: 1000, BATCHES: 600, LAG: 0}
 GONE, BACK = "1x30 stale", "1x56 stale _ 1x5"
 
 FIRING = [
@@ -72,9 +81,15 @@ FIRING = [
     ("DatabaseUnwritable", {"database_write_failures_total": "0+60"}),
     ("ErrorAboveTarget", {"error_target_broken": 1}),
     ("CertificateLost", {"certified": "1x10 0x50"}),
-    ("ReviewRateOffPlan", {REVIEW: "0+300"}),
-    ("ReviewRateOffPlan", {REVIEW: "0+20"}),
-    ("Drift", {DRIFT: "0 1 1 1 1 " * 13}),  # each refresh resets it
+    ("ReviewRateOffPlan", {REVIEW: "0+300", DOUBTS: "0+300"}),
+    ("ReviewRateOffPlan", {REVIEW: "0+20", DOUBTS: "0+20"}),
+    ("ThresholdMoved", {DOUBTS: "0+300"}),
+    ("ThresholdMoved", {DOUBTS: "0+10"}),
+    ("TooFewLabels", {TOO_FEW: 1}),
+    ("UnknownClass", {UNKNOWN: 3}),
+    ("DatabaseFull", {LABELS_LOST: "0x30 7x30"}),
+    ("DatabaseFull", {LABELS_LOST: "_x30 7x30", "process_start_time_seconds": "_x30 1800x30"}),
+    ("Drift", {DRIFT: "0 1 1 1 1 " * 13}),
     ("AuditsUnlabeled", {OLDEST_AUDIT: -4 * DAY}),
 ]
 QUIET = {
@@ -95,6 +110,8 @@ QUIET = {
     "a candidate held for an hour": {"refresh_held": 1},
     "no error target": {"certificate_wanted": 0, "certified": 0},
     "reviews somewhat over plan": {REVIEW: "0+170"},
+    "no labels and no traffic": NO_TRAFFIC | {TOO_FEW: 1},
+    "unlabeled audits give way": {AUDITS_LOST: "0+50"},
     "brief drift": {DRIFT: "0x30 1x8 0x22"},
     "a few old audits": {AUDITS: 3, OLDEST_AUDIT: -4 * DAY},
 }

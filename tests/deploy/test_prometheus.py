@@ -96,7 +96,19 @@ def test_every_dashboard_query_returns_data(stack):
         for measure in MEASURES
     }
     assert len(empty) > 40
-    # The panel of features that moved has data only during drift.
+    # The demo has no costs. tests/monitor/test_costs_and_training.py asks those queries.
+    empty = {query for query in empty if "_cost_" not in query}
+    # The headline needs labels. Then the features that moved, and the unverified estimate, need drift.
+    seat = Seat(stack.api, **BEARER)
+    patches = [record | {"id": None, "context": label} for record, label in Scenario.train().traffic]
+    for _ in range(4):
+        stack.client.post(f"http://{stack.api}/v1/score", json=patches[:1000], headers=BEARER).raise_for_status()
+    until(lambda: time.sleep(0.2) or has_data(stack, 'hardness_review_queue_records{kind="audit"} > 100'))
+    for _ in range(400):
+        if record := seat.record():
+            seat.post("label", id=record["id"], label=record["context"][-1]["text"].rstrip(".").split()[-1])
+    until(lambda: time.sleep(0.2) or has_data(stack, "hardness_corrected_error_ratio"))
+    empty = {query for query in empty if not has_data(stack, query)}
     shifted = [record | {"id": None} for record, _ in Scenario.train().traffic[:200]]
     for record in shifted:
         record["features"]["hue-mean"] += 5

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from monitor.refresh.selection import select
-from monitor.state.database import FILE, MIGRATIONS, Database
+from monitor.state.database import FILE, Database
+from monitor.state.migrations import MIGRATIONS
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
 from reference.snapshot.manifest import FORMAT

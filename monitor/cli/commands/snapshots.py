@@ -1,6 +1,7 @@
 """The `snapshots` commands. They need the store, and neither Kafka nor a running curator."""
 
 import json
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +15,7 @@ from monitor.terminal import print_table, warn
 from reference.core import InputError
 from reference.serving import load
 
-snapshots = typer.Typer(no_args_is_help=True, help="Inspect, publish, roll back and pin snapshots.")
+snapshots = typer.Typer(no_args_is_help=True, help="Inspect, publish, roll back, pin and rebaseline snapshots.")
 Id = Annotated[str | None, typer.Argument(metavar="[ID]", help="By default, the active snapshot.")]
 
 
@@ -77,6 +78,17 @@ def activate(
     store = Store(load_settings(config).snapshots)
     store.activate(chosen := _or_active(snapshot_id, store), pin=pin)
     print(f"{chosen} is active, " + ("and pinned until `snapshots activate --no-pin`." if pin else "and not pinned."))
+
+
+@snapshots.command()
+def rebaseline(config: flags.Config = None) -> None:
+    """Take the traffic of today as normal, so that it no longer counts as drift. Run it where the curator runs."""
+    from monitor.refresh.rebaseline import rebaseline
+
+    rows, snapshot = rebaseline(load_settings(config))
+    first, last = (f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M}" for at in (rows.times.min(), rows.times.max()))
+    print(f"Normal is now the traffic of {len(rows)} audits, from {first} to {last} UTC.")
+    print(f"{snapshot.manifest.id} is active." if snapshot else "The next refresh applies it.")
 
 
 def _or_active(snapshot_id: str | None, store: Store) -> str:

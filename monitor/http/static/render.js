@@ -4,6 +4,7 @@ const REASONS = {
   low_confidence: "The prediction is doubtful.",
   out_of_distribution: "The record is unlike any labeled row.",
   disagreement: "The monitor’s own classifier chose another class.",
+  high_stakes: "A mistake here would be costly, or its amount is not known.",
 };
 const SIGNALS = {
   model_confidence: "the model’s low confidence",
@@ -17,7 +18,15 @@ const SIGNALS = {
   boosted_trees: "doubt from boosted trees",
   random_trees: "doubt from random trees",
   errors_nearby: "the model’s errors on similar rows",
+  distance_gap: "a much closer row of another class",
+  neural_network: "doubt from a neural network",
+  words: "words that suit another class",
 };
+
+function inWords(signal) {
+  const name = signal.replace(/^training_/, "");
+  return (SIGNALS[name] ?? name) + (name === signal ? "" : ", by the training rows");
+}
 
 export function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -69,7 +78,7 @@ export function recordParts(record) {
 
 export function modelParts({ prediction, probabilities, risk, reasons, signals }) {
   const bars = probabilities.map(([name, share]) => [name, element("progress", { value: share }), percent(share)]);
-  const raisedBy = signals.map((name) => SIGNALS[name] ?? name).join("; ");
+  const raisedBy = signals.map(inWords).join("; ");
   return [
     element("h2", {}, `Predicted: ${prediction ?? "nothing"}`),
     bars.length && pairs(bars),

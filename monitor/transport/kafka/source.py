@@ -1,5 +1,6 @@
 """Reading partitions, and noticing when the broker no longer has what comes next."""
 
+import contextlib
 import itertools
 import logging
 import time
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 GATHER_SECONDS = 0.01
 GATHER_BELOW_RECORDS = 200
 LOOKUP_MS = 2_000
+PAUSED_LOOKUP_SECONDS = 3
 CLOSE_MS = 3_000
 
 
@@ -25,7 +27,8 @@ class KafkaSource:
     def __init__(self, consumer: Any) -> None:
         self._consumer = consumer
         self._expired = 0
-        self._gather_until = 0.0
+        self._gather_until = self._lookup_due = 0.0
+        self._paused_ends: dict[Any, int] = {}
         self._fault: TransportError | None = None
 
     def poll(self, timeout: float) -> list[Message]:
@@ -52,10 +55,17 @@ class KafkaSource:
         wanted = {TopicPartition(*partition) for partition in partitions} & self._consumer.assignment()
         self._consumer.resume(*self._consumer.paused() - wanted)
         self._consumer.pause(*wanted)
+        # The client learns a partition's end only from fetches, and never fetches a paused one.
+        if not wanted:
+            self._paused_ends, self._lookup_due = {}, 0.0
+        elif time.monotonic() >= self._lookup_due:
+            with contextlib.suppress(errors.KafkaError):  # an outage shows elsewhere, and the last ends stay
+                self._paused_ends = self._consumer.end_offsets(list(wanted), LOOKUP_MS)
+            self._lookup_due = time.monotonic() + PAUSED_LOOKUP_SECONDS
 
     def lag(self) -> dict[Partition, int]:
         return {
-            partition: max(state.highwater - position.offset, 0)
+            partition: max(max(state.highwater, self._paused_ends.get(partition, 0)) - position.offset, 0)
             for partition, state in self._states().items()
             if (position := state.position) is not None and state.highwater is not None
         }

@@ -1,5 +1,6 @@
 """What a refresh fits on, and when its candidate is promoted."""
 
+import time
 from collections import Counter
 
 import numpy as np
@@ -9,7 +10,8 @@ from monitor.formats import to_record
 from monitor.refresh.objections import objection
 from monitor.refresh.refit import refit
 from monitor.refresh.selection import select
-from monitor.settings import Settings
+from monitor.settings import Settings, StateSettings
+from monitor.state.retention import prune
 from monitor.store import Store
 from reference import InputError
 from reference.core.options import Options
@@ -20,9 +22,9 @@ from tests.monitors import InMemory, tables
 from tests.traffic import traffic, write_reference, write_table
 
 
-def selection(desk, path, most=100_000):
+def selection(desk, path, most=100_000, classes=()):
     rows, roles = labeled_rows(read_table(path), Options())
-    return select(rows, roles.schema, desk.database, most, None)
+    return select(rows, roles.schema, desk.database, most, None, classes)
 
 
 def refreshed(path, **overrides):
@@ -59,13 +61,13 @@ def test_withdrawn_withheld_reused_and_misshapen_records_are_left_out(desk, path
     desk.label({"id": "r0", "label": None})
     desk.review([withdrawn | {"id": "r2"}])
     chosen = selection(desk, path)
-    assert (list(chosen.rows.ids[300:]), chosen.unusable) == (["r4"], 2)
+    assert (list(chosen.rows.ids[300:]), chosen.unused["unusable"]) == (["r4"], 2)
 
 
 def test_the_size_limit_favours_recent_rows_and_keeps_every_class(desk, path):
     desk.label(traffic(1, seed=9, prefix="rare")[0][0] | {"label": "maybe", "labeled_at": "2001-01-01T00:00:00Z"})
     desk.answer(*traffic(1000, seed=1))
-    rows = selection(desk, path, most=400).rows
+    rows = selection(desk, path, most=400, classes=["maybe"]).rows
     assert len(rows) == 400
     assert {"rare0", *(f"r{at}" for at in range(850, 1000))} <= set(rows.ids)
     assert "r500" not in rows.ids
@@ -99,8 +101,9 @@ def test_labels_that_were_not_sampled_at_random_certify_nothing(desk, path):
     assert after.manifest.certificate.calibration_rows == before.manifest.certificate.calibration_rows
 
 
-def test_the_threshold_follows_recent_audits_even_without_labels(desk, path):
-    harder = [record for record in traffic(4000, seed=1)[0] if max(record["probabilities"].values()) < 0.8]
+def test_the_threshold_follows_recent_audits_only_once_they_are_labeled(desk, path):
+    records, labels = traffic(4000, seed=1)
+    harder = [record for record in records if max(record["probabilities"].values()) < 0.8]
 
     def reviewed(snapshot):
         rest = harder[600:]
@@ -109,6 +112,8 @@ def test_the_threshold_follows_recent_audits_even_without_labels(desk, path):
 
     assert reviewed(refreshed(path)[1]) > 0.17
     desk.review(harder[:600], audit=True)
+    assert reviewed(refreshed(path)[1]) > 0.17
+    desk.label(*({"id": record["id"], "label": labels[record["id"]]} for record in harder[:600]))
     assert reviewed(refreshed(path)[1]) == pytest.approx(0.1, abs=0.04)
 
 
@@ -195,3 +200,28 @@ def test_a_row_whose_id_was_exported_as_a_float_is_erased_under_either_spelling(
     write_table(path, [r | {"id": f"{r['id']}.0"} for r in records], {f"{n}.0": label for n, label in labels.items()})
     desk.label({"id": 12, "erase": True}, {"id": "13.0", "erase": True})
     assert {f"{name}.0" for name in labels} - set(selection(desk, path).rows.ids) == {"12.0", "13.0"}
+
+
+def test_a_label_with_features_and_no_outputs_changes_only_the_label_of_the_files_row(desk, path):
+    (record, *_), _ = traffic(300, seed=0, prefix="ref0-")
+    desk.label({"id": record["id"], "features": record["features"], "label": "maybe"})
+    rows = selection(desk, path, classes=["maybe"]).rows
+    assert (len(rows), rows.labels[0], rows.records.predictions[0]) == (300, "maybe", record["prediction"])
+
+
+def test_a_few_labels_picked_out_of_the_audit_are_fitted_but_are_no_random_sample(desk, path):
+    records, labels = traffic(1000, seed=1)
+    desk.review(records, audit=True)
+    desk.label(*({"id": name, "label": labels[name]} for name in list(labels)[::20]))
+    chosen = selection(desk, path)
+    assert (len(chosen.rows), chosen.rows.sampled.sum(), len(chosen.skipped.rows)) == (350, 300, 0)
+
+
+def test_a_skipped_audit_counts_against_the_certificate_even_after_it_is_forgotten(desk, path):
+    records, labels = traffic(100, seed=1)
+    desk.review(records, audit=True)
+    desk.label(*({"id": name, "label": label} for at, (name, label) in enumerate(labels.items()) if at % 10 != 3))
+    skipped = selection(desk, path).skipped
+    assert len(skipped.rows) >= 8
+    prune(desk.database, StateSettings(max_records=90), time.time())
+    assert (selection(desk, path).skipped.forgotten, skipped.forgotten) == (len(skipped.rows), 0)

@@ -33,9 +33,12 @@ def test_drift_in_the_audit_brings_the_refresh_forward_but_not_before_the_minimu
     with InMemory(tmp_path, reference=reference, policy={"audit_rate": 0.5}).running() as run:
         run.wait(lambda: run.metric("refreshes_total") == 1)
         first, refresher = run.store.active(), run.service.pipeline.curator.refresher
-        run.process(traffic(1000, seed=1, shift=2)[0])
+        records, labels = traffic(1000, seed=1, shift=2)
+        run.process(records)
         run.wait(lambda: run.metric("review_queue_records") == len(run.transport.messages(run.topics.review)))
+        run.label(dict(list(labels.items())[:50]))
         assert (refresher.busy, run.metric("refreshes_total")) == (False, 1)
         monkeypatch.setattr(refresher, "_fitted", refresher._fitted - 1e5)
+        monkeypatch.setattr(refresher, "_checked", refresher._checked - 1e5)
         run.wait(lambda: run.metric("refreshes_total", outcome="promoted") == 2)
         assert run.store.active() != first

@@ -9,6 +9,7 @@ from itertools import pairwise
 import pytest
 
 from monitor.review.desk import LEASE_SECONDS, Conflict, Desk
+from monitor.state.audits import ticket
 from monitor.state.database import Database
 from monitor.state.ledger import Ledger
 from monitor.state.queue import Queue
@@ -50,13 +51,13 @@ def room(tmp_path):
         yield Room(database)
 
 
-def test_the_riskiest_come_first_with_the_oldest_audits_mixed_in_at_no_fixed_rhythm(room):
+def test_the_riskiest_come_first_with_audits_in_random_order_mixed_in_at_no_fixed_rhythm(room):
     random.seed(0)
     room.arrive(*(review(f"r{at}", risk=at / 100) for at in range(60)))
     room.arrive(*(review(f"a{at}", risk=at % 3 / 100, audit=True, age=at) for at in range(20)))
     order = room.work_through("first")
     assert [name for name in order if name[0] == "r"] == [f"r{at}" for at in reversed(range(60))]
-    assert [name for name in order if name[0] == "a"] == [f"a{at}" for at in reversed(range(20))]
+    assert [name for name in order if name[0] == "a"] == sorted((f"a{at}" for at in range(20)), key=ticket)
     places = [at for at, name in enumerate(order[:40]) if name[0] == "a"]
     assert len({later - earlier for earlier, later in pairwise(places)}) > 2
 

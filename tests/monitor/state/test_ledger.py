@@ -93,14 +93,16 @@ def test_retention_by_age(desk):
     assert desk.database.query("SELECT count(*) FROM records") == [(2,)]
 
 
-def test_retention_by_count_gives_up_unlabeled_reviews_first(desk):
+def test_retention_by_count_shortens_the_longer_queue_first_and_gives_up_labels_last(desk):
     desk.answer(RECORDS[:10], LABELS)
     desk.review(RECORDS[10:15], audit=True)
     desk.review(RECORDS[15:])
-    prune(desk.database, StateSettings(max_records=17), time.time())
-    assert (len(desk.labels), desk.waiting) == (10, {"r10", "r11", "r12", "r13", "r14", "r48", "r49"})
-    prune(desk.database, StateSettings(max_records=8), time.time())
-    assert len(desk.labels) + len(desk.waiting) == 8
+    assert prune(desk.database, StateSettings(max_records=21), time.time())["size"] == {"review": 29}
+    assert (len(desk.labels), desk.waiting) == (10, {f"r{at}" for at in (*range(10, 15), *range(44, 50))})
+    desk.label({"id": "r10", "label": "no"}, {"id": "nobody", "label": "no"})
+    forgotten = prune(desk.database, StateSettings(max_records=8), time.time())["size"]
+    assert forgotten == {"audit": 4, "review": 6, "unmatched_label": 1, "review_label": 3}
+    assert set(desk.labels) == {f"r{at}" for at in range(3, 11)}
 
 
 def test_retention_by_size_stops_the_file_growing(desk, tmp_path):

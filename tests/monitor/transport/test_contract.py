@@ -97,7 +97,7 @@ def test_only_committed_messages_are_not_read_again(bus):
     assert [message.offset for message in drain(bus.transport.source([topic]), 6)] == [4, 5, 6, 7, 8, 9]
 
 
-def test_a_paused_partition_waits_and_loses_nothing(bus):
+def test_a_paused_partition_waits_shows_its_lag_and_loses_nothing(bus):
     topic = bus.topic(2)
     source = bus.transport.source([topic])
     until(lambda: not source.poll(0.05) and len(source.lag()) == 2)
@@ -105,6 +105,7 @@ def test_a_paused_partition_waits_and_loses_nothing(bus):
     bus.deliver(numbered(topic, 3, partition=0) + numbered(topic, 3, partition=1))
     assert {message.partition for message in drain(source, 3)} == {1}
     assert source.poll(0.2) == []
+    until(lambda: source.pause_only([Partition(topic, 0)]) or source.lag()[Partition(topic, 0)] == 3)
     source.pause_only([])
     assert [(message.partition, message.offset) for message in drain(source, 3)] == [(0, 0), (0, 1), (0, 2)]
 

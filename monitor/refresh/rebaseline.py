@@ -1,0 +1,52 @@
+"""An operator's word that the traffic of today is normal."""
+
+from contextlib import closing
+
+import numpy as np
+
+from monitor.refresh.selection import NORMAL_AUDITS
+from monitor.refresh.stored_rows import among, rows_of, scorable
+from monitor.settings import Settings
+from monitor.state.database import FILE, Database
+from monitor.state.labeled import mark_normal, newest_audits
+from monitor.store import Store
+from reference.core import InputError
+from reference.offline import Rows, rebaselined
+from reference.serving import Snapshot, latest_change
+
+LEAST_AUDITS = 100
+
+
+def rebaseline(settings: Settings) -> tuple[Rows, Snapshot | None]:
+    """The audits that now count as normal, and the snapshot that was activated; None if that takes a refresh."""
+    store = Store(settings.snapshots)
+    if not (settings.state.path / FILE).exists():
+        raise InputError(f"There is no curator's database in {settings.state.path}. Run this where the curator runs.")
+    if (active_id := store.active()) is None:
+        raise InputError(f"No snapshot is active in {store}.")
+    if store.pinned():
+        raise InputError(f"{active_id} is pinned. Release it first, with `snapshots activate --no-pin`.")
+    active = store.load(active_id)
+    schema = active.manifest.inputs
+    with closing(Database(settings.state.path)) as database:
+        rows = _since_the_change(scorable(rows_of(newest_audits(database, NORMAL_AUDITS), schema), schema), active)
+        mark_normal(database, rows.ids.tolist())
+        database.set_fact("rebaselines", (database.fact("rebaselines") or 0) + 1)
+    unseen = rows[~among(rows, active.row_names())]  # a fitted row would meet itself, and look easy
+    if len(unseen) < LEAST_AUDITS:
+        return rows, None
+    store.publish(snapshot := rebaselined(active, unseen))
+    return rows, snapshot
+
+
+def _since_the_change(rows: Rows, snapshot: Snapshot) -> Rows:
+    if len(rows) >= LEAST_AUDITS:
+        _, scores = snapshot.judge(rows.records, rows.records.valid)
+        risk = snapshot.baseline.percentiles("risk", scores.doubts.risk)
+        rows = rows[latest_change(np.column_stack([scores.points, risk])) :]
+    if len(rows) < LEAST_AUDITS:
+        raise InputError(
+            f"Only {len(rows)} usable audits show the traffic as it is now, and a baseline needs {LEAST_AUDITS}. "
+            "Wait for more, or raise policy.audit_rate. Audits whose features are withheld cannot be used."
+        )
+    return rows

@@ -1,0 +1,77 @@
+"""What a worker remembers of its stream: drift, and where the threshold has moved. Neither ends at a swap."""
+
+import json
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from monitor.store.files import open_files
+from monitor.worker.judged import Judged
+from monitor.worker.metrics import WorkerMetrics
+from reference.core import quoted
+from reference.serving import DriftWatch, Pacer, Snapshot, watched
+
+log = logging.getLogger(__name__)
+
+_DRIFT_SAMPLE = 200  # the most records of a batch whose scores the drift test looks at
+_NOTE = "drift.json"
+
+
+class StreamWatch:
+    """Raised alarms are noted in `folder`, so that they outlive a restart. Without the note, they are found again."""
+
+    def __init__(self, monitor: str, folder: Path, metrics: WorkerMetrics) -> None:
+        self._monitor, self._files, self._metrics = monitor, open_files(str(folder), {}), metrics
+        self._snapshot: Snapshot | None = None
+        self._drift: DriftWatch | None = None
+        self._pacer: Pacer | None = None
+        self._raised: list[str] = []
+        self._moving = False
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            self._raised = [str(name) for name in json.loads(self._files.read(_NOTE) or b"")[monitor]]
+            metrics.show_alarms(self._raised)
+
+    def pacer_for(self, snapshot: Snapshot) -> Pacer | None:
+        """Call it before judging with a snapshot."""
+        if snapshot is not self._snapshot:
+            drift, pacer = snapshot.drift_watch(), snapshot.pacer()
+            drift.take_over(self._raised)
+            if pacer:
+                pacer.moving = self._moving
+            self._snapshot, self._drift, self._pacer = snapshot, drift, pacer
+            self._metrics.watch(drift, snapshot.manifest.inputs)
+        return self._pacer
+
+    def moved_threshold(self, snapshot: Snapshot) -> float | None:
+        return pacer.threshold if (pacer := self._pacer) and snapshot is self._snapshot else None
+
+    def observe(self, judged: Judged) -> None:
+        rows = np.flatnonzero(judged.valid)
+        if self._drift is None or judged.snapshot is not self._snapshot or not len(rows):
+            return
+        points, scores = judged.scores.points[rows], judged.scores
+        rows = rows[:: 1 + len(rows) // _DRIFT_SAMPLE]  # under load a sample says as much, for far less
+        measures = {name: values[rows] for name, values in scores.measures.items()}
+        self._drift.update(watched(scores.doubts.take(rows), measures), points)
+        if self._drift.drifting != self._raised:
+            self._note_alarms(self._drift)
+        if (moving := bool(self._pacer and self._pacer.moving)) != self._moving:
+            self._moving = moving
+            log.info(
+                "The threshold %s.",
+                "follows the traffic, to keep the planned rate" if moving else "is the snapshot's again",
+            )
+
+    def _note_alarms(self, drift: DriftWatch) -> None:
+        if not self._raised:
+            moved = ", ".join(f"{quoted(name)} by {move}" for name, move in drift.moved_features().items())
+            log.warning("Drift in %s. Means moved, in deviations: %s", ", ".join(drift.drifting), moved or "none")
+        elif not drift.drifting:
+            log.info("The drift has ended.")
+        self._raised = drift.drifting
+        try:
+            self._files.write(_NOTE, json.dumps({self._monitor: self._raised}).encode())
+        except OSError as error:
+            log.info("The alarms cannot be noted in state.path, so a restart has to find them again: %s", error)
