@@ -29,7 +29,9 @@ bench: .venv/installed-dev  ## speed, latency and memory
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.speed $(ARGS)
 
 quality: .venv/installed-dev  ## needs HARDNESS_TEST_DATA
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.production
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.quality
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.costs
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.streams
 
 pin: .venv/installed-dev  ## rewrite constraints.txt

@@ -22,7 +22,7 @@ from reference.scoring.decision import Doubts
 
 Curve = Callable[[np.ndarray], np.ndarray]
 GRID = (np.arange(20_000) + 0.5) / 20_000
-RARE_SHARE = 0.1
+RARE_SHARE, COST_THRESHOLD = 0.1, 1.0
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Scenario:
     copies: int = 1
     group_size: int = 1  # rows of a group share their fate
     reachable: bool = False
+    cost: Curve = lambda u: np.zeros(len(u))  # expected; a record is reviewed if it is over COST_THRESHOLD
 
 
 def barely_missed(u):
@@ -63,6 +64,8 @@ SCENARIOS = {
     "barely missed, max_miss": Scenario(
         Policy(max_miss={"rare": 0.1}), rising, rare_error=lambda u: np.where(u < 0.15, 0.101 / 0.15, 0)
     ),
+    "costs take the safest": Scenario(FIVE_PERCENT, rising, cost=lambda u: 2.0 * (u < 0.1), reachable=True),
+    "barely missed, with costs": Scenario(FIVE_PERCENT, lambda u: 0.0505 * (u >= 0.1), cost=lambda u: 2.0 * (u < 0.1)),
 }
 # References too small for their target, on which the estimate of the labels needed is tried.
 SHORT_OF_LABELS = {
@@ -96,12 +99,14 @@ def draw(scenario: Scenario, rng: np.random.Generator) -> Rows:
 
 def certified(scenario: Scenario, rows: Rows):
     fitted, calibration = split(without_copies(rows)[0])
-    risk, none = scenario.risk(calibration.records.numbers[:, 0]), np.zeros(len(calibration), bool)
-    wrong, doubts = (
-        calibration.records.predictions != calibration.labels,
-        Doubts(risk, np.zeros(len(risk)), none, none, np.zeros(len(risk))),
-    )
-    return certify(scenario.risk(fitted.records.numbers[:, 0]), doubts, 1.0, wrong, calibration.labels, scenario.policy)
+    u, none = calibration.records.numbers[:, 0], np.zeros(len(calibration), bool)
+    doubts = Doubts(scenario.risk(u), np.zeros(len(u)), none, none, scenario.cost(u))
+    wrong, fit_risk = calibration.records.predictions != calibration.labels, scenario.risk(fitted.records.numbers[:, 0])
+    return certify(fit_risk, doubts, 1.0, wrong, calibration.labels, scenario.policy, COST_THRESHOLD)
+
+
+def accepted_at(scenario: Scenario, threshold: float) -> np.ndarray:
+    return (scenario.risk(GRID) <= threshold) & (scenario.cost(GRID) <= COST_THRESHOLD)
 
 
 def plain_threshold(scenario: Scenario, rows: Rows) -> float | None:
@@ -116,7 +121,9 @@ def plain_threshold(scenario: Scenario, rows: Rows) -> float | None:
 def is_false(scenario: Scenario, threshold: float | None) -> bool:
     if threshold is None:
         return False
-    accepted = scenario.risk(GRID) <= threshold
+    accepted = accepted_at(scenario, threshold)
+    if not accepted.any():
+        return False
     rare = (scenario.rare_error or scenario.error)(GRID)
     error = (RARE_SHARE * rare + (1 - RARE_SHARE) * scenario.error(GRID))[accepted].mean()
     return error > (scenario.policy.max_error or 1) or (rare * accepted).mean() > scenario.policy.max_miss.get(
@@ -132,7 +139,7 @@ def simulate(scenario: Scenario, trials: int, seed: int = 0) -> Outcome:
         plain = plain_threshold(scenario, rows)
         results.append((threshold is not None, is_false(scenario, threshold), is_false(scenario, plain)))
         if threshold is not None:
-            coverages.append((scenario.risk(GRID) <= threshold).mean())
+            coverages.append(accepted_at(scenario, threshold).mean())
     return Outcome(*np.mean(results, axis=0), np.mean(coverages or [0]))
 
 

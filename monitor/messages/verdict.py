@@ -73,6 +73,8 @@ def verdict_messages(
 def _cells(column: Any, rows: Ints) -> list[Any]:
     """Named arrays of numbers become an object for each row, and those of booleans a list of the names that hold."""
     if isinstance(column, dict):
+        if not column:  # a snapshot with no feature has no measures
+            return [{} for _ in rows]
         table = np.array([values[rows] for values in column.values()]).T
         if table.dtype == bool:
             return [list(compress(column, row)) for row in table.tolist()]

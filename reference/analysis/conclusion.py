@@ -31,13 +31,14 @@ def about_classes(classes: list[ClassResult], rate: float) -> str:
     """Empty if no class is badly served."""
     if not (weak := [own for own in classes if own.badly_served]):
         return ""
-    named = ", ".join(f"{own.miss:.0%} of {quoted(own.name)} ({own.rows:,} rows)" for own in weak[:_CLASSES_NAMED])
-    more = f", and more than a quarter of {len(weak) - _CLASSES_NAMED} other classes" if weak[_CLASSES_NAMED:] else ""
-    opening = "A class is badly served" if len(weak) == 1 else f"{len(weak)} classes are badly served"
-    return (
-        f"{opening}. At {percentage(rate)} review, the wrong predictions that nobody sees make up {named}{more}. "
-        "If these errors matter more than others, say so with --cost, or bound them with fit --max-miss."
-    )
+    opening = "A class is badly served." if len(weak) == 1 else f"{len(weak)} classes are badly served."
+    named = [
+        f"Of {own.rows:,} rows of {quoted(own.name)}, {own.error:.0%} are predicted wrongly, and at "
+        f"{percentage(rate)} review {own.miss:.0%} are wrong and accepted."
+        for own in weak[:_CLASSES_NAMED]
+    ]
+    remedy = "If these errors matter more than others, raise their --cost, or bound them with fit --max-miss."
+    return " ".join([opening, *named, remedy])
 
 
 def about_errors(errors: Comparison, scores: dict[str, Ranking], rate: float, *, surrogate: bool) -> str:
@@ -68,7 +69,8 @@ def about_errors(errors: Comparison, scores: dict[str, Ranking], rate: float, *,
         opening = "adds nothing over the model's confidence, and finds fewer errors"
     change = scores[RISK].augrc / scores[CONFIDENCE].augrc - 1
     return (
-        f"At this review rate, the monitor {opening}. {found} errors, against {errors.peer:.0%} by confidence "
+        f"At {percentage(rate)} review, the monitor {opening}. It catches {errors.monitor:.0%} of the errors, "
+        f"against {errors.peer:.0%} by confidence "
         f"({_lead(errors)}). Averaged over all review rates, {abs(change):.0%} "
         f"{'more' if change > 0 else 'fewer'} errors get through."
     )

@@ -27,7 +27,7 @@ from reference.data.splits import folds
 from reference.fitting.baseline import with_training
 from reference.fitting.costs import HeldOutCosts
 from reference.fitting.fit import prepared
-from reference.fitting.out_of_fold import Progress, silent
+from reference.fitting.out_of_fold import Progress, part_of, silent
 from reference.fitting.plan import gate_for, planned
 from reference.fitting.scorer import FittedScorer, HeldOut, fit_scorer
 from reference.measures.evidence import MEASURES
@@ -41,14 +41,14 @@ from reference.stats.risk_coverage import Curve, augrc
 _BINS = 10
 _FEW_ERRORS = 30
 _PRUNING_ROWS = 10_000
-_BAD_MISS = 0.25
+_BAD_ERROR, _BAD_MISS = 0.5, 0.25
 
 
 def evaluate_rows(
     rows: Rows, roles: Roles, options: Options, progress: Progress = silent, training: Training | None = None
 ) -> Evaluation:
     rows, options, training, warnings = prepared(rows, roles.schema, options, training)
-    result = fit_scorer(rows, roles.schema, options, lambda step, done: progress(step, 0.6 * done), training)
+    result = fit_scorer(rows, roles.schema, options, part_of(progress, 0, 0.6), training)
     held, outputs, rate = result.held_out, result.scorer.assessor.outputs, options.review_rate
     judged = rows[held.judged]
     wrong, weights = held.wrong[held.judged], judged.weights
@@ -177,7 +177,8 @@ def _classes(rows: Rows, wrong: Bools, accepted: Bools) -> list[ClassResult]:
     names, codes = rows.coded()
     mass = np.bincount(codes, rows.weights)
     shares = (np.bincount(codes, rows.weights * holds) / mass for holds in (wrong, ~accepted, wrong & accepted))
-    bad = max(_BAD_MISS, 2 * float(np.average(wrong & accepted, weights=rows.weights)))
+    bad_error = max(_BAD_ERROR, 2 * float(np.average(wrong, weights=rows.weights)))
+    bad_miss = max(_BAD_MISS, 2 * float(np.average(wrong & accepted, weights=rows.weights)))
     results = [
         ClassResult(
             name=name,
@@ -185,7 +186,7 @@ def _classes(rows: Rows, wrong: Bools, accepted: Bools) -> list[ClassResult]:
             error=error,
             reviewed=reviewed,
             miss=miss,
-            badly_served=least_share(miss, count) > bad,
+            badly_served=least_share(error, count) > bad_error or least_share(miss, count) > bad_miss,
         )
         for name, count, error, reviewed, miss in zip(names, np.bincount(codes), *shares, strict=True)
     ]

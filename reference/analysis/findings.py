@@ -68,7 +68,7 @@ class ClassResult(Frozen):
     error: float
     reviewed: float
     miss: float  # wrong and accepted
-    badly_served: bool  # its miss is surely over a quarter, and over twice that of all rows
+    badly_served: bool  # its error is surely over a half, or its miss over a quarter, and twice that of all rows
 
 
 class Evaluation(Frozen):

@@ -15,7 +15,7 @@ from reference.fitting.baseline import with_training
 from reference.fitting.calibration import Skipped, certificate_for, set_aside
 from reference.fitting.costs import check_costs
 from reference.fitting.normal import ScoredTraffic, Traffic
-from reference.fitting.out_of_fold import Progress, silent
+from reference.fitting.out_of_fold import Progress, part_of, silent
 from reference.fitting.plan import gate_for, planned
 from reference.fitting.scorer import HeldOut, fit_scorer, has_outputs
 from reference.fitting.training import apart_from, fit_training
@@ -32,8 +32,10 @@ def fit_table(
     table: Table, options: Options, progress: Progress = silent, training: Table | None = None
 ) -> tuple[Snapshot, Roles]:
     rows, roles = labeled_rows(table, options)
-    fitted = None if training is None else fit_training(training, rows, roles.schema, options, progress)
-    return fit_rows(rows, roles, options, progress, training=fitted), roles
+    if training is None:
+        return fit_rows(rows, roles, options, progress), roles
+    fitted = fit_training(training, rows, roles.schema, options, part_of(progress, 0, 0.7))
+    return fit_rows(rows, roles, options, part_of(progress, 0.7, 1), training=fitted), roles
 
 
 def prepared(

@@ -28,6 +28,10 @@ def silent(step: str, done: float) -> None:
     """The default `Progress`."""
 
 
+def part_of(progress: Progress, start: float, stop: float) -> Progress:
+    return lambda step, done: progress(step, start + (stop - start) * done)
+
+
 @dataclass(frozen=True)
 class EncodedRows:
     """The encoded reference or training rows, with all else that the folds and the final fit share."""

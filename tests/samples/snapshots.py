@@ -18,6 +18,10 @@ KINDS = {  # the model's outputs in the reference, the reference's rows, and the
     "gower": (PROBABILITIES, 100, ["--distance", "gower"]),
     "certified": (PROBABILITIES, 400, ["--max-error", "0.25", "--max-miss", "yes=0.5", "--model-version", "v1"]),
     "meta-models": (PROBABILITIES, 100, ["--meta-models"]),
+    "training": (PROBABILITIES, 100, []),
+    "text": (("prediction", "proba_yes"), 100, ["--text", "note"]),
+    "costs": (PROBABILITIES, 150, ["--cost", "yes=20", "--cost-scale", "yes=user.age"]),
+    "outputs-only": (PROBABILITIES, 150, []),
 }
 
 
@@ -28,22 +32,35 @@ def rows_of(kind, count, seed, outputs):
         features["user.age"] = None if at % 9 == 4 else 40 + 10 * features.pop("x5")
         if kind == "embedding":
             features["vector"] = [features.pop(f"x{place}") for place in range(4)]
+        if kind == "text":
+            features["note"] = (
+                f"A {features.pop('job')} whose balance is {'rising' if features['x0'] > 0 else 'falling'}"
+            )
+        if kind == "outputs-only":
+            features = {}
         served = {"prediction": record["prediction"], "confidence": max(shares.values())}
         served |= {f"proba_{name}": share for name, share in shares.items()}
         yield {"id": record["id"], **features, "label": labels[record["id"]]} | {name: served[name] for name in outputs}
 
 
+def _write(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
 def write_snapshots(target: Path) -> None:
     for kind, (outputs, count, flags) in KINDS.items():
         folder = target / kind
-        with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as reference:
-            print(*map(json.dumps, rows_of(kind, count, 0, outputs)), sep="\n", file=reference, flush=True)
-            subprocess.run([COMMAND, "fit", reference.name, "--out", folder, *flags], check=True, capture_output=True)
+        with tempfile.TemporaryDirectory() as files:
+            reference, training = Path(files, "reference.jsonl"), Path(files, "training.jsonl")
+            _write(reference, rows_of(kind, count, 0, outputs))
+            _write(training, rows_of(kind, 200, 2, ()))
+            fitting = [COMMAND, "fit", reference, "--out", folder, *flags]
+            subprocess.run(fitting + ["--training", training] * (kind == "training"), check=True, capture_output=True)
         rows = [row | {"model_version": "v1"} for row in rows_of(kind, 30, 1, outputs or ["prediction"])]
         awkward = [{"x4": 1e6}, {"x4": None}, {"x4": "high"}, {"job": "pilot"}, {"model_version": "v2"}]
         awkward.append({"prediction": "maybe"})
         for row, change in zip(rows, awkward, strict=False):
             row |= change
-        (folder / "traffic.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        _write(folder / "traffic.jsonl", rows)
         scoring = [COMMAND, "score", folder / "traffic.jsonl", "--snapshot", folder]
         (folder / "verdicts.jsonl").write_bytes(subprocess.run(scoring, check=True, capture_output=True).stdout)

@@ -5,7 +5,7 @@ from monitor.cli.options import with_options
 from monitor.cli.reporting import check_destination, print_grids
 from monitor.terminal import progress, warn
 from reference.core import Options
-from reference.offline import evaluate_rows, evaluation_tables, fit_training, labeled_rows
+from reference.offline import evaluate_rows, evaluation_tables, fit_training, labeled_rows, part_of
 
 # It tries many targets itself, and judges the risk as it is by default.
 _NOT_TAKEN = {"max_error", "max_miss", "when_uncertified", "support_vector_rule", "drop_noise", "meta_models"}
@@ -30,7 +30,10 @@ def evaluate(
     with progress() as report:
         fitted = None
         if training:
-            fitted = fit_training(flags.read(training, encoding, decimal), rows, roles.schema, options, report)
+            fitted = fit_training(
+                flags.read(training, encoding, decimal), rows, roles.schema, options, part_of(report, 0, 0.6)
+            )
+            report = part_of(report, 0.6, 1)
         found = evaluate_rows(rows, roles, options, report, fitted)
     warn(found.warnings)
     if json:

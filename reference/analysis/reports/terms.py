@@ -11,8 +11,8 @@ _ALWAYS = {
     "Errors caught": "The share of the wrong predictions that is sent to a person.",
     "AUGRC": "The area under the generalised risk-coverage curve: the share of records that are wrong and accepted, "
     "averaged over all review rates.",
-    "Badly served": "Even allowing for noise, over a quarter of the class is wrong and accepted, and that is over "
-    "twice the share among all rows.",
+    "Badly served": "Even allowing for noise, over half of the class is predicted wrongly, or over a quarter is wrong "
+    "and accepted; and that is over twice the share among all rows.",
     "Certified": "Shown by a statistical test on rows that were set aside for it, the calibration rows. The level is "
     "the chance that such a test leads to no false claim.",
     "Calibration": "Whether a probability can be taken at its word: of the records with a risk of 20%, one in five "

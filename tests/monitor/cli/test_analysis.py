@@ -113,3 +113,17 @@ def test_study_without_meta_models_leaves_their_tables_out(run, table):
     printed = run("study", table, "blobs", "--folds", 2, "--jobs", 1, "--no-meta-models").out
     assert "adjusted against labeled" in printed
     assert "meta-model" not in printed
+
+
+def test_study_warns_of_copies(run, table):
+    pd.concat([pd.read_csv(table)] * 2).to_csv(table, index=False)
+    assert "150 rows are copies of others" in run("study", table, "--folds", 2, "--no-meta-models", "--jobs", 1).err
+
+
+def test_evaluate_takes_training_rows_and_costs(run, table, tmp_path):
+    X, y = make_blobs(200, centers=[[0, 0], [4, 0], [8, 0]], random_state=1)
+    pd.DataFrame({"$a$": X[:, 0], "b": X[:, 1], "label": CLASSES[y]}).to_csv(tmp_path / "more.csv", index=False)
+    printed = run("evaluate", table, "--training", tmp_path / "more.csv", "--cost", f"{CLASSES[2]}=5", "--json").out
+    found = json.loads(printed, parse_constant=pytest.fail)
+    assert found["training_rows"] == 200
+    assert set(found["cost_removed"]["removed"]) == {"expected_cost", "probability_times_cost"}

@@ -143,3 +143,28 @@ def test_an_id_is_written_as_the_stream_writes_it(run, snapshot, tmp_path):
     (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
     written = [json.loads(line)["id"] for line in run("score", "t.jsonl", "--snapshot", snapshot)[1].splitlines()]
     assert written == [to_record({"id": name, "features": {}}, "").id for name in ids] == ["12.0", "12", "TRUE", "007"]
+
+
+def test_training_rows_text_and_costs_go_from_files_to_verdicts(run):
+    def rows(count, seed):
+        frame = loans(count, seed=seed).drop(columns="proba_no")
+        return frame.assign(
+            note=[f"Lives in {city}, aged {age:.0f}" for city, age in zip(frame.city, frame.age, strict=True)]
+        )
+
+    rows(120, 0).to_csv("loans.csv", index=False)
+    rows(200, 1).drop(columns=["prediction", "proba_yes"]).to_json("training.jsonl", orient="records", lines=True)
+    rows(2, 2).assign(income=[1e6, None]).to_csv("traffic.csv", index=False)
+    flags = "--training training.jsonl --text note --cost yes=0.001 --cost-scale yes=income"
+    code, out, _ = run("fit", "loans.csv", "--out", "snapshot", *flags.split())
+    assert code == 0
+    for line in (
+        "free_text note",
+        "120 rows and 200 training rows",
+        "Threshold expected cost",
+        "a record gets through",
+    ):
+        assert line in " ".join(out.split())
+    known, unknown = verdicts_in(run("score", "traffic.csv", "--snapshot", "snapshot")[1])
+    assert known["expected_cost"] > 0
+    assert (unknown["expected_cost"], unknown["decision"], unknown["reasons"][-1]) == (None, "review", "high_stakes")

@@ -152,3 +152,9 @@ def test_any_bytes_give_a_record_an_unreadable_or_a_tombstone(value):
         assert msgspec.structs.astuple(record)[:-1] == msgspec.structs.astuple(general)[:-1]
     for unreadable in decoded.unreadable:
         assert json.loads(dead_letter(unreadable, settings()).value, parse_constant=pytest.fail)["error"]
+
+
+@pytest.mark.parametrize("score", [0.3, [0.3]])
+def test_one_score_is_that_of_the_second_of_two_classes(score):
+    [record] = decode({"features": [1], "probabilities": score}, classes=["no", "yes"]).records
+    assert record.probabilities == {"yes": 0.3}

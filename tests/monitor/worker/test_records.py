@@ -18,7 +18,9 @@ from monitor.transport.memory import MemoryMessage
 from monitor.worker.judge import Judge, audited
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.routes import Routes
+from monitor.worker.watch import StreamWatch
 from tests.monitors import InMemory, strict_json, tables
+from tests.reference.samples import fitted, loans
 from tests.traffic import NUMBERS, traffic
 
 RECORD = traffic(1, seed=5)[0][0]
@@ -145,7 +147,8 @@ def outputs(snapshot, values, tmp_path):
     decoded, routes = JsonFormat(settings.input).decode(messages), Routes(settings)
     sent = routes.for_unreadable(decoded.unreadable)
     if decoded.records:
-        judge = Judge(settings.policy, WorkerMetrics(Registry("loans")))
+        metrics = WorkerMetrics(Registry("loans"))
+        judge = Judge(settings.policy, StreamWatch("loans", tmp_path, metrics), metrics)
         judged = judge.decide(snapshot, decoded.records)
         sent += routes.for_judged(judged)
         judge.account(judged)
@@ -203,3 +206,22 @@ def test_any_bytes_give_a_verdict_or_a_dead_letter_whatever_else_is_in_the_batch
     alone = [verdict for value in values for verdict in outputs(loans_snapshot, [value], folder).verdicts]
     parts = ("decision", "risk", "measures")
     assert [[v[part] for part in parts] for v in alone] == [[v[part] for part in parts] for v in together.verdicts]
+
+
+def test_one_score_gives_the_verdict_of_both(run):
+    one, both = verdict_of(run, probabilities={"yes": RECORD["probabilities"]["yes"]}), verdict_of(run)
+    assert (one["decision"], one["risk"]) == (both["decision"], pytest.approx(both["risk"], abs=1e-6))
+    assert "expected_cost" not in one
+
+
+def test_an_amount_comes_from_the_features_or_the_context_even_with_no_feature_to_score(tmp_path):
+    known = loans(300).drop(columns=["age", "city"])
+    snapshot = fitted(known, ignore=["income"], cost_scale={"yes": "income"})
+    record = {"features": {}, "probabilities": {"no": 0.9}}
+    sent = [{"context": {"income": 1}}, {"features": {"income": 1}}, {"context": {"income": 1e9}}, {"context": "text"}]
+    with InMemory(tmp_path, snapshot).running("worker") as run:
+        run.process([record | {"id": str(at)} | changes for at, changes in enumerate(sent)])
+        verdicts, reviews = run.read(run.topics.verdicts), run.read(run.topics.review)
+    assert [verdict["reasons"] for verdict in verdicts] == [[], [], ["high_stakes"], ["high_stakes"]]
+    assert verdicts[0]["expected_cost"] == verdicts[1]["expected_cost"] < 1
+    assert {review["id"]: review["expected_cost"] for review in reviews}["3"] is None

@@ -132,7 +132,8 @@ def rare():
 def test_a_badly_served_class_leads_the_conclusion_and_the_page(rare):
     found = evaluate(rare, review_rate=0.025)
     assert [own.badly_served for own in found.classes] == [True, False]
-    assert found.conclusion.startswith("A class is badly served. At 2.5% review")
+    assert found.conclusion.startswith("A class is badly served.")
+    assert '"rare", 100% are predicted wrongly, and at 2.5% review' in found.conclusion
     assert "0.025" in found.scores["risk"].caught
     page = evaluation_page("rows.csv", found)
     assert 'class="lead bad"' in page
