@@ -16,7 +16,6 @@ from reference.scoring.risk import HIGHEST_THRESHOLD
 from reference.scoring.thresholds import threshold_for_rate, upper_quantile
 
 WINDOW = 500  # the records that a moved threshold is set from
-WIDEST_GATE = 3.0  # times the snapshot's own. A record beyond that is always reviewed.
 _STEP = 50  # records between changes. It is counted from the start, so the size of a batch changes nothing.
 _LEAST_RECORDS = 100
 _LONG_MEMORY = 5_000  # records, over which a small but lasting excess shows
@@ -24,20 +23,23 @@ _START, _STOP = 4.0, 1.0  # standard errors between the rate and its plan
 
 
 class Pacer:
-    """For one snapshot and one stream. `sample` is the number of records that its threshold was set on."""
+    """For one snapshot and one stream. `sample` is the number of records that its threshold was set on.
+
+    `gates` are its own distance gate and the widest one.
+    """
 
     def __init__(
         self,
         rate: float,
         threshold: float,
-        gate: float,
+        gates: tuple[float, float],
         bounds: tuple[float, float],
         sample: int,
         loosest: float = HIGHEST_THRESHOLD,
     ) -> None:
-        self.moving, self.threshold, self.gate = False, threshold, gate
-        self._rate, self._own, self._gate, self._bounds, self._sample = rate, threshold, gate, bounds, sample
-        self._loosest = loosest
+        self.moving, self.threshold, self.gate = False, threshold, gates[0]
+        self._rate, self._own, self._gate, self._bounds, self._sample = rate, threshold, gates[0], bounds, sample
+        self._loosest, self._widest = loosest, gates[1]
         self._lock = threading.Lock()
         self._latest: Doubts | None = None
         self._seen = 0
@@ -76,7 +78,7 @@ class Pacer:
         if self.moving:
             latest, weights = known.take(slice(start, end)), np.ones(end - start)
             farthest = upper_quantile(latest.distance, self._rate / 2, weights)
-            self.gate = min(max(self._gate, farthest), WIDEST_GATE * self._gate)
+            self.gate = min(max(self._gate, farthest), self._widest)
             wanted = threshold_for_rate(latest, self.gate, weights, self._rate, self._loosest)
             self.threshold = min(max(wanted, self._bounds[0]), self._bounds[1])
 

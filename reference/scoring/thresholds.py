@@ -3,6 +3,7 @@
 import numpy as np
 
 from reference.core.arrays import Floats
+from reference.core.options import Distance
 from reference.scoring.decision import Doubts
 from reference.scoring.risk import HIGHEST_THRESHOLD
 
@@ -19,6 +20,11 @@ def upper_quantile(values: Floats, share_above: float, weights: Floats) -> float
 
 def distance_gate(distances: Floats, weights: Floats, review_rate: float) -> float:
     return upper_quantile(distances, min(_GATE_SHARE, review_rate / 2), weights) * (1 + 1e-6)
+
+
+def widest_gate(gate: float, distance: Distance) -> float:
+    """How far a stream may widen the gate. Euclidean distance is in standard deviations, and the others have no unit."""
+    return gate + 3 if distance == "euclidean" else 3 * gate
 
 
 def threshold_for_rate(

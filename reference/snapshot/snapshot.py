@@ -22,6 +22,7 @@ from reference.scoring.decision import Bound, Doubts
 from reference.scoring.drift import DriftWatch
 from reference.scoring.pacing import Pacer
 from reference.scoring.scorer import CHUNK, Scorer, Scores
+from reference.scoring.thresholds import widest_gate
 from reference.scoring.verdicts import Verdicts
 from reference.snapshot.codec import UnknownPart
 from reference.snapshot.manifest import Manifest
@@ -131,10 +132,11 @@ class Snapshot:
         if not (manifest.threshold_range and manifest.normal):
             return None
         rate, sample = manifest.policy.review_rate, manifest.normal.rows
-        gate, bounds = manifest.distance_gate, manifest.threshold_range
+        gates = manifest.distance_gate, widest_gate(manifest.distance_gate, manifest.distance)
+        bounds = manifest.threshold_range
         if manifest.cost_threshold is not None:
-            return Pacer(rate, manifest.cost_threshold, gate, bounds, sample, loosest=MOST_COST)
-        return Pacer(rate, manifest.threshold, gate, bounds, sample)
+            return Pacer(rate, manifest.cost_threshold, gates, bounds, sample, loosest=MOST_COST)
+        return Pacer(rate, manifest.threshold, gates, bounds, sample)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the folder `path`, for `reference.load`."""

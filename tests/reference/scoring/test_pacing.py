@@ -10,7 +10,7 @@ OWN, BOUNDS = 0.45, (0.4, 0.8)  # normal risk is uniform up to 0.5, and a tenth 
 
 
 def thresholds(risk, sizes=(2048,)):
-    pacer, found, start = Pacer(0.1, OWN, 1.0, BOUNDS, 2000), [], 0
+    pacer, found, start = Pacer(0.1, OWN, (1.0, 4.0), BOUNDS, 2000), [], 0
     while start < len(risk):
         part = risk[start : start + sizes[len(found) % len(sizes)]]
         zeros, no = np.zeros(len(part)), np.zeros(len(part), bool)
@@ -52,6 +52,6 @@ def test_batch_sizes_and_invalid_records_change_nothing(sizes):
 def test_the_gate_widens_for_traffic_that_is_a_little_far_and_never_for_that_very_far(farther, expected):
     risk, distance, no = uniform(10_000, 0.5), farther * (0.5 + uniform(10_000, 0.5, seed=1)), np.zeros(10_000, bool)
     doubts = Doubts(risk, distance, no, no, 0 * risk)
-    accepted = doubts.accepted(*Pacer(0.1, OWN, 1.0, BOUNDS, 2000).thresholds(doubts, ~no))
+    accepted = doubts.accepted(*Pacer(0.1, OWN, (1.0, 4.0), BOUNDS, 2000).thresholds(doubts, ~no))
     assert 1 - accepted.mean() == pytest.approx(expected, abs=0.02)
     assert not accepted[distance > np.quantile(distance, 0.98)].any()
