@@ -5,14 +5,17 @@ python -m benchmarks.production --data FOLDER [--sets NAME ...] [--shuffles 0 1 
 
 import tempfile
 import time
+import timeit
 import warnings
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.cases import arguments, geometric_mean, monitor, production_case, read
+from reference import Snapshot
 from reference.core import Options
-from reference.offline import fit_rows, labeled_rows, read_table, training_from_file
+from reference.offline import Rows, fit_rows, labeled_rows, read_table, training_from_file
 from reference.stats.risk_coverage import augrc
 
 SETS = ("phoneme", "magic", "letter", "satimage", "spambase", "adult", "bank")
@@ -33,7 +36,12 @@ def run(table: pd.DataFrame, shuffle: int) -> dict:
     }
 
 
-def seconds_to_fit_and_refresh(table: pd.DataFrame) -> tuple[float, float]:
+def records_a_second(snapshot: Snapshot, rows: Rows) -> float:
+    seconds = timeit.repeat(lambda: snapshot.judge_all(rows.records, np.ones(len(rows), bool)), number=1, repeat=7)
+    return len(rows) / min(seconds)
+
+
+def timings(table: pd.DataFrame) -> dict[str, float]:
     """From files, as the curator does. The refresh has a new reference, and reuses the fit on the training rows."""
     case, options, seconds, snapshot = production_case(table, 0), Options(), [], None
     with tempfile.TemporaryDirectory() as folder:
@@ -48,7 +56,13 @@ def seconds_to_fit_and_refresh(table: pd.DataFrame) -> tuple[float, float]:
             fitted = training_from_file(training, rows, roles.schema, options, earlier=snapshot)
             snapshot = fit_rows(rows, roles, options, training=fitted)
             seconds.append(time.perf_counter() - start)
-    return seconds[0], seconds[1]
+    return {
+        "fit, s": seconds[0],
+        "refresh, s": seconds[1],
+        "records a second": records_a_second(snapshot, rows),
+        "without training rows": records_a_second(fit_rows(rows, roles, options), rows),
+        "snapshot, MB": sum(map(len, snapshot.files().values())) / 1e6,
+    }
 
 
 def main() -> None:
@@ -69,9 +83,9 @@ def main() -> None:
         if geometric_mean(cases[ratios[0]]) > GOAL or cases[ratios[0]].max() > WORST:
             missed.append("the AUGRC ratio")
     for name in given.timed:
-        first, refresh = seconds_to_fit_and_refresh(read(given.data, name))
-        print(f"{name}, {TIMED_ROWS:,} training rows: a fit takes {first:.1f} s, and a refresh {refresh:.1f} s")
-        if first > MOST_SECONDS or refresh > MOST_SECONDS / 4:
+        found = timings(read(given.data, name))
+        print(f"{name}, {TIMED_ROWS:,} training rows:", "; ".join(f"{key}: {own:,.1f}" for key, own in found.items()))
+        if found["fit, s"] > MOST_SECONDS or found["refresh, s"] > MOST_SECONDS / 4:
             missed.append(f"the time on {name}")
     if missed:
         raise SystemExit(f"missed: {', '.join(missed)}")

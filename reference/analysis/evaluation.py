@@ -47,7 +47,7 @@ _BAD_ERROR, _BAD_MISS = 0.5, 0.25
 def evaluate_rows(
     rows: Rows, roles: Roles, options: Options, progress: Progress = silent, training: Training | None = None
 ) -> Evaluation:
-    rows, options, training, warnings = prepared(rows, roles.schema, options, training)
+    rows, options, training, warnings = prepared(rows, roles, options, training)
     result = fit_scorer(rows, roles.schema, options, part_of(progress, 0, 0.6), training)
     held, outputs, rate = result.held_out, result.scorer.assessor.outputs, options.review_rate
     judged = rows[held.judged]
@@ -103,7 +103,7 @@ def evaluate_rows(
         calibration={name: _calibration(values, wrong, weights) for name, values in probabilities.items()},
         review_rate=rate,
         classes=classes,
-        warnings=[*roles.warnings, *result.warnings, *warnings],
+        warnings=[*warnings, *result.warnings],
     )
 
 

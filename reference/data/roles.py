@@ -11,7 +11,7 @@ from reference.core.arrays import Cells
 from reference.core.errors import InputError, quoted
 from reference.core.options import Options
 from reference.core.schema import Feature, Outputs, Schema
-from reference.core.values import as_names, objects
+from reference.core.values import as_names, is_missing_number, objects
 from reference.data.batch import Batch, Served, make_batch
 from reference.data.column_types import UNIQUE_TEXT, feature_in
 from reference.data.model_outputs import object_column, probability_columns, served_in, side_by_side
@@ -58,6 +58,8 @@ def describe(table: Table, options: Options) -> Roles:
     warnings: list[str] = []
     for column in positions:
         found = Feature(name=column, kind=kinds[column]) if column in kinds else feature_in(table, column, warnings)
+        if kinds.get(column) == "free_text" and all(map(is_missing_number, table.columns[column])):
+            found = "it is empty"
         if isinstance(found, Feature):
             features.append(found)
             roles[column] = found.kind
@@ -71,7 +73,8 @@ def describe(table: Table, options: Options) -> Roles:
             warnings.append(f"Column {quoted(column)} is ignored: {found}.{remedy}")
             roles[column] = "ignored"
     outputs = _outputs(table, roles, warnings)
-    if not features and outputs not in ("confidence", "probabilities"):
+    # Records in the stream's own layout do have features, and must not pass for a table that has none.
+    if not features and (outputs not in ("confidence", "probabilities") or table.find("features") in positions):
         raise InputError(f"{table.name} has no usable feature column. {' '.join(warnings)}".strip())
     if not features:
         warnings.append(

@@ -18,6 +18,7 @@ from reference.data.roles import Roles, batch_of, describe
 from reference.tables.table import Table
 
 ROW_ID_PREFIX = "row:"
+NEVER_LABELED = "No row is labeled with these predicted classes, so they are always reviewed"
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,7 @@ def _check_classes(name: str, rows: Rows, warnings: list[str]) -> None:
     spellings = Counter(label.casefold() for label in counts)
     for doubtful, warning in (
         ([c for c in counts if counts[c] < 5], "Rare classes, with under 5 rows, get unreliable scores"),
-        (list(predicted - set(counts)), "No row is labeled with these predicted classes, so they are always reviewed"),
+        (list(predicted - set(counts)), NEVER_LABELED),
         ([c for c in counts if spellings[c.casefold()] > 1], "These classes differ only in case, and are kept apart"),
     ):
         if doubtful:

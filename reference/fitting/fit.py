@@ -8,9 +8,8 @@ import numpy as np
 from reference.core.arrays import Bools, Floats
 from reference.core.errors import InputError, quoted
 from reference.core.options import Options
-from reference.core.schema import Schema
 from reference.data.roles import Roles
-from reference.data.rows import Rows, labeled_rows, without_copies
+from reference.data.rows import NEVER_LABELED, Rows, labeled_rows, without_copies
 from reference.fitting.baseline import with_training
 from reference.fitting.calibration import Skipped, certificate_for, set_aside
 from reference.fitting.costs import check_costs
@@ -39,10 +38,13 @@ def fit_table(
 
 
 def prepared(
-    rows: Rows, schema: Schema, options: Options, training: Training | None
+    rows: Rows, roles: Roles, options: Options, training: Training | None
 ) -> tuple[Rows, Options, Training | None, list[str]]:
-    """The rows without copies and training rows, and the options with the model's version settled."""
-    if options.support_vector_rule and not schema.features:
+    """The rows without copies and training rows, and the options with the model's version settled.
+
+    The warnings include those of `roles`.
+    """
+    if options.support_vector_rule and not roles.schema.features:
         raise InputError("The support-vector rule needs a feature.")
     if options.support_vector_rule and options.has_target:
         raise InputError("The support-vector rule proves nothing, and cannot be combined with max_error or max_miss.")
@@ -53,7 +55,12 @@ def prepared(
         raise InputError("Only one class is left once repeated ids count once. An id must name one prediction.")
     training, rows, overlap = apart_from(training, rows)
     known = {*rows.labels, *(training.assessor.classes if training else ())}
-    warnings += overlap + check_costs(rows, schema, options, known)
+    warnings += overlap + check_costs(rows, roles.schema, options, known)
+    read = roles.warnings
+    if training:  # they may have a class that the reference lacks
+        read = [warning for warning in read if not warning.startswith(NEVER_LABELED)]
+        if never := sorted(set(rows.records.predictions.tolist()) - known - {None}):
+            read.append(f"{NEVER_LABELED}: {', '.join(map(quoted, never[:20]))}.")
     versions = [version for version in rows.versions if version]
     if options.model_version is None and versions:
         options = options.model_copy(update={"model_version": versions[-1]})
@@ -61,7 +68,7 @@ def prepared(
             warnings.append(f"Of several model versions, the last row's is judged: {quoted(versions[-1])}.")
     if not versions:  # the option then names the model that made all of the outputs
         rows = rows.with_version(options.model_version)
-    return rows, options, training, warnings
+    return rows, options, training, read + warnings
 
 
 def fit_rows(
@@ -74,7 +81,7 @@ def fit_rows(
     training: Training | None = None,
 ) -> Snapshot:
     """`normal` and `skipped` are what a refresh knows of the stream."""
-    rows, options, training, warnings = prepared(rows, roles.schema, options, training)
+    rows, options, training, warnings = prepared(rows, roles, options, training)
     fitted, calibration = (
         set_aside(rows, roles.schema.outputs, options, skipped) if options.has_target else (rows, rows[:0])
     )
@@ -116,7 +123,7 @@ def fit_rows(
         policy=options.policy,
         certificate=certificate,
         expected=_expected(fitted, held, random, limits.accept(held.doubts), traffic.review_rate(limits)),
-        warnings=[*roles.warnings, *result.warnings, *warnings, *differences],
+        warnings=[*warnings, *result.warnings, *differences],
         threshold_range=limits.bounds,
         normal=traffic.described(),
         labeled_rows=len(rows),

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +16,10 @@ from reference.core.options import Distance
 from reference.core.schema import Schema
 from reference.data.batch import Batch
 from reference.measures.encoding.embeddings import Whitening, span_weights
+from reference.measures.encoding.numbers import numbers_of, spans_of
 from reference.measures.encoding.vocabulary import DIRECTIONS, Terms, Vocabulary
 
 _OWN_COLUMNS = 64  # for a text feature's most frequent values; its other values share one
-_LARGEST = 1e100  # its square is still a float64
 _FARTHEST = 1e6  # in standard deviations; its square is still a float32
 
 
@@ -68,22 +67,23 @@ class Encoder:
     def fit(
         cls, batch: Batch, schema: Schema, distance: Distance | None, labels: Ints, seed: int, *, whiten: bool = False
     ) -> "Encoder":
+        """`whiten` is for training rows. Otherwise the labels only choose a weight for each vector."""
         distance = distance or ("cosine" if schema.embeddings or schema.free_texts else "euclidean")
         vocabularies = [Vocabulary.fit(texts, seed) for texts in batch.texts.T[len(schema.texts) :]]
         vectors = [feature.width for feature in schema.embeddings] + [words.width for words in vocabularies]
         widths = np.array([1] * len(schema.numbers) + vectors, np.intp)
-        spans = _unit_spans(distance, widths, len(vectors), len(vocabularies))
-        numbers, whitenings = _numbers(batch, vocabularies, spans, [])[0], []
+        spans = spans_of(distance, widths, len(vectors), len(vocabularies))
+        numbers, whitenings = numbers_of(batch, vocabularies, spans, [])[0], []
         if whiten and distance == "cosine":
             whitenings = [Whitening.fit(numbers[:, a:b], labels) for a, b in spans[: len(schema.embeddings)]]
-            numbers = _numbers(batch, vocabularies, spans, whitenings)[0] if whitenings else numbers
+            numbers = numbers_of(batch, vocabularies, spans, whitenings)[0] if whitenings else numbers
         masked = np.ma.masked_invalid(numbers)
         extent = np.ma.filled(masked.max(axis=0) - masked.min(axis=0), 0)
         scale = np.where(extent > 1e-100, np.ma.filled(masked.std(axis=0), 1), 1)
         for start, stop in spans:
             scale[start:stop] = 1
         by_range = 1 / np.where(extent > 1e-100, extent, 1) / np.repeat(widths, widths) / max(1, len(schema.names))
-        places = np.delete(np.arange(len(schema.names)), np.arange(len(schema.texts)) + len(widths) - len(vocabularies))
+        places = [at for at, name in enumerate(schema.names) if name not in schema.texts]
         encoder = cls(
             distance=distance,
             centre=np.ma.filled(masked.mean(axis=0), 0),
@@ -91,7 +91,7 @@ class Encoder:
             unit_spans=spans,
             flagged=np.empty(0, np.intp),
             categories=[[] for _ in schema.texts],
-            owners=np.repeat(places, widths),
+            owners=np.repeat(np.array(places, np.intp), widths),
             gower_weights=by_range if distance == "gower" else None,
             vocabularies=vocabularies,
             whitenings=whitenings,
@@ -134,7 +134,7 @@ class Encoder:
 
     def encode(self, batch: Batch) -> tuple[Points, Bools]:
         """The points, and which of each record's text features have a value never seen."""
-        numbers, terms = _numbers(batch, self.vocabularies, self.unit_spans, self.whitenings)
+        numbers, terms = numbers_of(batch, self.vocabularies, self.unit_spans, self.whitenings)
         count, width = numbers.shape
         gaps = np.isnan(numbers)
         if gaps.any():
@@ -201,33 +201,3 @@ def widest_encoding(batch: Batch, schema: Schema) -> int:
 
 def _width(categories: Sized) -> int:
     return min(len(categories), _OWN_COLUMNS + 1)
-
-
-def _unit_spans(distance: Distance, widths: Ints, vectors: int, free_texts: int) -> Ints:
-    """Under cosine distance each vector, or else all numbers as one. A free text's vector always is one."""
-    edges = np.cumsum([0, *widths])
-    if distance == "cosine" and not vectors:
-        if not len(widths):
-            raise InputError("Cosine distance needs numeric features or an embedding.")
-        return edges[None, [0, -1]]
-    edges = edges[len(widths) - (vectors if distance == "cosine" else free_texts) :]
-    return np.column_stack([edges[:-1], edges[1:]])
-
-
-def _numbers(
-    batch: Batch, vocabularies: list[Vocabulary], unit_spans: Ints, whitenings: list[Whitening | None]
-) -> tuple[Floats, Terms | None]:
-    """All numbers before they are standardised, NaN where missing, and the terms of the free texts."""
-    numbers, terms = batch.numbers.clip(-_LARGEST, _LARGEST), None
-    if vocabularies:
-        from scipy.sparse import hstack
-
-        texts = batch.texts.T[-len(vocabularies) :]
-        vectors, parts = zip(*map(Vocabulary.encode, vocabularies, texts), strict=True)
-        numbers, terms = np.column_stack([numbers, *vectors]), hstack(parts, format="csr")
-    for (start, stop), whitening in zip_longest(unit_spans.tolist(), whitenings):
-        span = numbers[:, start:stop]
-        span /= np.maximum(np.sqrt(np.nansum(span**2, axis=1, keepdims=True)), 1e-100)
-        if whitening:
-            span[:] = whitening.apply(span)
-    return numbers, terms

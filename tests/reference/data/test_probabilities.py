@@ -83,3 +83,5 @@ def test_outputs_and_labels_alone_give_calibrated_confidence(tmp_path):
     assert_same(reference.load(tmp_path).score(traffic), verdicts)
     with pytest.raises(InputError, match="no usable feature column"):
         fitted(traffic.drop(columns="confidence"))
+    with pytest.raises(InputError, match="no usable feature column"):
+        fitted(traffic.assign(features=[{"age": 41}] * len(traffic)))

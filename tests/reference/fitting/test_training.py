@@ -85,6 +85,16 @@ def test_gaps_and_a_class_that_only_the_reference_has_are_scored(training):
     assert_finite(snapshot.score(known))
 
 
+def test_a_class_that_only_the_training_rows_have_is_judged():
+    def with_red(frame):
+        return frame.assign(label=frame.label.mask(frame.a > 5, "red"))
+
+    known = board(100, 1).assign(prediction=lambda rows: rows.prediction.mask(rows.index == 0, "red"))
+    snapshot = fitted(known, taught_by(with_red(board(100, 0))))
+    assert "always reviewed" not in warned(snapshot)
+    assert snapshot.score(known).risk[0] < 1
+
+
 def test_training_rows_never_calibrate(training):
     with_them, without = (fitted(board(300, 1), own, max_error=0.2).manifest for own in (training, None))
     assert with_them.certificate.calibration_rows == without.certificate.calibration_rows < 200

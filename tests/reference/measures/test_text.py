@@ -69,8 +69,9 @@ def test_a_text_with_no_repeated_term_fits():
     assert_finite(fitted(known, text=["body"]).score(known))
 
 
-def test_an_unnamed_text_column_is_pointed_out():
+def test_a_text_column_that_cannot_be_used_is_pointed_out():
     assert "If it is free text, pass --text" in warned(fitted(tickets(60, 0).assign(age=np.arange(60) % 7)))
+    assert '"title" is ignored: it is empty' in warned(fitted(tickets(60, 0).assign(title=""), text=["body", "title"]))
     with pytest.raises(InputError, match="both free text and label"):
         fitted(tickets(60, 0), text=["label"])
 
