@@ -2,11 +2,11 @@
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from statistics import median_low
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -19,29 +19,75 @@ _LINES_LOOKED_AT = 100
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
+class _Layout(NamedTuple):
+    separator: str
+    top: int  # the header's place among the rows
+    header: list[str]
+
+
 def read_csv(file: IO[str], name: str) -> list[tuple[str, Cells]]:
+    layout = _layout(file, name)
+    width = len(layout.header)
+    # Counted before it is kept, so that a file past the limit is refused without filling the memory.
+    below = islice(_rows(file, layout.separator, name), layout.top + 1, None)
+    count = sum(1 for _ in islice(below, limits.most_rows(width) + 1))
+    limits.check_rows(name, count, width)
+    grid = _grid(_body(file, layout, name), count, width)
+    if count:
+        _refuse_totals(grid[-1].tolist(), grid[:-1], count, name)
+    return _columns(layout.header, grid)
+
+
+def survey_csv(file: IO[str], name: str) -> tuple[list[str], int]:
+    """The header and the number of rows. It refuses what `read_csv` does, but for a file's length, and keeps no row."""
+    layout = _layout(file, name)
+    for count, last in deque(enumerate(_body(file, layout, name), start=1), maxlen=1):
+        _refuse_totals(last, islice(_body(file, layout, name), count - 1), count, name)
+        return layout.header, count
+    return layout.header, 0
+
+
+def csv_parts(file: IO[str], name: str, sizes: Iterable[int]) -> Iterator[list[tuple[str, Cells]]]:
+    layout = _layout(file, name)
+    body = _body(file, layout, name)
+    for size in sizes:
+        yield _columns(layout.header, _grid(body, size, len(layout.header)))
+
+
+def _layout(file: IO[str], name: str) -> _Layout:
     opening = list(islice(_lines(file), _LINES_LOOKED_AT))
     separator = max(_SEPARATORS, key=lambda separator: _evenness(opening, separator))
     first_rows = list(islice(_rows(file, separator, name), _LINES_LOOKED_AT))
     if not first_rows:
         raise InputError(f"{name} is empty.")
     top = _header_place(first_rows)
-    header = [cell.strip() for cell in first_rows[top][: _reach(first_rows[top])]]
-    # Counted before it is kept, so that a file past the limit is refused without filling the memory.
-    count = sum(1 for _ in islice(_rows(file, separator, name), top + 1, top + 2 + limits.most_rows(len(header))))
-    limits.check_rows(name, count, len(header))
-    grid = np.empty((count, len(header)), object)
-    for at, row in enumerate(islice(_rows(file, separator, name), top + 1, top + 1 + count)):
-        cells = [cell.strip() for cell in row]
-        if len(cells) < len(header) or any(cells[len(header) :]):
+    return _Layout(separator, top, [cell.strip() for cell in first_rows[top][: _reach(first_rows[top])]])
+
+
+def _body(file: IO[str], layout: _Layout, name: str) -> Iterator[list[str]]:
+    """The rows below the header, each with a cell for every column."""
+    header, width = layout.header, len(layout.header)
+    for number, row in enumerate(islice(_rows(file, layout.separator, name), layout.top + 1, None), start=1):
+        cells = list(map(str.strip, row))
+        if len(cells) < width or any(cells[width:]):
             raise InputError(
-                f"{name}, row {at + 1}: {len(cells)} cells, where the header names {len(header)}. "
+                f"{name}, row {number}: {len(cells)} cells, where the header names {width}. "
                 "Look for a stray separator, a note below the table, or a file cut short."
             )
-        if cells[: len(header)] == header:
-            raise InputError(f"{name}, row {at + 1} repeats the header. Remove it.")
-        grid[at] = cells[: len(header)]
-    _refuse_totals(grid, name)
+        del cells[width:]
+        if cells == header:
+            raise InputError(f"{name}, row {number} repeats the header. Remove it.")
+        yield cells
+
+
+def _grid(body: Iterator[list[str]], count: int, width: int) -> Cells:
+    grid, filled = np.empty((count, width), object), 0
+    for filled, cells in enumerate(islice(body, count), start=1):
+        grid[filled - 1] = cells
+    return grid[:filled]
+
+
+def _columns(header: list[str], grid: Cells) -> list[tuple[str, Cells]]:
     return [(column, cells) for column, cells in zip(header, grid.T, strict=True) if column or any(cells)]
 
 
@@ -90,8 +136,7 @@ def _header_place(rows: list[list[str]]) -> int:
     return 0
 
 
-def _refuse_totals(grid: Cells, name: str) -> None:
-    if len(grid) > 2:
-        at = int(grid[-1].astype(bool).argmax())
-        if _TOTAL.fullmatch(word := grid[-1, at]) and word not in grid[:-1, at]:
-            raise InputError(f"{name}, row {len(grid)}: {quoted(word)} starts a row of totals. Remove it.")
+def _refuse_totals(last: list[str], above: Iterable[Sequence[str]], count: int, name: str) -> None:
+    at, word = next((at, cell) for at, cell in enumerate(last) if cell)
+    if count > 2 and _TOTAL.fullmatch(word) and all(row[at] != word for row in above):
+        raise InputError(f"{name}, row {count}: {quoted(word)} starts a row of totals. Remove it.")
