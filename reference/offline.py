@@ -1,10 +1,16 @@
 """The service's door to work on files: reading tables, fitting, and the analyses."""
 
+from reference.analysis.breakdowns import MOST_VALUES, Axis, Groups, Periods, moment
 from reference.analysis.evaluation import evaluate_rows
+from reference.analysis.figures import terms
 from reference.analysis.label_quality import MeasureOptions, copy_warnings, measure_rows
 from reference.analysis.reports.tables import Grid, evaluation_tables, study_tables
+from reference.analysis.reports.timeline_text import group_table, incident_table, timeline_conclusion
 from reference.analysis.study import Subject, blobs, run_study
+from reference.analysis.timeline import Incident, Timeline
+from reference.core.values import is_missing_number
 from reference.data.column_types import decimal_advice, refuse_thousands_points
+from reference.data.model_outputs import probability_columns
 from reference.data.roles import batch_of
 from reference.data.rows import ROW_ID_PREFIX, Rows, labeled_rows, row_names
 from reference.data.splits import unit_hashes
@@ -15,19 +21,27 @@ from reference.fitting.normal import Traffic, rebaselined
 from reference.fitting.out_of_fold import Progress, part_of
 from reference.fitting.scorer import has_outputs
 from reference.fitting.training import fit_training, training_from_file
-from reference.tables.files import read_table
+from reference.tables.files import Part, TableFile, read_table
 from reference.tables.table import Table
 
 __all__ = [
+    "MOST_VALUES",
     "ROW_ID_PREFIX",
     "TRAINING_ID_PREFIX",
+    "Axis",
     "Grid",
+    "Groups",
+    "Incident",
     "MeasureOptions",
+    "Part",
+    "Periods",
     "Progress",
     "Rows",
     "Skipped",
     "Subject",
     "Table",
+    "TableFile",
+    "Timeline",
     "Traffic",
     "batch_of",
     "blobs",
@@ -38,16 +52,23 @@ __all__ = [
     "fit_rows",
     "fit_table",
     "fit_training",
+    "group_table",
     "has_outputs",
+    "incident_table",
+    "is_missing_number",
     "labeled_rows",
     "measure_rows",
+    "moment",
     "part_of",
+    "probability_columns",
     "read_table",
     "rebaselined",
     "refuse_thousands_points",
     "row_names",
     "run_study",
     "study_tables",
+    "terms",
+    "timeline_conclusion",
     "training_from_file",
     "unit_hashes",
 ]

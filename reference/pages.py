@@ -2,5 +2,6 @@
 
 from reference.analysis.reports.evaluation import evaluation_page
 from reference.analysis.reports.study import study_page
+from reference.analysis.reports.timeline import timeline_page
 
-__all__ = ["evaluation_page", "study_page"]
+__all__ = ["evaluation_page", "study_page", "timeline_page"]

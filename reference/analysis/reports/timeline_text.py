@@ -1,0 +1,183 @@
+"""A timeline's conclusion and tables, as text that both the terminal and the page show."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from reference.analysis.breakdowns import Breakdown, Moment
+from reference.analysis.figures import FEWEST_LABELS, Figures
+from reference.analysis.reports.tables import Grid
+from reference.analysis.timeline import Incident, Timeline
+from reference.core.errors import quoted
+
+NOT_KNOWN = "not known"
+_TOLERATED_GAP = 0.01  # between the estimate and the true error's interval
+_FEWEST_WATCHED = 300  # records; in fewer, a fault in a fifth of the traffic may go unseen
+_UNITS = (("week", 604_800), ("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
+
+
+class Conclusion(NamedTuple):
+    paragraphs: list[str]
+    tone: str  # "clear" only if all is known and nothing is amiss
+
+
+def share(value: float | None) -> str:
+    """
+    >>> share(None), share(0.0), share(0.0001), share(0.125)
+    ('not known', '0.0%', '<0.1%', '12.5%')
+    """
+    return NOT_KNOWN if value is None else "<0.1%" if 0 < value < 0.0005 else f"{value:.1%}"
+
+
+def timeline_conclusion(found: Timeline) -> Conclusion:
+    overall = found.overall
+    if not overall.valid:
+        cause = f"none of the {overall.records:,} records is valid" if overall.records else "there is no record"
+        return Conclusion([f"Nothing is known, since {cause}."], "bad")
+    columns = [_about_incidents(found)]
+    if overall.drifting:
+        columns.append(
+            f"A drift alarm was raised during {share(overall.drifting / overall.valid)} of the traffic. "
+            "There, the estimate may be far off."
+        )
+    figures = (
+        f"Of {overall.valid:,} {'valid ' * bool(overall.invalid)}records, {share(overall.review_rate)} would have gone "
+        f"to review. The {found.judges}'s estimated error is {share(overall.estimated_error)}. {_about_truth(overall)}"
+    )
+    is_too_low = _is_estimate_too_low(overall)
+    doubts = (not is_watched(found), overall.error is None, overall.drifting, found.warnings)
+    tone = "bad" if found.incidents or is_too_low else "unclear" if any(doubts) else "clear"
+    return Conclusion([" ".join(columns), figures + " The estimate is too low." * is_too_low], tone)
+
+
+def _about_incidents(found: Timeline) -> str:
+    overall = found.overall
+    if found.incidents is None:
+        return "Whether a column broke is not known: this snapshot has no column watch. Fit it again to get one."
+    if found.incidents:
+        count = len(found.incidents)
+        opening = "One incident was found:" if count == 1 else f"{count:,} incidents were found. The costliest:"
+        return f"{opening} {_story(_costliest(found.incidents)[0])}"
+    if not is_watched(found):
+        return f"Whether a column broke is not known: {overall.valid:,} records are too few to tell."
+    if overall.invalid:
+        return f"No broken column was found in the valid records, but {overall.invalid:,} others are invalid."
+    return "No broken column was found."
+
+
+def is_watched(found: Timeline) -> bool:
+    """Whether the number of incidents says anything."""
+    return bool(found.incidents) or (found.incidents is not None and found.overall.valid >= _FEWEST_WATCHED)
+
+
+def _story(incident: Incident) -> str:
+    until = "until the end" if incident.end is None else f"to {_when(incident.end, 'row ')}"
+    story = (
+        f"{incident.description} in {share(incident.share)} of records from {_when(incident.start, 'row ')} {until}"
+        f"{'' if isinstance(incident.start, int) else ' (UTC)'}."
+    )
+    if incident.extra_error is None or incident.extra_errors is None:
+        return f"{story} It was found too late to tell what it added."
+    cost = "" if incident.extra_cost is None else f", at a cost of {_amount(incident.extra_cost)}"
+    points = 100 * incident.extra_error
+    return f"{story} It added about {points:z.1f} points of error, or {incident.extra_errors:z,.0f} errors{cost}."
+
+
+def _about_truth(overall: Figures) -> str:
+    if overall.error is not None:
+        caught = f", and review would have caught {share(overall.errors_caught)} of the errors" * bool(overall.errors)
+        return f"The true error is {share(overall.error)}{caught}."
+    if not overall.labeled:
+        return "The true error is not known, since no record has a usable label."
+    if overall.labeled_error is None:
+        return f"The true error is not known: it takes {FEWEST_LABELS} labels, and there are {overall.labeled}."
+    return (
+        f"The true error is not known, since only {overall.labeled:,} records have a usable label. "
+        f"Of those, {share(overall.labeled_error)} are wrong, which need not hold for the rest."
+    )
+
+
+def _is_estimate_too_low(figures: Figures) -> bool:
+    if figures.error_interval is None or figures.estimated_error is None:
+        return False
+    return figures.estimated_error < figures.error_interval[0] - _TOLERATED_GAP
+
+
+def incident_table(incidents: Sequence[Incident], most: int) -> Grid:
+    shown = sorted(_costliest(incidents)[:most], key=lambda incident: incident.start)
+    has_costs = any(incident.extra_cost is not None for incident in shown)
+    cut = f" These are the {most} costliest of {len(incidents):,}; --json lists all." * (len(incidents) > most)
+    return Grid(
+        "Incidents",
+        ["column", "kind", "start", "end", "share", "extra errors", *["cost"] * has_costs],
+        [
+            [
+                ", ".join(own.columns),
+                own.kind.replace("_", " "),
+                _when(own.start),
+                "not ended" if own.end is None else _when(own.end),
+                share(own.share),
+                NOT_KNOWN if own.extra_errors is None else f"{own.extra_errors:z,.0f}",
+                *[_amount(own.extra_cost)] * has_costs,
+            ]
+            for own in shown
+        ],
+        f"The share is of the records from start to end. What it added is estimated without labels.{cut}",
+        [_story(own) for own in shown if len(incidents) > 1],
+    )
+
+
+def group_table(by: Breakdown, most: int | None = None) -> Grid:
+    rows: list[tuple[str, Figures]] = [(own.value or "(missing)", own) for own in by.groups[:most]]
+    is_cut = len(rows) < len(by.groups)
+    if by.others and not is_cut:
+        rows.append(("(all other values)", by.others))
+    note = f"These are the {most} most frequent values; --html and --json have more." * is_cut
+    return _figures_table(f"By {quoted(by.column)}", "value", rows, note)
+
+
+def period_table(found: Timeline) -> Grid:
+    def start(at: Moment) -> str:
+        if isinstance(at, int) or 60 <= found.period_width < 86_400:
+            return _when(at)
+        return f"{at:%Y-%m-%d %H:%M:%S}" if found.period_width < 60 else f"{at:%Y-%m-%d}"
+
+    rows = [(start(own.start), own) for own in found.periods]
+    return _figures_table(
+        f"Each period of {period_name(found)}", "from row" if found.axis == "row" else "from (UTC)", rows
+    )
+
+
+def period_name(found: Timeline) -> str:
+    width = found.period_width
+    unit, size = ("row", 1) if found.axis == "row" else next(unit for unit in _UNITS if width % unit[1] == 0)
+    return f"{width // size:,} {unit}{'s' * (width > size)}"
+
+
+def _figures_table(title: str, key: str, rows: Sequence[tuple[str, Figures]], note: str = "") -> Grid:
+    """Columns that would say the same in every row are left out, so that it fits a phone."""
+    figures = [own for _, own in rows]
+    columns = {key: [name for name, _ in rows], "records": [f"{own.records:,}" for own in figures]}
+    if any(own.invalid for own in figures):
+        columns["invalid"] = [f"{own.invalid:,}" for own in figures]
+    columns["reviewed"] = [share(own.review_rate) for own in figures]
+    columns["estimated error"] = [share(own.estimated_error) for own in figures]
+    if 0 < sum(own.labeled for own in figures) < sum(own.valid for own in figures):
+        columns["labeled"] = [f"{own.labeled:,}" for own in figures]
+    columns["true error"] = [share(own.error) for own in figures]
+    if any(own.accepted_error is not None for own in figures):
+        columns["error among accepted"] = [share(own.accepted_error) for own in figures]
+    return Grid(title, list(columns), list(zip(*columns.values(), strict=True)), note)
+
+
+def _costliest(incidents: Sequence[Incident]) -> list[Incident]:
+    return sorted(incidents, key=lambda own: (-(own.extra_cost or 0), -(own.extra_errors or 0)))
+
+
+def _when(at: Moment, before_row: str = "") -> str:
+    return f"{before_row}{at:,}" if isinstance(at, int) else f"{at:%Y-%m-%d %H:%M}"
+
+
+def _amount(cost: float | None) -> str:
+    if cost is None:
+        return NOT_KNOWN
+    return f"{cost:,.0f}" if 100 <= abs(cost) < 1e15 else f"{cost:.3g}"
