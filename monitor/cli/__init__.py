@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from monitor.cli.commands.backtest import backtest
 from monitor.cli.commands.demo import demo
 from monitor.cli.commands.erase import erase
 from monitor.cli.commands.evaluate import evaluate
@@ -20,7 +21,7 @@ from monitor.transport.base import TransportError
 from reference.core import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, fit, score, evaluate, measure, study, run, replay, erase):
+for command in (demo, fit, score, evaluate, backtest, measure, study, run, replay, erase):
     app.command()(command)
 app.add_typer(snapshots, name="snapshots")
 

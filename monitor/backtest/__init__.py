@@ -1,0 +1,1 @@
+"""Logged traffic through the worker's own pipeline, with no Kafka."""

@@ -1,0 +1,78 @@
+"""When each row of a file of traffic was seen."""
+
+import math
+import re
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+
+from reference.core import Bools, Cells, Floats, InputError, as_name, as_numbers, quoted
+from reference.offline import Part, is_missing_number
+
+_EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1900, 2200))
+_LEAST_MILLISECONDS = 1e11  # in 1973; as seconds it would be in the year 5138
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
+_ADVICE = "--time takes ISO 8601, such as 2030-01-31T14:00Z, or seconds or milliseconds since 1970."
+
+
+class Times:
+    """Reads the column part by part, and counts the rows that are out of order."""
+
+    def __init__(self, column: str) -> None:
+        self.column = column
+        self._holds_compact_dates: bool | None = None  # such as 20300131, which is also a number
+        self._last = math.nan
+        self._steps_back, self._first_step_back = 0, 0
+
+    def read(self, part: Part, cells: Cells, valid: Bools) -> Floats:
+        """In seconds since the epoch. An invalid row with no time takes that of the row before it."""
+        times = self._seconds(replace(part, columns={self.column: cells}).plain_numbers(self.column))
+        known = (times >= _EARLIEST) & (times < _LATEST)
+        can_borrow = known.any() or not math.isnan(self._last)
+        for row in np.flatnonzero(~known).tolist():
+            is_missing = is_missing_number(cells[row])
+            if valid[row] or not (is_missing and can_borrow):
+                cause = "the time is missing" if is_missing else f"{quoted(cells[row])} is not a usable time"
+                raise InputError(f"{part.place(row, self.column)}: {cause}. {_ADVICE}")
+            before = times[row - 1] if row else self._last
+            times[row] = times[known.argmax()] if math.isnan(before) else before
+        back = np.flatnonzero(np.diff(times, prepend=self._last) < 0)
+        if len(back) and not self._steps_back:
+            self._first_step_back = part.start + int(back[0]) + 1
+        self._steps_back, self._last = self._steps_back + len(back), times[-1]
+        return times
+
+    def warnings(self) -> list[str]:
+        if not self._steps_back:
+            return []
+        return [
+            f"The file is not in order of {quoted(self.column)}: time goes back at {self._steps_back:,} of its rows, "
+            f"first at row {self._first_step_back:,}. Records are judged in the file's order, so an incident may be "
+            "missed or dated wrongly. Sort the file, oldest first."
+        ]
+
+    def _seconds(self, cells: Cells) -> Floats:
+        """NaN where a cell holds no time."""
+        if self._holds_compact_dates is None and (first := next(filter(None, map(as_name, cells)), None)):
+            self._holds_compact_dates = bool(_COMPACT_DATE.fullmatch(first))
+        if self._holds_compact_dates:
+            return np.array([_iso(as_name(cell) or "") for cell in cells.tolist()])
+        numbers, is_text = as_numbers(cells)
+        times = np.where(numbers >= _LEAST_MILLISECONDS, numbers / 1000, numbers)
+        times[(numbers < 0) | np.array([type(cell) is bool for cell in cells.tolist()])] = np.nan
+        times[is_text] = [_iso(str(cell)) for cell in cells[is_text].tolist()]
+        return times
+
+
+def _iso(text: str) -> float:
+    """Without an offset it is taken as UTC, so that a result does not depend on the machine.
+
+    >>> _iso("1970-01-02"), _iso("1970-01-01T02:00+01:00"), _iso("1970-01-01 00:01:00 UTC"), _iso("31/01/2030")
+    (86400.0, 3600.0, 60.0, nan)
+    """
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text.strip().removesuffix(" UTC"))
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return math.nan

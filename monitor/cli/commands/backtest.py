@@ -1,0 +1,115 @@
+import logging
+import os
+import sys
+import textwrap
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Annotated
+
+import msgspec
+import numpy as np
+import typer
+
+from monitor.cli import flags
+from monitor.cli.reporting import print_grids
+from monitor.messages.verdict import Verdict
+from monitor.terminal import printable, progress, warn
+from reference.core import InputError, quoted
+from reference.offline import Timeline, group_table, incident_table, timeline_conclusion
+from reference.serving import ARRAYS, MANIFEST, load
+
+_LISTED = 10  # incidents, and values of --by
+
+
+def backtest(
+    traffic: Annotated[Path, typer.Argument(metavar="TRAFFIC", help="Logged traffic, oldest first, of any length.")],
+    snapshot: Annotated[Path, typer.Option(metavar="DIR", help="The folder that `fit` wrote.")],
+    verdicts: Annotated[Path | None, typer.Option(metavar="FILE", help="Write each verdict, as JSON Lines.")] = None,
+    html: flags.Html = None,
+    json: flags.Json = False,
+    time: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Each row's time: ISO 8601, or epoch seconds or milliseconds.")
+    ] = None,
+    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Give the figures for each of its values.")] = None,
+    encoding: flags.Encoding = None,
+    decimal: flags.Decimal = None,
+) -> None:
+    """Run logged traffic through the monitor, and show its reviews, errors and broken columns over time."""
+    from monitor.backtest.run import Backtest
+    from monitor.backtest.traffic import TrafficFile
+
+    if decimal not in (None, ".", ","):
+        raise InputError(f'--decimal is "." or ","; got {quoted(decimal)}.')
+    if html:  # before the work, so that a missing matplotlib does not waste it
+        from reference.pages import timeline_page
+    inputs = [traffic, snapshot / MANIFEST, snapshot / ARRAYS]
+    if html and verdicts and html.resolve() == verdicts.resolve():
+        raise InputError(f"--html and --verdicts both name {html}.")
+    with ExitStack() as outputs:
+        page = outputs.enter_context(_output("--html", html, inputs)) if html else None
+        lines = outputs.enter_context(_output("--verdicts", verdicts, inputs)) if verdicts else None
+        loaded = load(snapshot)
+        with progress() as report, _without_the_workers_log():
+            report("Checking the file", 0)
+            file = TrafficFile(traffic, loaded.manifest, encoding, decimal)
+            run, done, shown = Backtest(file, loaded, time, by), 0, 0
+            for judged in run.batches():
+                if lines:
+                    messages = judged.messages(Verdict, np.arange(len(judged.ids)))
+                    lines.write(msgspec.json.Encoder().encode_lines(messages))
+                done += len(judged.ids)
+                if sys.stderr.isatty() or 10 * done // file.rows > shown:  # a log gets a line for each tenth
+                    report(f"{done:,} of {file.rows:,} records", done / file.rows)
+                    shown = 10 * done // file.rows
+        found = run.timeline()
+        if page:
+            page.write(timeline_page(f"Backtest of {traffic.name}", found).encode(errors="replace"))
+    warn(found.warnings)
+    if json:
+        print(found.model_dump_json())
+    else:
+        _print_summary(found)
+
+
+def _print_summary(found: Timeline) -> None:
+    for paragraph in timeline_conclusion(found).paragraphs:
+        print(textwrap.fill(printable(paragraph), 100), end="\n\n")
+    print_grids([incident_table(found.incidents or [], _LISTED)._replace(remarks=())])
+    if found.by:
+        print_grids([group_table(found.by, _LISTED)])
+
+
+@contextmanager
+def _output(flag: str, path: Path, inputs: Sequence[Path]) -> Iterator[IO[bytes]]:
+    """Opened before the work and put in place after it, so that a run which stops leaves an earlier file as it was."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"{flag} {path} must name a file in a folder that exists.")
+    if path.exists() and any(own.exists() and path.samefile(own) for own in inputs):
+        raise InputError(f"{flag} {path} would overwrite a file that is being read.")
+    is_pipe = path.exists() and not path.is_file()
+    partial = path if is_pipe else path.resolve().with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        file = partial.open("wb")
+    except OSError as error:
+        raise InputError(f"{flag} {path} cannot be written: {error.strerror}.") from error
+    try:
+        with file:
+            yield file
+        if not is_pipe:
+            partial.replace(path.resolve())
+    finally:
+        if not is_pipe:
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _without_the_workers_log() -> Iterator[None]:
+    """It announces faults and drift as they come, without their dates. The summary has them."""
+    log = logging.getLogger("monitor.worker")
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
