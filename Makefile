@@ -33,6 +33,9 @@ quality: .venv/installed-dev  ## needs HARDNESS_TEST_DATA
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.quality
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.costs
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.streams
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.audit
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.broken_columns
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.column_watch
 
 pin: .venv/installed-dev  ## rewrite constraints.txt
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \

@@ -42,6 +42,7 @@ class Case:
     training: Part
     reference: Part
     traffic: Part
+    model: Pipeline
 
 
 def arguments(description: str, shuffles: Iterable[int]) -> argparse.ArgumentParser:
@@ -110,7 +111,7 @@ def _served(model: Pipeline, parts: list[pd.DataFrame], served_from_cut: str | N
         labels = rows["label"].to_numpy(str)
         return Part(features, model[0].transform(features), labels, np.array(classes)[served], probabilities)
 
-    return Case(classes, *map(serve, parts))
+    return Case(classes, *map(serve, parts), model)
 
 
 def monitor(case: Case, **policy) -> tuple[reference.Snapshot, reference.Verdicts]:

@@ -4,6 +4,9 @@ from reference.data.batch import Batch, Served, make_batch
 from reference.measures.encoding.encoder import Value
 from reference.measures.evidence import MEASURES
 from reference.scoring.baseline import watched
+from reference.scoring.columns.faults import Fault
+from reference.scoring.columns.suspicion import Stream
+from reference.scoring.columns.watch import ColumnWatch
 from reference.scoring.decision import HIGH_STAKES, REASONS
 from reference.scoring.drift import DriftWatch, latest_change
 from reference.scoring.pacing import Pacer
@@ -21,12 +24,15 @@ __all__ = [
     "MEASURES",
     "REASONS",
     "Batch",
+    "ColumnWatch",
     "DriftWatch",
+    "Fault",
     "Manifest",
     "Pacer",
     "Scores",
     "Served",
     "Snapshot",
+    "Stream",
     "Value",
     "Verdicts",
     "from_files",

@@ -6,11 +6,15 @@ import re
 import shutil
 import subprocess
 import time
+from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.monitors import COMMAND
 from tests.polling import until
+
+ROOT = Path(__file__).parents[1]
 
 
 def unavailable(reason):
@@ -42,6 +46,24 @@ def started(command, log, **environment):
     finally:
         process.kill()
         process.wait()
+
+
+@contextlib.contextmanager
+def running_prometheus(folder, target):
+    """With the shipped files, but a second for a scrape and for two minutes. Yields a function that asks its API."""
+    prometheus, config = program("prometheus"), shutil.copytree(ROOT / "deploy/prometheus", folder / "config")
+    for path in config.iterdir():
+        path.write_text(
+            path.read_text().replace("monitor:9464", target).replace(" 15s", " 1s").replace(" 2m\n", " 1s\n")
+        )
+    flags = [f"--config.file={config}/prometheus.yml", f"--storage.tsdb.path={folder}/data"]
+    with (
+        started([prometheus, *flags, "--web.listen-address=127.0.0.1:0"], folder / "prometheus.log") as said,
+        httpx.Client(trust_env=False, timeout=30) as client,
+    ):
+        address = said(r'Listening on" .*address=([\d.:]+)')[1]
+        said("ready to receive")
+        yield lambda path, **query: client.get(f"http://{address}/api/v1/{path}", params=query).json()["data"]
 
 
 @contextlib.contextmanager

@@ -11,19 +11,21 @@ NUMBERS = [f"x{at}" for at in range(6)]
 JOBS = ["nurse", "driver", "clerk"]
 
 
-def traffic(count, seed, prefix="r", shift=0.0, version=None, stuck=False):
+def traffic(count, seed, prefix="r", shift=0.0, version=None, stuck=False, zeroed=0.0):
     """Records as the model's server sends them, and their true labels by id. `shift` moves two of the numbers.
 
     With `stuck`, the column that matters most reaches the model as a constant, and the model sees hardly any "yes".
+    `zeroed` is the share of records in which it reaches the model as 0.
     """
     rng = np.random.default_rng(seed)
     numbers, jobs = rng.normal(size=(count, len(NUMBERS))), rng.choice(JOBS, count)
     numbers[:, 4:] += shift
     seen = 3 * numbers[:, 0] - 2 * numbers[:, 1]
     truth = seen + 2 * numbers[:, 2] + rng.logistic(size=count) / 2 > 0
+    numbers[rng.random(count) < zeroed, 0] = 0
     if stuck:
         numbers[:, 0] = -3
-        seen = 3 * numbers[:, 0] - 2 * numbers[:, 1]
+    seen = 3 * numbers[:, 0] - 2 * numbers[:, 1]
     shares = (1 / (1 + np.exp(-0.8 * seen))).round(5)
     records = [
         {

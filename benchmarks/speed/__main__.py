@@ -45,7 +45,9 @@ def growth(folder: Path) -> None:
 def worker(folder: Path, broker: Broker) -> None:
     with streaming.rig(broker, fitted(USUAL, folder)) as rig:
         rates = streaming.throughput(rig)
-    ratios = {f"worker ÷ {name}": rates["worker"] / rates[name] for name in ("bare consumer", "per-record consumer")}
+    rates["column watch"] = scoring.watch_rate(fitted(USUAL, folder))
+    others = ("bare consumer", "per-record consumer", "column watch")
+    ratios = {f"worker ÷ {name}": rates["worker"] / rates[name] for name in others}
     show("Records a second on Apache Kafka", {str(USUAL): rates | ratios})
     with streaming.rig(broker, fitted(USUAL, folder)) as rig:
         show("Milliseconds, at a tenth of that load", {str(USUAL): streaming.latency(rig, rates["worker"] / 10)})

@@ -10,6 +10,7 @@ from sklearn.neighbors import KDTree, NearestNeighbors
 from benchmarks.speed.world import Fitted
 from reference.data.roles import batch_of
 from reference.measures.neighbours import K
+from reference.scoring.columns.suspicion import Stream, suspect
 from reference.scoring.scorer import CHUNK
 from reference.tables.table import as_table
 
@@ -40,6 +41,19 @@ def rates(fit: Fitted, *, peers: bool = True) -> dict[str, float]:
             best[name] = max(best[name], records / (time.perf_counter() - started))
     floor = max(best.pop(name) for name in list(best) if name.startswith("product"))
     return {"product": floor} | best
+
+
+def watch_rate(fit: Fitted) -> float:
+    """Records a second that the column watch alone gets through, while nothing is broken."""
+    snapshot, schema = fit.snapshot, fit.snapshot.manifest.inputs
+    batches = [batch_of(as_table(fit.world.draw(CHUNK, seed)), schema) for seed in range(1, 11)]
+    stream, best = Stream(None, snapshot.column_watch(), np.zeros(CHUNK)), 0.0
+    for _ in range(ROUNDS):
+        started = time.perf_counter()
+        found = [suspect(batch, schema, snapshot.columns, stream) for batch in batches]
+        best = max(best, len(batches) * CHUNK / (time.perf_counter() - started))
+        assert not any(found)
+    return best
 
 
 def _product(queries: np.ndarray, points: np.ndarray, records: int, rows: int | None) -> Callable[[], None]:

@@ -218,6 +218,27 @@ groups:
           summary: "The snapshot of {{ $labels.monitor }} doubts {{ $value | humanizePercentage }} of records, so its threshold has moved."
           runbook: docs/runbook.md#hardnessthresholdmoved
 
+      # The worker has already weighed the evidence. The wait only spares people a glitch that is over at once.
+      - alert: HardnessColumnFault
+        expr: round(avg by (monitor, feature, kind) (hardness_column_fault_ratio), 0.001)
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $own := printf "{monitor=%q, feature=%q}" $labels.monitor $labels.feature -}}
+            `{{ $labels.feature }}`
+            {{ if eq $labels.kind "zero" }}is 0
+            {{- else if eq $labels.kind "unit" }}is on another scale
+            {{- else if eq $labels.kind "offset" }}is far from its range
+            {{- else if eq $labels.kind "unknown_value" }}has an unknown value
+            {{- else }}is {{ $labels.kind }}{{ end }}
+            in {{ $value | humanizePercentage }} of the records of {{ $labels.monitor }}
+            {{- range printf "min(hardness_column_fault_start_timestamp_seconds%s)" $own | query }}
+            since {{ (toTime .Value).Format "15:04 MST" }}{{ end }}
+            {{- range printf "100 * avg(hardness_column_fault_extra_error_ratio%s)" $own | query }},
+            adding about {{ printf "%.1f" .Value }} points of error{{ end }}.
+          runbook: docs/runbook.md#hardnesscolumnfault
+
       # An average, so that a brief change pages nobody and a brief lull ends nothing.
       - alert: HardnessDrift
         expr: |

@@ -1,9 +1,11 @@
 """What the demo prints."""
 
 import json
+import time
 from typing import Any
 
-from monitor.demo.scenario import REFERENCE_ROWS, TRAINING_ROWS, Scenario
+from monitor.demo.scenario import BROKEN_COLUMN, BROKEN_SHARE, REFERENCE_ROWS, TRAINING_ROWS, Scenario
+from monitor.metrics import Registry
 from monitor.terminal import print_table
 
 
@@ -33,3 +35,32 @@ def print_report(scenario: Scenario, verdicts: dict[str, Any], reviews: dict[str
     for review in sorted(reviews.values(), key=lambda review: -review["risk"])[:3]:
         shown = {name: review[name] for name in ("id", "decision", "reasons", "risk", "prediction", "signals")}
         print(json.dumps(shown | {"neighbours": review["neighbours"][:3]}))
+
+
+def print_incident(
+    scenario: Scenario, broken: list[tuple[dict[str, Any], str]], verdicts: dict[str, Any], registry: Registry
+) -> None:
+    """What the metrics say, which is what the alert would. The monitor has seen no label of these records."""
+    samples = [sample for family in registry.prometheus.collect() for sample in family.samples]
+    shares, starts, extras = (
+        [sample for sample in samples if sample.name == f"hardness_column_fault_{name}"]
+        for name in ("ratio", "start_timestamp_seconds", "extra_error_ratio")
+    )
+    before, after = (
+        {at for at, (record, label) in enumerate(patches) if record["prediction"] != label}
+        for patches in (scenario.traffic, broken)
+    )
+    caught = sum(verdicts[broken[at][0]["id"]]["decision"] == "review" for at in after - before)
+    found = [f"{one.labels['feature']}: {one.labels['kind']} in {one.value:.0%} of records" for one in shares]
+    print()
+    print_table(
+        f"Then the patches come again, and {BROKEN_COLUMN} is 0 in {BROKEN_SHARE:.0%} of them",
+        None,
+        [
+            ("The monitor names", ", ".join(found) or "nothing"),
+            *(("Since", time.strftime("%H:%M:%S", time.localtime(one.value))) for one in starts),
+            *(("Error that it adds, estimated without labels", f"{100 * one.value:.1f} points") for one in extras),
+            ("The same, in truth", f"{100 * (len(after) - len(before)) / len(broken):.1f} points"),
+            ("New errors that went to review", f"{caught} of {len(after - before)}"),
+        ],
+    )

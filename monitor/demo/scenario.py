@@ -19,6 +19,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 TRAINING_ROWS, REFERENCE_ROWS = 300, 1_000
+BROKEN_COLUMN, BROKEN_SHARE = "region-centroid-row", 0.3
 _BLEND_PARTNERS = 15
 
 
@@ -38,6 +39,18 @@ class Scenario:
         records = _served(model, [features for features, _ in patches[TRAINING_ROWS:]])
         served = [({"id": f"patch-{at}"} | record, y[TRAINING_ROWS + at]) for at, record in enumerate(records)]
         return cls(model, served[:REFERENCE_ROWS], served[REFERENCE_ROWS:])
+
+    def broken(self) -> list[tuple[dict[str, Any], str]]:
+        """The traffic once more, as the model answers it when a column reaches it as 0 in some of the records."""
+        hits = np.random.default_rng(0).random(len(self.traffic)) < BROKEN_SHARE
+        patches = [
+            record["features"] | ({BROKEN_COLUMN: 0} if hit else {})
+            for (record, _), hit in zip(self.traffic, hits, strict=True)
+        ]
+        return [
+            ({"id": f"again-{first['id']}"} | record, label)
+            for record, (first, label) in zip(_served(self.model, patches), self.traffic, strict=True)
+        ]
 
     def blends(self) -> Iterator[dict[str, Any]]:
         """Endless made-up records, each a patch of the traffic moved towards or away from a similar one of its class.

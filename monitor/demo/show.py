@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from pydantic import ValidationError
 
-from monitor.demo.report import print_report
+from monitor.demo.report import print_incident, print_report
 from monitor.demo.scenario import Scenario
 from monitor.demo.traffic import send_blends, send_patches
 from monitor.service import Service
@@ -43,19 +43,29 @@ def show(bootstrap_servers: str | None, keep_running: bool, stop: threading.Even
                     return service.health.stopping.wait(seconds) or stop.is_set()
 
                 sink = transport.sink()
-                send_patches(scenario, sink, settings.topics.input)
                 seen: dict[str, dict[str, Any]] = {f"{settings.name}.verdicts": {}, settings.topics.review: {}}
                 verdicts, reviews = seen.values()
                 with closing(transport.reader(list(seen), {})) as reader:
-                    while len(verdicts) < len(scenario.traffic) or _awaited(verdicts) - reviews.keys():
-                        if stopped():
-                            return
-                        for message in reader.poll(0.2):
-                            body = msgspec.json.decode(message.value or b"")
-                            seen[message.topic][body["id"]] = body
-                print_report(scenario, verdicts, reviews)
-                if not keep_running:
-                    return
+
+                    def judged(patches: list[tuple[dict[str, Any], str]]) -> bool:
+                        """Sends them, and waits for their messages. False if the demo is stopped first."""
+                        send_patches(patches, sink, settings.topics.input)
+                        count = len(verdicts) + len(patches)
+                        while len(verdicts) < count or _awaited(verdicts) - reviews.keys():
+                            if stopped():
+                                return False
+                            for message in reader.poll(0.2):
+                                body = msgspec.json.decode(message.value or b"")
+                                seen[message.topic][body["id"]] = body
+                        return True
+
+                    if not judged(scenario.traffic):
+                        return
+                    print_report(scenario, verdicts, reviews)
+                    if not keep_running:  # whoever stays to review gets a healthy monitor
+                        if judged(broken := scenario.broken()):
+                            print_incident(scenario, broken, verdicts, service.pipeline.registry)
+                        return
                 _say(
                     f"\nReview page: http://{service.api_address}/\nMetrics:     http://{service.metrics_address}/metrics"
                 )

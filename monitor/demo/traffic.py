@@ -21,9 +21,9 @@ from reference.core import InputError
 RECORDS_PER_SECOND = 10
 
 
-def send_patches(scenario: Scenario, sink: Sink, topic: str) -> None:
+def send_patches(patches: Sequence[tuple[dict[str, Any], str]], sink: Sink, topic: str) -> None:
     origin = "A patch of an outdoor photograph (UCI Image Segmentation)"
-    _send(sink, topic, [with_hint(record, label, origin) for record, label in scenario.traffic])
+    _send(sink, topic, [with_hint(record, label, origin) for record, label in patches])
 
 
 def send_blends(scenario: Scenario, sink: Sink, topic: str, stopped: Callable[[float], bool]) -> None:
@@ -49,7 +49,7 @@ def _feed(config: Path) -> None:
         transport.ensure_topics([settings.topics.input], create=True)
         sink = transport.sink()
         if not settings.reference.path.exists():  # after a restart, the patches have been sent before
-            send_patches(scenario, sink, settings.topics.input)
+            send_patches(scenario.traffic, sink, settings.topics.input)
             scenario.write_reference(settings.reference.path)  # last, so the file shows that the topic is there
         send_blends(scenario, sink, settings.topics.input, stop.wait)
 

@@ -6,7 +6,7 @@ from itertools import compress
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 from msgspec.structs import fields
 
 from reference.core import Cells, Ints
@@ -39,6 +39,9 @@ class Verdict(Struct, kw_only=True, gc=False):
     model_version: Annotated[str | None, Meta(description="The record's.")] = None
     scored_at: Annotated[str, Meta(description="In UTC.", extra_json_schema={"format": "date-time"})]
     measures: Annotated[dict[str, float] | None, Meta(description="The hardness measures, by name.")]
+    suspect_features: Annotated[list[str], Meta(description="Those whose values may be broken.")] = field(
+        default_factory=list
+    )
     expected_cost: Annotated[
         float | UnsetType | None,
         Meta(description="With costs: what accepting it costs on average. Null if an amount is missing or negative."),
@@ -46,7 +49,7 @@ class Verdict(Struct, kw_only=True, gc=False):
     error: Annotated[str | UnsetType, Meta(description="Why the record is invalid.")] = UNSET
 
 
-OPTIONAL = [field.name for field in fields(Verdict) if field.default is UNSET]  # left out where they have no value
+OPTIONAL = [own.name for own in fields(Verdict) if own.default is UNSET]  # left out where they have no value
 _V = TypeVar("_V", bound=Verdict)
 
 

@@ -40,11 +40,13 @@ def select(
 ) -> Selection:
     """`classes` are known, besides those that the file or the model names."""
     found = read_stored(database, most, ROWS_PER_CLASS, VOTING_AUDITS)
-    usable = rows_of(found.labeled, schema, group)
+    # A broken value would teach the snapshot that it is sound. No certificate covers such a record either.
+    sound, unanswered = ([row for row in rows if not row.is_suspect()] for rows in (found.labeled, found.skipped))
+    usable = rows_of(sound, schema, group)
     named = {*classes, *file.labels, *file.records.predictions, *found.asked.predictions} - {None}
     strange = unconfirmed(found.classes, named)
     is_strange = np.array([label in strange for label in usable.labels], dtype=bool)
-    stored, skipped = _by_chance(usable[~is_strange], usable[is_strange] + rows_of(found.skipped, schema, group), found)
+    stored, skipped = _by_chance(usable[~is_strange], usable[is_strange] + rows_of(unanswered, schema, group), found)
     version, alike, warnings = choose_version(
         file, stored, rows_of(found.newest, schema), _first_version(database), schema
     )
@@ -60,10 +62,10 @@ def select(
     rows = within(file + stored[~among(stored, held)], most)
 
     unknown = sum(found.classes[label] for label in strange)
-    unusable = len(found.labeled) - len(usable)
+    suspect, unusable = len(found.labeled) - len(sound), len(sound) - len(usable)
     used = len(held) + corrected + int(among(rows, set(stored.ids)).sum())
-    unused = {"unknown_class": unknown, "unusable": unusable}
-    unused["max_rows"] = max(0, found.classes.total() - used - unknown - unusable)
+    unused = {"unknown_class": unknown, "unusable": unusable, "suspect": suspect}
+    unused["max_rows"] = max(0, found.classes.total() - used - sum(unused.values()))
     return Selection(
         rows,
         [(record, str(row.label)) for row in found.labeled if row.id in held and (record := row.record())],
@@ -149,6 +151,7 @@ def _unused_warnings(unused: dict[str, int], strange: set[str]) -> list[str]:
     said = {
         "unknown_class": f"they name a class that is not known: {names}. Correct them, or list it in reference.classes",
         "unusable": "their features are withheld or do not fit",
+        "suspect": "a value of their records may be broken",
         "max_rows": "they are the oldest, and reference.max_rows is reached",
     }
     return [f"{count:,} labels are left out: {said[reason]}." for reason, count in unused.items() if count]

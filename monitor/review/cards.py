@@ -34,6 +34,7 @@ def card(
             {
                 "name": name,
                 "text": shown(features.get(name)),
+                "suspect": name in review.suspect_features,
                 "neighbours": [_beside(features.get(name), values.get(name)) for _, values in neighbours],
             }
             for name in allowed

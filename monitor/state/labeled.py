@@ -24,6 +24,12 @@ class StoredRow(NamedTuple):
     label_body: bytes | None
     review_body: bytes | None
 
+    def is_suspect(self) -> bool:
+        """It was judged with a broken value, and no label has brought the right one."""
+        if self.label_body or self.review_body is None or b'"suspect_features":[]' in self.review_body:
+            return False
+        return bool(Review.read(self.review_body).suspect_features)
+
     def record(self) -> Record | None:
         """None if it cannot be fitted. A label may bring features, but the outputs that were served stay."""
         label = Label.read(self.label_body) if self.label_body else None

@@ -51,6 +51,7 @@ class Follower:
         # The first batch would otherwise pay for compiling the loops and laying out the index.
         blank = batch_of_records([Record("", {}), Record("", {})], snapshot.manifest.inputs)
         snapshot.judge(blank, blank.valid)
+        snapshot.column_watch()
         self._metrics.show(snapshot)
         self.current = snapshot
         manifest = snapshot.manifest

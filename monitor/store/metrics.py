@@ -23,6 +23,9 @@ class SnapshotMetrics:
         self._measures = readings(
             "reference_measure_ratio", "The reference's share in each bucket of a measure.", ["measure", "bucket"]
         )
+        self._mix = readings(
+            "reference_prediction_ratio", "The share of each served class on normal traffic.", ["class"]
+        )
         self._risk = readings("reference_risk_ratio", "The reference's share in each bucket of risk.", ["bucket"])
 
     def show(self, snapshot: Snapshot) -> None:
@@ -41,6 +44,8 @@ class SnapshotMetrics:
         )
         moving.set_function(lambda: {(): own if (moved := self.moved_threshold(snapshot)) is None else moved})
         self._planned.set({(): manifest.expected.review_rate})
+        mix = snapshot.columns.predictions if snapshot.columns else {}
+        self._mix.set({(name,): share for name, share in mix.items() if name in manifest.classes})
         shares: dict[tuple[str, ...], float] = {}
         for signal, quantiles in snapshot.baseline.quantiles.items():
             counts = bucket_counts(signal, observable(signal, quantiles)) / len(quantiles)

@@ -72,7 +72,7 @@ class Budget:
 
 
 def _urgencies(verdicts: Verdicts) -> Floats:
-    """As `Review.urgency`, for a whole batch."""
+    """Being far from the reference is no reason to go first: a harmless change of unit makes every record far."""
     if verdicts.expected_cost is None:
-        return verdicts.risk + verdicts.reasons["out_of_distribution"]
+        return verdicts.risk
     return np.nan_to_num(verdicts.expected_cost, nan=np.inf)

@@ -1,8 +1,10 @@
 """The decision on each record, shared by the Kafka loop and the HTTP route."""
 
 import threading
+import time
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,8 +16,8 @@ from monitor.worker.judged import Judged
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.tallies import Tallies
 from monitor.worker.watch import StreamWatch
-from reference.core import Bools, as_name
-from reference.serving import Snapshot
+from reference.core import Bools, Floats, as_name
+from reference.serving import Batch, Snapshot
 
 
 def audited(ids: Sequence[str], rate: float) -> Bools:
@@ -36,19 +38,28 @@ class Judge:
         self._watch, self._metrics, self._tallies = watch, metrics, Tallies()
         self._lock = threading.Lock()
 
-    def decide(self, snapshot: Snapshot, records: Sequence[Record]) -> Judged:
+    def decide(self, snapshot: Snapshot, records: Sequence[Record], times: Floats | None = None) -> Judged:
+        """By default, a record's time is that of its message, or now."""
         ids, versions = [record.id for record in records], [record.model_version for record in records]
+        if times is None:
+            now = 1000 * time.time()
+            times = np.array([record.origin[0].timestamp if record.origin else now for record in records]) / 1000
         batch = batch_of_records(records, snapshot.manifest.inputs)
+        return replace(self.decide_batch(snapshot, batch, ids, versions, times), records=records)
+
+    def decide_batch(
+        self, snapshot: Snapshot, batch: Batch, ids: list[str], versions: list[str | None], times: Floats
+    ) -> Judged:
         spelled = {version: as_name(version) for version in set(versions)}
         current, valid = snapshot.is_current([spelled[version] for version in versions]), batch.valid
         with self._lock:
-            pacer = self._watch.pacer_for(snapshot)
-        verdicts, scores = snapshot.judge(batch, current, pacer)
+            stream = self._watch.stream(snapshot, times)
+        verdicts, scores = snapshot.judge(batch, current, stream)
         audit = audited(ids, self._audit_rate) & valid
         with self._lock:
             verdicts.decision[self._budget.refused(verdicts, audit)] = "unreviewed"
             tallies = self._tallies.close_at(audit, verdicts)
-        return Judged(snapshot, records, ids, versions, batch, valid, current, audit, verdicts, scores, tallies)
+        return Judged(snapshot, (), ids, versions, batch, valid, current, audit, verdicts, scores, tallies)
 
     def account(self, judged: Judged) -> None:
         """Call once the batch's messages are delivered, so that the counters hold only finished records."""

@@ -11,6 +11,7 @@ from monitor.messages.dead_letter import DeadReason
 from monitor.messages.verdict import DECISIONS
 from monitor.metrics import Registry
 from monitor.metrics.histograms import Histograms
+from monitor.worker.column_metrics import ColumnMetrics
 from monitor.worker.judged import Judged
 from reference.core import Schema
 from reference.serving import MEASURES, REASONS, DriftWatch
@@ -23,6 +24,7 @@ _MOST_COUNTED = 1e12  # of one record's expected cost
 class WorkerMetrics:
     def __init__(self, registry: Registry) -> None:
         counter, counters, readings = registry.counter, registry.counters, registry.readings
+        self.columns = ColumnMetrics(registry)
         self._records = counters("records", "Records, by decision. Unreadable ones are invalid.", "decision", DECISIONS)
         self._reviews = counters("reviews", "Reasons of the records sent to review.", "reason", list(REASONS))
         self._doubts = counter("snapshot_doubts", "Records that the snapshot's own threshold doubts, moved or not.")
@@ -70,6 +72,7 @@ class WorkerMetrics:
         manifest = judged.snapshot.manifest
         unmoved = judged.scores.doubts.accepted(manifest.threshold, manifest.distance_gate, manifest.cost_threshold)
         self._doubts.inc(int(np.count_nonzero(valid & ~unmoved)))
+        self.columns.observe(judged)
         self._audits.inc(int(np.count_nonzero(judged.audit)))
         self._mismatches.inc(int(np.count_nonzero(valid & ~judged.current)))
         for count_for, names, flags in (

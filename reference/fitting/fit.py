@@ -13,7 +13,7 @@ from reference.data.rows import NEVER_LABELED, Rows, labeled_rows, without_copie
 from reference.fitting.baseline import with_training
 from reference.fitting.calibration import Skipped, certificate_for, set_aside
 from reference.fitting.costs import check_costs
-from reference.fitting.normal import ScoredTraffic, Traffic
+from reference.fitting.normal import ScoredTraffic, Traffic, column_baseline
 from reference.fitting.out_of_fold import Progress, part_of, silent
 from reference.fitting.plan import gate_for, planned
 from reference.fitting.scorer import HeldOut, fit_scorer, has_outputs
@@ -129,7 +129,7 @@ def fit_rows(
         labeled_rows=len(rows),
         judged_rows=len(rows) if outputs == "none" else int(has_outputs(rows, outputs, options.model_version).sum()),
     )
-    return sealed(manifest, scorer, baseline)
+    return sealed(manifest, scorer, baseline, column_baseline(rows, scorer, roles.schema, normal))
 
 
 def _certificate_warnings(certificate: Certificate, rows: Rows, options: Options) -> list[str]:

@@ -6,11 +6,13 @@ import numpy as np
 
 from reference.core.arrays import Bools, Floats
 from reference.core.options import Policy
+from reference.core.schema import Schema
 from reference.data.rows import Rows
 from reference.fitting.calibration import period
 from reference.fitting.plan import Thresholds, planned
 from reference.fitting.scorer import FittedScorer
 from reference.scoring.baseline import Baseline, watched
+from reference.scoring.columns.baseline import ColumnBaseline
 from reference.scoring.decision import Doubts
 from reference.scoring.scorer import Scorer
 from reference.snapshot.manifest import Normal
@@ -58,6 +60,20 @@ class ScoredTraffic(NamedTuple):
         return Normal(source=self.traffic.source, rows=len(self.traffic.rows), **period(self.traffic.rows))
 
 
+def column_baseline(rows: Rows, scorer: Scorer, schema: Schema, newer: Traffic | None) -> ColumnBaseline | None:
+    """From all the random rows, since the more there are, the smaller a fault that shows."""
+    if not schema.features:
+        return None
+    encoder, random = scorer.encoder, rows[rows.sampled]
+    gapless = np.array(~rows.records.missing(schema).any(axis=0))
+    gapless[encoder.owners[encoder.flagged]] = False  # the encoder knows the training rows' gaps too
+    gapless[
+        [schema.names.index(name) for name, own in zip(schema.texts, encoder.categories, strict=True) if None in own]
+    ] = False
+    baseline = ColumnBaseline.fit(random.records, random.weights, schema, gapless)
+    return baseline.with_newer(newer.rows.records, schema) if newer else baseline
+
+
 def rebaselined(snapshot: Snapshot, rows: Rows) -> Snapshot:
     """The same fit, with these records as normal. It must not have been fitted on them."""
     manifest, gate = snapshot.manifest, snapshot.manifest.distance_gate
@@ -73,4 +89,5 @@ def rebaselined(snapshot: Snapshot, rows: Rows) -> Snapshot:
         "normal": scored.described(),
         "expected": manifest.expected.model_copy(update={"review_rate": scored.review_rate(limits)}),
     }
-    return sealed(manifest.model_copy(update=changes), snapshot.scorer, scored.baseline(snapshot.scorer))
+    columns = snapshot.columns and snapshot.columns.with_newer(rows.records, manifest.inputs)
+    return sealed(manifest.model_copy(update=changes), snapshot.scorer, scored.baseline(snapshot.scorer), columns)

@@ -46,11 +46,7 @@ class Scorer:
 
     def score(self, batch: Batch) -> Scores:
         points, unseen = self.encoder.encode(batch)
-        found, nearest = self.assessor.assess(batch, points)
-        nearest_training = None
-        if self.training:
-            own_points = points.only(self._training_columns)
-            found, nearest_training = self.training.inform(found, self.assessor.classes, batch, own_points)
+        found, nearest, nearest_training = self.assess(batch, points)
         doubts, effects = self.doubts(batch, found, points)
         predictions = batch.predictions
         if self.assessor.outputs == "none":
@@ -58,6 +54,16 @@ class Scorer:
             predictions = np.where(predictions.astype(bool), predictions, own)
         measures = found.measures | self.meta_estimates(points)
         return Scores(doubts, predictions, measures, effects, nearest, points.native, unseen, nearest_training)
+
+    def assess(self, batch: Batch, points: Points) -> tuple[Assessment, Nearest, Nearest | None]:
+        """With the nearest reference rows, and the nearest training rows."""
+        found, nearest = self.assessor.assess(batch, points)
+        if not self.training:
+            return found, nearest, None
+        found, among_training = self.training.inform(
+            found, self.assessor.classes, batch, points.only(self._training_columns)
+        )
+        return found, nearest, among_training
 
     def score_all(self, records: Batch) -> tuple[Doubts, Cells, dict[str, Floats]]:
         """The doubts, the judged predictions and the measures of any number of records."""
@@ -69,10 +75,15 @@ class Scorer:
             {name: np.concatenate([part[name] for part in measures]) for name in measures[0]},
         )
 
-    def doubts(self, records: Batch, found: Assessment, points: Points) -> tuple[Doubts, Floats]:
-        """With each signal's effect on the risk. A fit passes its out-of-fold assessment through here too."""
+    def doubts(
+        self, records: Batch, found: Assessment, points: Points, risk: Floats | None = None
+    ) -> tuple[Doubts, Floats]:
+        """With each signal's effect on the risk. A fit passes its out-of-fold assessment through here too.
+
+        `risk`, if given, stands in for the risk model's.
+        """
         effects, rule = self.risk_model.effects(found.signals), self.support_vectors
-        risk = np.where(found.predicted < 0, 1.0, self.risk_model.risk(effects))
+        risk = np.where(found.predicted < 0, 1.0, self.risk_model.risk(effects) if risk is None else risk)
         asked = Predictions(records, found.predicted, risk, found.signals)
         doubts = Doubts(
             risk,

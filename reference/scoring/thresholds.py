@@ -23,7 +23,7 @@ def distance_gate(distances: Floats, weights: Floats, review_rate: float) -> flo
 
 
 def widest_gate(gate: float, distance: Distance) -> float:
-    """How far a stream may widen the gate. Euclidean distance is in standard deviations, and the others have no unit."""
+    """How far a stream may widen the gate. Euclidean distance is in standard deviations; the others have no unit."""
     return gate + 3 if distance == "euclidean" else 3 * gate
 
 

@@ -20,6 +20,7 @@ class Verdicts:
     measures: dict[str, Floats]
     certified: Bools
     error: Cells
+    suspect_features: Cells  # for each record, a list of the features whose values may be broken
     expected_cost: Floats | None = None  # with costs; NaN where an amount is missing or negative
 
     def __len__(self) -> int:

@@ -23,6 +23,7 @@ from reference.measures.support_vectors import LinearSvm
 from reference.measures.trees import Trees
 from reference.scoring.assessor import Assessor
 from reference.scoring.baseline import Baseline
+from reference.scoring.columns.baseline import ColumnBaseline
 from reference.scoring.costs import Prices
 from reference.scoring.expected_cost import CostModel
 from reference.scoring.risk import RiskModel
@@ -65,6 +66,7 @@ _PARTS = [
     ),
     _kind("vocabulary", Vocabulary, "hashes", "rarities", "directions"),
     _kind("whitening", Whitening, "mean", "matrix"),
+    _kind("column_baseline", ColumnBaseline, "values", "newer", "categories", "gapless", "predictions"),
     _kind("assessor", Assessor, "classes", "outputs", "measures", "signals"),
     _kind("measures", Measures, "labels", "trees", "svm", "mahalanobis", search="index", naive_bayes="bayes"),
     _kind("exact_search", ExactSearch, "points", "rows", "gower_weights", class_starts="starts"),

@@ -4,6 +4,7 @@ import os
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,10 @@ from reference.data.roles import batch_of
 from reference.measures.encoding.encoder import Value
 from reference.scoring import explanations
 from reference.scoring.baseline import Baseline
+from reference.scoring.columns.baseline import ColumnBaseline
+from reference.scoring.columns.repair import Repair
+from reference.scoring.columns.suspicion import Stream, suspect
+from reference.scoring.columns.watch import ColumnWatch
 from reference.scoring.costs import MOST_COST
 from reference.scoring.decision import Bound, Doubts
 from reference.scoring.drift import DriftWatch
@@ -44,6 +49,7 @@ class Snapshot:
     scorer: Scorer
     baseline: Baseline
     stored: Stored
+    columns: ColumnBaseline | None = None  # format 1 has none, and suspects no value
 
     def __repr__(self) -> str:
         return f"<Snapshot {self.manifest.id}: {self.manifest.rows} rows, judges the {self.manifest.judges}>"
@@ -72,8 +78,16 @@ class Snapshot:
         own = self.manifest.model_version
         return np.array([version == own for version in versions], dtype=bool)
 
-    def judge(self, batch: Batch, current: Bools, pacer: Pacer | None = None) -> tuple[Verdicts, Scores]:
+    def judge(self, batch: Batch, current: Bools, stream: Stream | None = None) -> tuple[Verdicts, Scores]:
+        """Without a `stream`, each record's verdict depends on that record alone."""
         scores, valid = self.scorer.score(batch), batch.valid
+        pacer, suspects = stream.pacer if stream else None, objects([[] for _ in range(len(batch))])
+        if self.columns and (found := suspect(batch, self.manifest.inputs, self.columns, stream)):
+            doubts, extra_errors = self._repair.discount(batch, scores, found.chances)
+            scores, current = scores._replace(doubts=doubts), current & ~found.chances.any(axis=0)
+            found.charge(doubts, extra_errors)
+            for column, row in np.argwhere(found.chances).tolist():
+                suspects[row].append(self.manifest.inputs.names[column])
         threshold, gate, cost_threshold = self._thresholds(scores.doubts, valid, pacer)
         reasons = scores.doubts.reasons(threshold, gate, cost_threshold)
         doubtful = np.logical_or.reduce(list(reasons.values()))
@@ -86,6 +100,7 @@ class Snapshot:
             measures={name: np.where(valid, values.round(6), np.nan) for name, values in scores.measures.items()},
             certified=current & valid & self.manifest.certified,
             error=batch.errors if valid.all() else objects([problem and str(problem) for problem in batch.errors]),
+            suspect_features=suspects,
             expected_cost=np.where(valid, scores.doubts.expected_cost, np.nan) if self.scorer.costs else None,
         )
         return verdicts, scores
@@ -126,6 +141,13 @@ class Snapshot:
     def drift_watch(self) -> DriftWatch:
         return DriftWatch(self.baseline, self.manifest.inputs.names, self.scorer.encoder.owners)
 
+    def column_watch(self) -> ColumnWatch | None:
+        return ColumnWatch(self.columns, self.manifest.inputs) if self.columns else None
+
+    @cached_property
+    def _repair(self) -> Repair:
+        return Repair(self.scorer, self.manifest.inputs)
+
     def pacer(self) -> Pacer | None:
         """None if the threshold may not move. With costs, its threshold is one of expected cost."""
         manifest = self.manifest
@@ -150,10 +172,10 @@ class Snapshot:
         return self.stored.files()
 
 
-def sealed(manifest: Manifest, scorer: Scorer, baseline: Baseline) -> Snapshot:
+def sealed(manifest: Manifest, scorer: Scorer, baseline: Baseline, columns: ColumnBaseline | None = None) -> Snapshot:
     """A snapshot whose id is its checksum: the same reference and options give the same id."""
-    stored = Stored.of(manifest, {"scorer": scorer, "baseline": baseline})
-    return Snapshot(Manifest(**stored.manifest), scorer, baseline, stored)
+    stored = Stored.of(manifest, {"scorer": scorer, "baseline": baseline, "columns": columns})
+    return Snapshot(Manifest(**stored.manifest), scorer, baseline, stored, columns)
 
 
 def load(path: str | os.PathLike[str]) -> Snapshot:

@@ -1,12 +1,16 @@
 """An outage upstream and a backlog of audits: the real command on Apache Kafka, under the shipped alert rules."""
 
+import re
 import subprocess
+import time
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
 
 from tests.monitor.test_on_kafka import connect
 from tests.monitors import COMMAND, Process, Tap
+from tests.programs import running_prometheus
 from tests.recordings import Recording
 from tests.traffic import send, traffic, write_reference
 
@@ -68,6 +72,31 @@ def test_a_stuck_column_stays_an_alarm_through_a_refresh_and_a_restart_until_it_
     assert reviewed(mended[:1000]) == pytest.approx(0.1, abs=0.05)
     assert reviewed(mended[1000:]) == pytest.approx(0.1, abs=0.025)
     stream.recording.verify()
+
+
+def test_prometheus_says_which_column_is_broken_since_when_and_at_what_cost(kafka_broker, loans_snapshot, tmp_path):
+    config, topics, connection = connect(kafka_broker, tmp_path)
+    loans_snapshot.save(tmp_path / "fitted")
+    with connection as transport, Process(tmp_path, config) as monitor:
+        subprocess.run([COMMAND, "snapshots", "publish", tmp_path / "fitted", "--config", monitor.config], check=True)
+        stream = Stream(transport, topics, tmp_path)
+        with running_prometheus(tmp_path, monitor.wait_ready().url().removeprefix("http://")) as ask:
+
+            def firing():
+                return [one["annotations"]["summary"] for one in ask("alerts")["alerts"] if one["state"] == "firing"]
+
+            stream.minutes(monitor, 1, 1000)
+            began = time.time()
+            stream.minutes(monitor, 1, 2000, zeroed=0.3)
+            start = monitor.metric("column_fault_start_timestamp_seconds", feature="x0", kind="zero")
+            assert began - 0.001 <= start <= time.time()
+            (summary,) = monitor.wait(lambda: [text for text in firing() if "points" in text])
+            since = f"{datetime.fromtimestamp(start, UTC):%H:%M} UTC"
+            words = rf"`x0` is 0 in (.*)% of the records of \S+ since {since}, adding about (.*) points of error\."
+            share, points = map(float, re.fullmatch(words, summary).groups())
+            assert (share, points) == (pytest.approx(30, abs=6), pytest.approx(5.5, abs=2.5))
+            stream.minutes(monitor, 1, 300)
+            monitor.wait(lambda: not firing())
 
 
 def test_wrong_labeled_audits_raise_the_alarm_behind_a_backlog_of_20000(kafka_broker, loans_snapshot, tmp_path):

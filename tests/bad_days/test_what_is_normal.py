@@ -43,7 +43,8 @@ def test_a_refresh_during_an_outage_changes_neither_the_baseline_nor_the_thresho
             process(run, 20, seed, stuck=True)
             assert run.metric("drift", signal="features") == 1
         process(run, 1000, seed=6, stuck=True)
-        assert run.metric("risk_threshold") == after.threshold_range[0] < after.threshold
+        assert after.threshold_range[0] <= run.metric("risk_threshold") <= after.threshold_range[1]
+        assert run.metric("estimated_error_ratio", records="all") > 1.5 * after.expected.error
         assert run.metric("audit_state", state="too_few_labels") == 1
         mended, _ = process(run, 2000, seed=7)
         assert reviewed(mended[:1000]) == pytest.approx(0.1, abs=0.05)

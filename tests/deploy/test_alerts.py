@@ -21,7 +21,7 @@ AUDITS, OLDEST_AUDIT = 'review_queue_records{kind="audit"}', 'review_queue_oldes
 BATCHES, LAG, DRIFT = "batch_duration_seconds_count", "consumer_lag_records", 'drift{signal="risk"}'
 REFRESHED, SKIPPED = "refresh_success_timestamp_seconds", "retention_skipped_records_total"
 TOO_FEW, DOUBTS = 'audit_state{state="too_few_labels"}', "snapshot_doubts_total"
-UNKNOWN = 'unused_labels{reason="unknown_class"}'
+UNKNOWN, FAULT = 'unused_labels{reason="unknown_class"}', 'column_fault_ratio{feature="age",kind="zero"}'
 LABELS_LOST, AUDITS_LOST = (
     f'forgotten_records_total{{cause="size",kind="{kind}"}}' for kind in ("bulk_label", "audit")
 )
@@ -90,6 +90,7 @@ FIRING = [
     ("DatabaseFull", {LABELS_LOST: "0x30 7x30"}),
     ("DatabaseFull", {LABELS_LOST: "_x30 7x30", "process_start_time_seconds": "_x30 1800x30"}),
     ("Drift", {DRIFT: "0 1 1 1 1 " * 13}),
+    ("ColumnFault", {FAULT: 0.3}),
     ("AuditsUnlabeled", {OLDEST_AUDIT: -4 * DAY}),
 ]
 QUIET = {
@@ -113,6 +114,7 @@ QUIET = {
     "no labels and no traffic": NO_TRAFFIC | {TOO_FEW: 1},
     "unlabeled audits give way": {AUDITS_LOST: "0+50"},
     "brief drift": {DRIFT: "0x30 1x8 0x22"},
+    "a column broken for a minute": {FAULT: "_x30 0.3 stale"},
     "a few old audits": {AUDITS: 3, OLDEST_AUDIT: -4 * DAY},
 }
 

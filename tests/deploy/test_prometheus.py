@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -16,7 +15,7 @@ import yaml
 from monitor.demo.scenario import Scenario
 from reference.measures.evidence import MEASURES
 from tests.polling import until
-from tests.programs import program, running_demo, started
+from tests.programs import program, running_demo, running_prometheus
 from tests.reviews import Seat
 
 ROOT = Path(__file__).parents[2]
@@ -26,20 +25,13 @@ BEARER = {"authorization": "Bearer sesame"}
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
-    prometheus, folder = program("prometheus"), tmp_path_factory.mktemp("prometheus")
-    config = shutil.copytree(ROOT / "deploy/prometheus", folder / "config") / "prometheus.yml"
-    with running_demo(folder, "sesame") as (api, metrics), httpx.Client(trust_env=False, timeout=30) as client:
-        config.write_text(config.read_text().replace("monitor:9464", metrics).replace("15s", "1s"))
-        flags = [f"--config.file={config}", f"--storage.tsdb.path={folder}/data", "--web.listen-address=127.0.0.1:0"]
-        with started([prometheus, *flags], folder / "prometheus.log") as said:
-            address = said(r'Listening on" .*address=([\d.:]+)')[1]
-            said("ready to receive")
-            yield SimpleNamespace(
-                api=api,
-                client=client,
-                page=client.get(f"http://{metrics}/metrics").text,
-                ask=lambda path, **query: client.get(f"http://{address}/api/v1/{path}", params=query).json()["data"],
-            )
+    folder = tmp_path_factory.mktemp("prometheus")
+    with (
+        running_demo(folder, "sesame") as (api, metrics),
+        running_prometheus(folder, metrics) as ask,
+        httpx.Client(trust_env=False, timeout=30) as client,
+    ):
+        yield SimpleNamespace(api=api, client=client, page=client.get(f"http://{metrics}/metrics").text, ask=ask)
 
 
 def has_data(stack, query):

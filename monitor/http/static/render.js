@@ -49,12 +49,12 @@ function comparison({ features, neighbours }) {
   );
   const cell = (other) =>
     element("td", { className: other?.differs ? "differs" : "" }, other ? value(other.text) : note("–"));
-  const rows = features.map(({ name, text, neighbours }) =>
+  const rows = features.map(({ name, text, suspect, neighbours }) =>
     element(
       "tr",
       {},
       element("th", { scope: "row" }, value(name)),
-      element("td", { className: "own" }, value(text)),
+      element("td", { className: suspect ? "own suspect" : "own" }, value(text), suspect ? note("may be broken") : null),
       neighbours.map(cell),
     ),
   );

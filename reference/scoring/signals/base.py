@@ -59,6 +59,10 @@ class Signal:
     def doubt(self, cases: Cases) -> Floats:
         raise NotImplementedError
 
+    def opinion(self, points: Floats, classes: int) -> Floats | None:
+        """Each class's probability, if the signal is a classifier of its own."""
+        return None
+
 
 def log_odds_against(probability: Floats, smoothing: float) -> Floats:
     """Smoothing keeps it finite at 0 and 1, without tying any two probabilities.

@@ -28,3 +28,6 @@ class BoostedTreesVote(Signal):
         if self.trees is None:
             return log_odds_against(np.ones(len(cases.points)), _SMOOTHING)
         return log_odds_against(of_class(self.trees.probabilities(cases.points), cases.predicted), _SMOOTHING)
+
+    def opinion(self, points: Floats, classes: int) -> Floats | None:
+        return self.trees.probabilities(points) if self.trees else None

@@ -34,3 +34,6 @@ class NeuralNetworkVote(Signal):
 
     def doubt(self, cases: Cases) -> Floats:
         return log_odds_against(of_class(self.network.probabilities(cases.points), cases.predicted), 1e-3)
+
+    def opinion(self, points: Floats, classes: int) -> Floats:
+        return self.network.probabilities(points)

@@ -25,3 +25,6 @@ class RandomTreesVote(Signal):
     def doubt(self, cases: Cases) -> Floats:
         shares = self.trees.shares(cases.points, cases.evidence.decisions.shape[1])
         return -lead(np.log(shares + 0.025), cases.predicted)
+
+    def opinion(self, points: Floats, classes: int) -> Floats:
+        return self.trees.shares(points, classes)

@@ -1,8 +1,9 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from monitor.worker.budget import Budget
-from reference import Verdicts
 
 
 def flood(budget, count, batch, doubtful=0.8, audit_rate=0.0, tick=lambda: None):
@@ -14,7 +15,7 @@ def flood(budget, count, batch, doubtful=0.8, audit_rate=0.0, tick=lambda: None)
     for start in range(0, count, batch):
         part = slice(start, start + batch)
         decision = np.where(doubted[part], "review", "accept").astype(object)
-        verdicts = Verdicts(decision, {"out_of_distribution": far[part]}, risk[part], None, {}, None, None)
+        verdicts = SimpleNamespace(decision=decision, risk=risk[part], expected_cost=None)
         granted[start + budget.refused(verdicts, audit[part])] = False
         tick()
     return doubted, granted, risk, far, audit
@@ -26,9 +27,9 @@ def test_a_flood_is_held_to_the_rate_and_the_most_urgent_get_through(batch):
     shares = np.convolve(granted, np.ones(5000) / 5000, "valid")
     assert 0.24 < shares.min() <= shares.max() < 0.27
     assert granted[doubted & audit].all()
-    assert granted[far].mean() > 0.99
     assert granted[risk > 0.92].mean() > 0.97
-    assert granted[doubted & (risk < 0.6) & ~far & ~audit].mean() < 0.01
+    assert granted[doubted & (risk < 0.6) & ~audit].mean() < 0.01
+    assert granted[far & (risk < 0.6) & ~audit].mean() < 0.02, "mere distance goes after risk"
 
 
 def test_ordinary_traffic_loses_no_review():

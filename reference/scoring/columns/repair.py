@@ -1,0 +1,144 @@
+"""The risk of a record some of whose values may be broken.
+
+The model's answer stands, so the question is how likely it is right whatever those values really were. Each is filled
+in from the labeled rows that are nearest in the other columns, and the second opinions are averaged over the fillings.
+Where they hardly differ between fillings, the value did not matter, and the usual risk stands. So reviews go to the
+records whose answer the fault may have changed, and not to all that it touched.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit
+
+from reference.core.arrays import Bools, Floats, Ints, chunks
+from reference.core.schema import Schema
+from reference.data.batch import Batch
+from reference.measures.encoding.encoder import Encoder, Points
+from reference.scoring.assessor import Assessor, class_codes
+from reference.scoring.decision import Doubts
+from reference.scoring.risk import HIGHEST_THRESHOLD
+from reference.scoring.scorer import Scorer, Scores
+
+_FILLINGS = 12
+_MOST_DONORS, _MOST_DONOR_CELLS = 4_000, 1_000_000
+_MATTERS = 1.5  # the range of log-odds between fillings at which the usual risk has lost most of its say
+_UNPLACED = 1e6  # the distance of a record that has lost most of its features
+_AT_A_TIME = 256
+
+
+class Discounted(NamedTuple):
+    doubts: Doubts
+    extra_errors: Floats  # for each record, the part of its risk that the broken values add
+
+
+@dataclass(frozen=True)
+class Repair:
+    scorer: Scorer
+    schema: Schema
+
+    def discount(self, batch: Batch, scores: Scores, chances: Floats) -> Discounted:
+        """`chances` is (features, records): that each value is broken."""
+        doubts, extra = Doubts._make(column.copy() for column in scores.doubts), np.zeros(len(batch))
+        suspect = np.flatnonzero(chances.any(axis=0))
+        for rows in (suspect[part] for part in chunks(len(suspect), _AT_A_TIME)):
+            records, usual = replace(batch[rows], predictions=scores.predictions[rows]), scores.doubts.take(rows)
+            found = self._discount(records, usual, chances[:, rows].T)
+            extra[rows] = found.extra_errors
+            for column, values in zip(doubts, found.doubts, strict=True):
+                column[rows] = values
+        return Discounted(doubts, extra)
+
+    def _discount(self, records: Batch, usual: Doubts, chances: Floats) -> Discounted:
+        scorer, broken = self.scorer, chances > 0
+        points, unseen = scorer.encoder.encode(records)
+        masked = np.append(broken, np.zeros((len(broken), 1), bool), axis=1)[:, scorer.encoder.owners]
+        own, hidden = points.native[:, self._columns], masked[:, self._columns]
+        if scorer.encoder.categories:  # the last column counts the unseen categories
+            own[:, -1] = np.sqrt((unseen & ~broken[:, self._categories]).sum(axis=1))
+        fillings = np.where(hidden[:, None], self._donors[self._nearest_donors(own, ~hidden)], own[:, None])
+        as_served = np.where(hidden, own.clip(self._donors.min(axis=0), self._donors.max(axis=0)), own)
+        right, best = self._opinions(np.concatenate([fillings, as_served[:, None]], axis=1), records)
+        blind = 1 - right[:, :-1].mean(axis=1)
+        say = np.exp(-np.ptp(logit(right.clip(0.02, 0.98)), axis=1) / _MATTERS)
+
+        native = np.where(masked, 0.0, points.native)
+        native[:, self._columns] = fillings[:, 0]
+        repaired = Points(_standard(scorer.encoder, native), native, points.terms)
+        found = scorer.assess(records, repaired)[0]._replace(
+            predicted=class_codes(records.predictions, scorer.assessor.classes)
+        )
+        sound = scorer.doubts(records, found, repaired)[0].risk
+        if_broken = expit(
+            say * logit(sound.clip(1e-9, HIGHEST_THRESHOLD)) + (1 - say) * logit(blind.clip(1e-4, 1 - 1e-4))
+        )
+        chance = 1 - np.prod(1 - chances, axis=1)
+        risk = np.minimum((chance * if_broken + (1 - chance) * usual.risk).round(9), HIGHEST_THRESHOLD)
+        doubts = scorer.doubts(records, found, repaired, np.where(usual.risk < 1, risk, 1.0))[0]
+
+        distance = np.where(chance > 0.5, doubts.distance, usual.distance)
+        priced = [name in self.schema.amounts for name in self.schema.names]
+        doubts = usual._replace(
+            risk=doubts.risk,
+            distance=np.where(broken.mean(axis=1) > 0.5, _UNPLACED, distance),
+            expected_cost=np.where((chances[:, priced] > 0.5).any(axis=1), np.nan, doubts.expected_cost),
+        )
+        # With the true value, a model would have erred about as often as the opinions expect of their own answer.
+        return Discounted(doubts, chance * (1 - say) * (blind - (1 - best[:, :-1].mean(axis=1))))
+
+    def _nearest_donors(self, points: Floats, kept: Bools) -> Ints:
+        """By the columns that are kept. Rounding and the donor's place settle ties, whatever else is in the batch."""
+        own, donors = _standard(self._teacher[0], points) * kept, self._standard_donors
+        squares = kept @ (donors**2).T - 2 * own.clip(-1e3, 1e3) @ donors.T
+        keys = squares.round(4) + np.arange(len(donors)) * (5e-5 / len(donors))
+        count = min(_FILLINGS, len(donors))
+        nearest = np.argpartition(keys, count - 1, axis=1)[:, :count]
+        ordered: Ints = np.take_along_axis(nearest, np.take_along_axis(keys, nearest, 1).argsort(axis=1), 1)
+        return ordered
+
+    def _opinions(self, variants: Floats, records: Batch) -> tuple[Floats, Floats]:
+        """For each variant of each record: the probability of the served class, and that of the likeliest."""
+        encoder, assessor = self._teacher
+        points = _standard(encoder, variants.reshape(-1, variants.shape[2])).astype(np.float32)
+        opinions = [
+            own for signal in assessor.signals if (own := signal.opinion(points, len(assessor.classes))) is not None
+        ]
+        shares = np.mean(opinions, axis=0).reshape(*variants.shape[:2], -1)
+        served = class_codes(records.predictions, assessor.classes)
+        return shares[np.arange(len(served)), :, served] * (served >= 0)[:, None], shares.max(axis=2)
+
+    @cached_property
+    def _teacher(self) -> tuple[Encoder, Assessor]:
+        """The training rows if there are any, since they know more."""
+        part = self.scorer.training or self.scorer
+        return part.encoder, part.assessor
+
+    @cached_property
+    def _columns(self) -> Ints:
+        return self.scorer.encoder.columns_of(self._teacher[0])
+
+    @cached_property
+    def _categories(self) -> list[int]:
+        return [self.schema.names.index(name) for name in self.schema.texts]
+
+    @cached_property
+    def _donors(self) -> Floats:
+        measures = self._teacher[1].measures
+        assert measures, "a snapshot with no feature has no suspect one"
+        most = min(_MOST_DONORS, max(500, _MOST_DONOR_CELLS // len(self._columns)))
+        rows = np.random.default_rng(0).permutation(len(measures.labels))[:most]
+        return np.array([measures.index.point(row) for row in rows.tolist()], dtype=float)
+
+    @cached_property
+    def _standard_donors(self) -> Floats:
+        return _standard(self._teacher[0], self._donors)
+
+
+def _standard(encoder: Encoder, native: Floats) -> Floats:
+    """Only under Gower distance do the two differ."""
+    if encoder.distance != "gower":
+        return native
+    width = len(encoder.centre)
+    return np.column_stack([(native[:, :width] - encoder.centre) / encoder.scale, native[:, width:]])
