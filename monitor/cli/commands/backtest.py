@@ -1,3 +1,4 @@
+import io
 import logging
 import os
 import sys
@@ -67,12 +68,14 @@ def backtest(
             page.write(timeline_page(f"Backtest of {traffic.name}", found).encode(errors="replace"))
     warn(found.warnings)
     if json:
-        print(found.model_dump_json())
+        sys.stdout.buffer.write(found.model_dump_json().encode() + b"\n")  # UTF-8, whatever the locale
     else:
         _print_summary(found)
 
 
 def _print_summary(found: Timeline) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale cannot write must not waste a long run
+        sys.stdout.reconfigure(errors="backslashreplace")
     for paragraph in timeline_conclusion(found).paragraphs:
         print(textwrap.fill(printable(paragraph), 100), end="\n\n")
     print_grids([incident_table(found.incidents or [], _LISTED)._replace(remarks=())])

@@ -1,5 +1,6 @@
 """`backtest` says what a worker would have said, and what that came to."""
 
+import io
 import json
 import shutil
 import sys
@@ -91,6 +92,15 @@ def test_users_text_stays_text_in_the_page_and_the_terminal(run, frame):
     page = Path("page.html").read_text()
     assert not any(markup in page for markup in ("<script", "<img>", "<b>"))
     assert all(text in page for text in ("&lt;script&gt;", "&lt;img&gt;", "<td>x0</td><td>stuck</td>", "lead bad"))
+
+
+def test_a_terminal_that_writes_only_ascii_gets_its_output(run, frame, monkeypatch):
+    frame[:50].assign(city="Zürich").to_csv("month.csv", index=False)
+    monkeypatch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    run("backtest", "month.csv", "--by", "city", "--json")
+    assert json.loads(terminal.buffer.getvalue())["by"]["groups"][0]["value"] == "Zürich"
+    run("backtest", "month.csv", "--by", "city")
+    assert b"Z\\xfcrich" in terminal.buffer.getvalue()
 
 
 def test_without_labels_the_true_error_is_not_known(run, frame):
