@@ -1,11 +1,17 @@
 """The service's door to work on files: reading tables, fitting, and the analyses."""
 
 from reference.analysis.breakdowns import MOST_VALUES, Axis, Groups, Periods, moment
+from reference.analysis.counts import OTHER_VALUES, Counts, make_report
 from reference.analysis.evaluation import evaluate_rows
 from reference.analysis.figures import terms
 from reference.analysis.label_quality import MeasureOptions, copy_warnings, measure_rows
-from reference.analysis.reports.tables import Grid, evaluation_tables, study_tables
+from reference.analysis.report import Report
+from reference.analysis.reports.report_tables import report_tables
+from reference.analysis.reports.tables import Grid, evaluation_tables, segment_table, study_tables
 from reference.analysis.reports.timeline_text import group_table, incident_table, timeline_conclusion
+from reference.analysis.segments import segment_results, segment_values
+from reference.analysis.slices.conditions import Slices
+from reference.analysis.slices.confirmation import find_slices
 from reference.analysis.study import Subject, blobs, run_study
 from reference.analysis.timeline import Incident, Timeline
 from reference.core.values import is_missing_number
@@ -26,9 +32,11 @@ from reference.tables.table import Table
 
 __all__ = [
     "MOST_VALUES",
+    "OTHER_VALUES",
     "ROW_ID_PREFIX",
     "TRAINING_ID_PREFIX",
     "Axis",
+    "Counts",
     "Grid",
     "Groups",
     "Incident",
@@ -36,8 +44,10 @@ __all__ = [
     "Part",
     "Periods",
     "Progress",
+    "Report",
     "Rows",
     "Skipped",
+    "Slices",
     "Subject",
     "Table",
     "TableFile",
@@ -49,6 +59,7 @@ __all__ = [
     "decimal_advice",
     "evaluate_rows",
     "evaluation_tables",
+    "find_slices",
     "fit_rows",
     "fit_table",
     "fit_training",
@@ -57,6 +68,7 @@ __all__ = [
     "incident_table",
     "is_missing_number",
     "labeled_rows",
+    "make_report",
     "measure_rows",
     "moment",
     "part_of",
@@ -64,8 +76,12 @@ __all__ = [
     "read_table",
     "rebaselined",
     "refuse_thousands_points",
+    "report_tables",
     "row_names",
     "run_study",
+    "segment_results",
+    "segment_table",
+    "segment_values",
     "study_tables",
     "terms",
     "timeline_conclusion",

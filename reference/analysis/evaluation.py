@@ -18,9 +18,14 @@ from reference.analysis.findings import (
     Evaluation,
     Ranking,
 )
+from reference.analysis.reports.slices import about_slices
+from reference.analysis.segments import SegmentValues, segment_results
+from reference.analysis.slices.conditions import Column, Slices
+from reference.analysis.slices.confirmation import find_slices
 from reference.analysis.targets import error_targets
 from reference.core.arrays import Bools, Floats
 from reference.core.options import Options
+from reference.core.schema import Schema
 from reference.data.roles import Roles
 from reference.data.rows import Rows
 from reference.data.splits import folds
@@ -45,7 +50,12 @@ _BAD_ERROR, _BAD_MISS = 0.5, 0.25
 
 
 def evaluate_rows(
-    rows: Rows, roles: Roles, options: Options, progress: Progress = silent, training: Training | None = None
+    rows: Rows,
+    roles: Roles,
+    options: Options,
+    progress: Progress = silent,
+    training: Training | None = None,
+    segments: SegmentValues | None = None,
 ) -> Evaluation:
     rows, options, training, warnings = prepared(rows, roles, options, training)
     result = fit_scorer(rows, roles.schema, options, part_of(progress, 0, 0.6), training)
@@ -73,10 +83,13 @@ def evaluate_rows(
     else:
         errors = compare(probabilities[RISK], probabilities.get(CONFIDENCE), 1.0 * wrong, weights, rate)
     costs = _cost_removed(held.costs, held.judged, rows.weights, rate, CONFIDENCE in curves) if held.costs else None
-    classes = _classes(judged, wrong, _accepted(held, rows.weights, options))
+    accepted = _accepted(held, rows.weights, options)
+    classes, slices = _classes(judged, wrong, accepted), _slices(judged, roles.schema, wrong, options)
     paragraphs = [about_classes(classes, rate), about_costs(costs.at_review_rate, rate) if costs else ""]
     if not costs or outputs == "none":  # with costs, records are not reviewed in order of risk
         paragraphs.append(about_errors(errors, scores, rate, surrogate=outputs == "none"))
+    if slices.columns:
+        paragraphs.append(about_slices(slices, "rows"))
     if wrong.sum() < _FEW_ERRORS:
         warnings.append(f"The reference holds only {wrong.sum()} errors, so these figures are rough. Label more rows.")
     if training:
@@ -103,6 +116,8 @@ def evaluate_rows(
         calibration={name: _calibration(values, wrong, weights) for name, values in probabilities.items()},
         review_rate=rate,
         classes=classes,
+        segments=segment_results(segments or {}, judged, wrong, accepted),
+        slices=slices,
         warnings=[*warnings, *result.warnings],
     )
 
@@ -170,6 +185,15 @@ def _calibration(risk: Floats, wrong: Bools, weights: Floats) -> Calibration:
         gap=shares @ abs(expected - observed),
         bins=[Bin(share=s, expected=e, observed=o) for s, e, o in zip(shares, expected, observed, strict=True)],
     )
+
+
+def _slices(rows: Rows, schema: Schema, wrong: Bools, options: Options) -> Slices:
+    """Embeddings and free texts come last in a batch, and are left out: no short condition describes them."""
+    columns: dict[str, Column] = dict(zip(schema.numbers, rows.records.numbers.T, strict=False))
+    columns |= dict(zip(schema.texts, rows.records.texts.T, strict=False))
+    places: dict[object, int] = {}
+    groups = np.array([places.setdefault(group or row, len(places)) for row, group in enumerate(rows.groups)])
+    return find_slices(columns, wrong, weights=rows.weights if options.weight else None, groups=groups)
 
 
 def _classes(rows: Rows, wrong: Bools, accepted: Bools) -> list[ClassResult]:

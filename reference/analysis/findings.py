@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from reference.analysis.slices.conditions import Slices
 from reference.core.schema import Frozen
 
 RISK, EXPECTED_COST, PROBABILITY_COST = "risk", "expected_cost", "probability_times_cost"
@@ -71,6 +72,23 @@ class ClassResult(Frozen):
     badly_served: bool  # its error is surely over a half, or its miss over a quarter, and twice that of all rows
 
 
+class SegmentResult(Frozen):
+    rows: int
+    error: float
+    reviewed: float
+    miss: float  # wrong and accepted
+
+
+class ValueResult(SegmentResult):
+    value: str | None  # None where it is missing
+
+
+class Segment(Frozen):
+    column: str
+    values: list[ValueResult]  # the most frequent first
+    others: SegmentResult | None  # all the other values together
+
+
 class Evaluation(Frozen):
     judges: Literal["model", "surrogate"]
     rows: int
@@ -88,4 +106,6 @@ class Evaluation(Frozen):
     calibration: dict[str, Calibration]
     review_rate: float  # the one that was asked for
     classes: list[ClassResult]
+    segments: list[Segment]
+    slices: Slices
     warnings: list[str]

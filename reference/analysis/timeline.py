@@ -1,6 +1,6 @@
 """What happened over a stretch of traffic: the fields of `backtest --json`."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from reference.analysis.breakdowns import Axis, Breakdown, Moment, Period
 from reference.analysis.figures import Figures
@@ -23,6 +23,8 @@ class Incident(Frozen):
 
 
 class Timeline(Frozen):
+    happened: ClassVar[bool] = False  # whether its decisions were acted on, which sets the wording
+
     snapshot: str
     judges: Literal["model", "surrogate"]
     overall: Figures

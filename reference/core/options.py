@@ -77,6 +77,7 @@ class ReferenceOptions(_Choices):
     ignore: Annotated[tuple[str, ...], Flag("A column that is no feature.", "COLUMN")] = ()
     categorical: Annotated[tuple[str, ...], Flag("A column whose numbers are codes.", "COLUMN")] = ()
     text: Annotated[tuple[str, ...], Flag("A column of free text.", "COLUMN")] = ()
+    segments: Annotated[tuple[str, ...], Flag("A column to report by.", "COLUMN", "segment")] = ()
     group: Annotated[str | None, Flag("Rows that share its value are not independent.", "COLUMN")] = None
     weight: Annotated[str | None, Flag("How many records each row stands for.", "COLUMN")] = None
     model_version: Annotated[str | None, Flag("The version whose outputs to judge.")] = None
@@ -85,7 +86,7 @@ class ReferenceOptions(_Choices):
     drop_noise: Annotated[bool, Flag("Leave suspected label noise out.")] = False
     meta_models: Annotated[bool, Flag("Also estimate the labeled measures.")] = False
 
-    @field_validator("text", mode="before")
+    @field_validator("text", "segments", mode="before")
     @classmethod
     def _one_or_several(cls, columns: Any) -> Any:
         return (columns,) if isinstance(columns, str) else columns

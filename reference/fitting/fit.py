@@ -1,6 +1,7 @@
 """From labeled rows to a snapshot: train the scorer, then set its thresholds."""
 
 from collections import Counter
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 import numpy as np
@@ -26,15 +27,21 @@ from reference.snapshot.manifest import Certificate, Expected, Manifest
 from reference.snapshot.snapshot import Snapshot, sealed
 from reference.tables.table import Table
 
+Observer = Callable[[Rows, Bools, Bools], None]  # is shown the held-out rows: which are wrong, and which accepted
+
 
 def fit_table(
-    table: Table, options: Options, progress: Progress = silent, training: Table | None = None
+    table: Table,
+    options: Options,
+    progress: Progress = silent,
+    training: Table | None = None,
+    observe: Observer | None = None,
 ) -> tuple[Snapshot, Roles]:
     rows, roles = labeled_rows(table, options)
     if training is None:
-        return fit_rows(rows, roles, options, progress), roles
+        return fit_rows(rows, roles, options, progress, observe=observe), roles
     fitted = fit_training(training, rows, roles.schema, options, part_of(progress, 0, 0.7))
-    return fit_rows(rows, roles, options, part_of(progress, 0.7, 1), training=fitted), roles
+    return fit_rows(rows, roles, options, part_of(progress, 0.7, 1), training=fitted, observe=observe), roles
 
 
 def prepared(
@@ -79,6 +86,7 @@ def fit_rows(
     normal: Traffic | None = None,
     skipped: Skipped | None = None,
     training: Training | None = None,
+    observe: Observer | None = None,
 ) -> Snapshot:
     """`normal` and `skipped` are what a refresh knows of the stream."""
     rows, options, training, warnings = prepared(rows, roles, options, training)
@@ -105,6 +113,8 @@ def fit_rows(
     else:
         limits = limits._replace(risk=HIGHEST_THRESHOLD if options.support_vector_rule else REVIEW_ALL)
     baseline, differences = with_training(traffic.baseline(scorer), scorer, roles.schema, traffic.traffic.rows.weights)
+    if observe:
+        observe(fitted[random], held.wrong[random], limits.accept(own))
 
     manifest = Manifest(
         created_at=datetime.now(UTC),

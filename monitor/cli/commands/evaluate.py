@@ -5,7 +5,7 @@ from monitor.cli.options import with_options
 from monitor.cli.reporting import check_destination, print_grids
 from monitor.terminal import progress, warn
 from reference.core import Options
-from reference.offline import evaluate_rows, evaluation_tables, fit_training, labeled_rows, part_of
+from reference.offline import evaluate_rows, evaluation_tables, fit_training, labeled_rows, part_of, segment_values
 
 # It tries many targets itself, and judges the risk as it is by default.
 _NOT_TAKEN = {"max_error", "max_miss", "when_uncertified", "support_vector_rule", "drop_noise", "meta_models"}
@@ -26,7 +26,12 @@ def evaluate(
     if html:  # before the work, so that neither a bad path nor a missing matplotlib wastes it
         check_destination(html, [reference, training or reference])
         from reference.pages import evaluation_page
-    rows, roles = labeled_rows(flags.read(reference, encoding, decimal), options)
+    table = flags.read(reference, encoding, decimal)
+    (rows, roles), segments = labeled_rows(table, options), segment_values(table, options)
+    for name in options.segments:
+        if name not in segments:
+            table.require(name, "Check --segment.")
+    del table
     with progress() as report:
         fitted = None
         if training:
@@ -34,7 +39,7 @@ def evaluate(
                 flags.read(training, encoding, decimal), rows, roles.schema, options, part_of(report, 0, 0.6)
             )
             report = part_of(report, 0.6, 1)
-        found = evaluate_rows(rows, roles, options, report, fitted)
+        found = evaluate_rows(rows, roles, options, report, fitted, segments)
     warn(found.warnings)
     if json:
         print(found.model_dump_json())

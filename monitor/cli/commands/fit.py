@@ -5,10 +5,11 @@ import typer
 
 from monitor.cli import flags
 from monitor.cli.options import with_options
+from monitor.cli.reporting import print_grids
 from monitor.cli.summary import print_summary
 from monitor.terminal import print_table, progress, warn
-from reference.core import InputError, Options
-from reference.offline import fit_table
+from reference.core import InputError, Options, quoted
+from reference.offline import Grid, fit_table, segment_results, segment_table, segment_values
 
 
 @with_options(Options.model_fields)
@@ -25,8 +26,18 @@ def fit(
         raise InputError(f"--out {out} is a file, and a snapshot is a folder.")
     table = flags.read(reference, encoding, decimal)
     training_table = flags.read(training, encoding, decimal) if training else None
+    segments, grids = segment_values(table, options), list[Grid]()
+    warn(
+        f"{table.name} has no column {quoted(name)} to report by." for name in options.segments if name not in segments
+    )
     with progress() as report:
-        snapshot, roles = fit_table(table, options, report, training_table)
+        snapshot, roles = fit_table(
+            table,
+            options,
+            report,
+            training_table,
+            observe=lambda *held_out: grids.extend(map(segment_table, segment_results(segments, *held_out))),
+        )
     snapshot.save(out)
     warn(snapshot.manifest.warnings)
     by_role: dict[str, list[str]] = {}
@@ -34,3 +45,4 @@ def fit(
         by_role.setdefault(role, []).append(column)
     print_table("Columns", None, [(role, ", ".join(columns)) for role, columns in by_role.items()])
     print_summary(snapshot.manifest)
+    print_grids(grids)

@@ -45,6 +45,7 @@ def evaluation_page(name: str, found: Evaluation) -> str:
             section(tables.errors_caught(found), risk_coverage(found)),
             *([section(tables.target_costs(found))] if found.costs else []),
             section(tables.calibration(found), _reliability(found)),
+            *map(section, tables.where_it_fails(found)),
         ]
         sections.insert(0 if has_weak_class else len(sections), classes)
         return render(

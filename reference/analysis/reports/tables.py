@@ -4,7 +4,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from reference.analysis.conclusion import percentage
-from reference.analysis.findings import EXPECTED_COST, PROBABILITY_COST, RISK, CostRemoved, Evaluation, Target
+from reference.analysis.findings import (
+    EXPECTED_COST,
+    PROBABILITY_COST,
+    RISK,
+    CostRemoved,
+    Evaluation,
+    Segment,
+    SegmentResult,
+    Target,
+)
+from reference.analysis.slices.conditions import Slices
+from reference.core.errors import quoted
 from reference.measures.meta import PAPER_MEASURES
 from reference.scoring.signals import CONFIDENCE
 
@@ -93,9 +104,52 @@ def per_class(found: Evaluation) -> Grid:
     )
 
 
+def slice_tables(slices: Slices | None, rows: str = "labeled records") -> list[Grid]:
+    """One table, or none if there is no slice."""
+    if not slices or not slices.found:
+        return []
+    cells = [
+        [
+            own.description,
+            f"{own.rows:,}",
+            percent(own.share),
+            percent(own.error),
+            " to ".join(map(percent, own.error_interval)),
+            percent(own.error_elsewhere),
+            percent(own.share_of_errors),
+        ]
+        for own in slices.found
+    ]
+    header = ["slice", "rows", "share", "error", "95% interval", "error elsewhere", "share of errors"]
+    note = (
+        f"These were found in {slices.rows - slices.confirming_rows:,} {rows}. The figures are from "
+        f"{slices.confirming_rows:,} others, which confirmed them. Slices may overlap."
+    )
+    return [Grid("Weak slices", header, cells, note)]
+
+
+def segment_table(segment: Segment) -> Grid:
+    rows: list[tuple[str, SegmentResult]] = [(own.value or "(missing)", own) for own in segment.values]
+    if segment.others:
+        rows.append(("(all other values)", segment.others))
+    return Grid(
+        f"By {quoted(segment.column)}",
+        ["value", "rows", "wrong", "reviewed", "wrong and accepted"],
+        [[name, f"{own.rows:,}", *map(percent, (own.error, own.reviewed, own.miss))] for name, own in rows],
+    )
+
+
+def where_it_fails(found: Evaluation) -> list[Grid]:
+    return [*slice_tables(found.slices, "rows"), *map(segment_table, found.segments)]
+
+
 def evaluation_tables(found: Evaluation) -> list[Grid]:
     costs = [cost_removed(found.cost_removed)] if found.cost_removed else []
-    return [*costs, *(table(found) for table in (errors_caught, target_costs, calibration, per_class))]
+    return [
+        *costs,
+        *(table(found) for table in (errors_caught, target_costs, calibration, per_class)),
+        *where_it_fails(found),
+    ]
 
 
 def _rates(by_rate: Mapping[str, object]) -> list[str]:

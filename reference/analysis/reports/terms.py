@@ -13,6 +13,7 @@ _ALWAYS = {
     "averaged over all review rates.",
     "Badly served": "Even allowing for noise, over half of the class is predicted wrongly, or over a quarter is wrong "
     "and accepted; and that is over twice the share among all rows.",
+    "Slice": "The rows that meet a condition on one or two columns. A weak one has clearly more errors than the rest.",
     "Certified": "Shown by a statistical test on rows that were set aside for it, the calibration rows. The level is "
     "the chance that such a test leads to no false claim.",
     "Calibration": "Whether a probability can be taken at its word: of the records with a risk of 20%, one in five "

@@ -21,7 +21,7 @@ _INCIDENTS_LISTED = 50
 # For ticks that are years, months, days, hours, minutes and seconds apart; the round ones start the next larger unit.
 _TICKS = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]
 _ROUND_TICKS = ["%Y", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M:%S"]
-_TERMS = {
+TERMS = {
     "Reviewed": "The share of the valid records that the monitor would have sent to a person, with no audit or budget.",
     "Estimated error": "The mean of the monitor's probability that a prediction is wrong. It uses no label, and holds "
     "only for traffic like the reference.",
@@ -37,7 +37,7 @@ _TERMS = {
 def timeline_page(title: str, found: Timeline) -> str:
     concluded = text.timeline_conclusion(found)
     with plot_style():
-        sections = [Section("Over time", [_errors(found), _reviews(found)])] if found.overall.valid else []
+        sections = [over_time(found)] if found.overall.valid else []
         tables = [text.incident_table(found.incidents, _INCIDENTS_LISTED)] if found.incidents else []
         tables += [text.group_table(found.by)] if found.by else []
         sections += [Section(table.title, table=table) for table in (*tables, text.period_table(found))]
@@ -46,13 +46,17 @@ def timeline_page(title: str, found: Timeline) -> str:
             "\n\n".join(concluded.paragraphs),
             sections,
             tone=concluded.tone,
-            facts=_facts(found),
+            facts=facts(found),
             notes=found.warnings,
-            terms=_TERMS,
+            terms=TERMS,
         )
 
 
-def _facts(found: Timeline) -> list[tuple[str, str]]:
+def over_time(found: Timeline) -> Section:
+    return Section("Over time", [_errors(found), _reviews(found)])
+
+
+def facts(found: Timeline) -> list[tuple[str, str]]:
     overall = found.overall
     return [
         ("Records", f"{overall.records:,}"),
@@ -66,29 +70,29 @@ def _facts(found: Timeline) -> list[tuple[str, str]]:
 def _errors(found: Timeline) -> Plot:
     figure, periods = new_figure(3.6), found.periods
     axes, captions = figure.subplots(), [f"Each step is {text.period_name(found)}."]
-    _steps(axes, periods, [own.estimated_error for own in periods], BLUE, "estimated error")
+    steps(axes, periods, [own.estimated_error for own in periods], BLUE, "estimated error")
     if known := [own for own in periods if own.error_interval]:
-        _steps(axes, known, [own.error for own in known], ORANGE, "true error")
+        steps(axes, known, [own.error for own in known], ORANGE, "true error")
         lower, upper = np.repeat([own.error_interval for own in known if own.error_interval], 3, axis=0).T
         edges, drawn = _edges(known), np.tile([True, True, False], len(known))
         axes.fill_between(edges, lower, upper, where=drawn.tolist(), color=ORANGE, alpha=0.18, lw=0)
         captions.append("The band is the true error's 95% interval.")
     if partly := [own for own in periods if own.error is None and own.labeled_error is not None]:
-        _steps(axes, partly, [own.labeled_error for own in partly], GREY, "among the labeled only")
+        steps(axes, partly, [own.labeled_error for own in partly], GREY, "among the labeled only")
     if len(known) < len(periods):
         captions.append(f"The true error is not known{' where its line is absent' * bool(known)}.")
-    _finish(axes, found, "Error")
+    finish(axes, found, "Error")
     return Plot(figure, " ".join(captions))
 
 
 def _reviews(found: Timeline) -> Plot:
     figure, periods = new_figure(2.8), found.periods
     axes = figure.subplots()
-    _steps(axes, periods, [own.review_rate for own in periods], BLUE, "reviewed")
+    steps(axes, periods, [own.review_rate for own in periods], BLUE, "reviewed")
     if found.overall.invalid:
-        _steps(axes, periods, [own.invalid / own.records for own in periods], GREY, "invalid")
-    _finish(axes, found, "Share of records")
-    return Plot(figure, "The share of the records that would have gone to a person.")
+        steps(axes, periods, [own.invalid / own.records for own in periods], GREY, "invalid")
+    finish(axes, found, "Share of records")
+    return Plot(figure, f"The share of the records that {'went' if found.happened else 'would have gone'} to a person.")
 
 
 def _edges(periods: Sequence[Period]) -> list[float]:
@@ -96,7 +100,7 @@ def _edges(periods: Sequence[Period]) -> list[float]:
     return [_x(at) for own in periods for at in (own.start, own.end, own.end)]
 
 
-def _steps(axes: "Axes", periods: Sequence[Period], values: Sequence[float | None], colour: str, name: str) -> None:
+def steps(axes: "Axes", periods: Sequence[Period], values: Sequence[float | None], colour: str, name: str) -> None:
     """Broken off where there is no record or no value, so that nothing is drawn for what is not known."""
     heights = np.repeat(np.array(values, dtype=float), 3)
     for at, (own, following) in enumerate(pairwise(periods)):
@@ -110,7 +114,7 @@ def _x(at: Moment) -> float:
     return at if isinstance(at, int) else at.timestamp() / 86_400
 
 
-def _finish(axes: "Axes", found: Timeline, name: str) -> None:
+def finish(axes: "Axes", found: Timeline, name: str) -> None:
     from matplotlib import dates, ticker  # after `page`, which words the error if matplotlib is missing
 
     first, last = _x(found.periods[0].start), _x(found.periods[-1].end)

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from reference.analysis.breakdowns import Breakdown, Moment
+from reference.analysis.breakdowns import Breakdown, Moment, Period
 from reference.analysis.figures import FEWEST_LABELS, Figures
+from reference.analysis.report import Report
+from reference.analysis.reports.slices import about_slices
 from reference.analysis.reports.tables import Grid
 from reference.analysis.timeline import Incident, Timeline
 from reference.core.errors import quoted
@@ -39,18 +41,23 @@ def timeline_conclusion(found: Timeline) -> Conclusion:
             f"A drift alarm was raised during {share(overall.drifting / overall.valid)} of the traffic. "
             "There, the estimate may be far off."
         )
+    went = "went" if found.happened else "would have gone"
     figures = (
-        f"Of {overall.valid:,} {'valid ' * bool(overall.invalid)}records, {share(overall.review_rate)} would have gone "
-        f"to review. The {found.judges}'s estimated error is {share(overall.estimated_error)}. {_about_truth(overall)}"
+        f"Of {overall.valid:,} {'valid ' * bool(overall.invalid)}records, {share(overall.review_rate)} {went} "
+        f"to review. The {found.judges}'s estimated error is {share(overall.estimated_error)}. {_about_truth(found)}"
     )
-    is_too_low = _is_estimate_too_low(overall)
-    doubts = (not is_watched(found), overall.error is None, overall.drifting, found.warnings)
+    is_too_low = _is_estimate_too_low(_labeled_part(found) or overall)
+    slices = found.slices if isinstance(found, Report) else None
+    doubts = (not is_watched(found), overall.error is None, overall.drifting, found.warnings, slices and slices.found)
     tone = "bad" if found.incidents or is_too_low else "unclear" if any(doubts) else "clear"
-    return Conclusion([" ".join(columns), figures + " The estimate is too low." * is_too_low], tone)
+    paragraphs = [" ".join(columns), figures + " The estimate is too low." * is_too_low + _about_presumed(found)]
+    return Conclusion(paragraphs + ([about_slices(slices)] if slices else []), tone)
 
 
 def _about_incidents(found: Timeline) -> str:
     overall = found.overall
+    if found.incidents is None and found.happened:
+        return "Whether a column broke is not known: no record of incidents is at hand."
     if found.incidents is None:
         return "Whether a column broke is not known: this snapshot has no column watch. Fit it again to get one."
     if found.incidents:
@@ -70,21 +77,40 @@ def is_watched(found: Timeline) -> bool:
 
 
 def _story(incident: Incident) -> str:
-    until = "until the end" if incident.end is None else f"to {_when(incident.end, 'row ')}"
+    until = "until the end" if incident.end is None else f"to {when(incident.end, 'row ')}"
     story = (
-        f"{incident.description} in {share(incident.share)} of records from {_when(incident.start, 'row ')} {until}"
+        f"{incident.description} in {share(incident.share)} of records from {when(incident.start, 'row ')} {until}"
         f"{'' if isinstance(incident.start, int) else ' (UTC)'}."
     )
     if incident.extra_error is None or incident.extra_errors is None:
         return f"{story} It was found too late to tell what it added."
-    cost = "" if incident.extra_cost is None else f", at a cost of {_amount(incident.extra_cost)}"
+    cost = "" if incident.extra_cost is None else f", at a cost of {amount(incident.extra_cost)}"
     points = 100 * incident.extra_error
     return f"{story} It added about {points:z.1f} points of error, or {incident.extra_errors:z,.0f} errors{cost}."
 
 
-def _about_truth(overall: Figures) -> str:
+def _labeled_part(found: Timeline) -> Period | None:
+    """The periods that are completely labeled, if the whole is not."""
+    return found.complete if isinstance(found, Report) and found.overall.error is None else None
+
+
+def _about_presumed(found: Timeline) -> str:
+    if not isinstance(found, Report) or not found.presumed_labels:
+        return ""
+    return f" Of the labels, {found.presumed_labels:,} are presumed negative, since no outcome listed them in time."
+
+
+def _about_truth(found: Timeline) -> str:
+    overall, part = found.overall, _labeled_part(found)
+    known, did = part or overall, "caught" if found.happened else "would have caught"
+    caught = f", and review {did} {share(known.errors_caught)} of the errors" * bool(known.errors)
+    if part:
+        return (
+            f"Labels are complete from {when(part.start)} until {when(part.end)} (UTC). In those {part.valid:,} "
+            f"records the true error is {share(part.error)}, against an estimate of {share(part.estimated_error)}"
+            f"{caught}. For the other {overall.valid - part.valid:,} together, it is not known."
+        )
     if overall.error is not None:
-        caught = f", and review would have caught {share(overall.errors_caught)} of the errors" * bool(overall.errors)
         return f"The true error is {share(overall.error)}{caught}."
     if not overall.labeled:
         return "The true error is not known, since no record has a usable label."
@@ -113,11 +139,11 @@ def incident_table(incidents: Sequence[Incident], most: int) -> Grid:
             [
                 ", ".join(own.columns),
                 own.kind.replace("_", " "),
-                _when(own.start),
-                "not ended" if own.end is None else _when(own.end),
+                when(own.start),
+                "not ended" if own.end is None else when(own.end),
                 share(own.share),
                 NOT_KNOWN if own.extra_errors is None else f"{own.extra_errors:z,.0f}",
-                *[_amount(own.extra_cost)] * has_costs,
+                *[amount(own.extra_cost)] * has_costs,
             ]
             for own in shown
         ],
@@ -138,7 +164,7 @@ def group_table(by: Breakdown, most: int | None = None) -> Grid:
 def period_table(found: Timeline) -> Grid:
     def start(at: Moment) -> str:
         if isinstance(at, int) or 60 <= found.period_width < 86_400:
-            return _when(at)
+            return when(at)
         return f"{at:%Y-%m-%d %H:%M:%S}" if found.period_width < 60 else f"{at:%Y-%m-%d}"
 
     rows = [(start(own.start), own) for own in found.periods]
@@ -173,11 +199,11 @@ def _costliest(incidents: Sequence[Incident]) -> list[Incident]:
     return sorted(incidents, key=lambda own: (-(own.extra_cost or 0), -(own.extra_errors or 0)))
 
 
-def _when(at: Moment, before_row: str = "") -> str:
+def when(at: Moment, before_row: str = "") -> str:
     return f"{before_row}{at:,}" if isinstance(at, int) else f"{at:%Y-%m-%d %H:%M}"
 
 
-def _amount(cost: float | None) -> str:
+def amount(cost: float | None) -> str:
     if cost is None:
         return NOT_KNOWN
     return f"{cost:,.0f}" if 100 <= abs(cost) < 1e15 else f"{cost:.3g}"
