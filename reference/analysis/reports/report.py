@@ -46,10 +46,10 @@ def _facts(found: Report) -> list[tuple[str, str]]:
 
 
 def _class_plots(found: Report) -> list[Plot]:
-    """The rarest classes, since the overall error says little about them. Of two, one tells all."""
+    """The rarest classes, since the overall error says little about them. The most frequent is never among them."""
     known = {own.name for period in found.periods if period.error is not None for own in period.classes}
     drawable = [own for own in found.classes if own.name in known and own.labeled >= FEWEST_LABELS]
-    rarest = sorted(drawable, key=lambda own: own.labeled)[: 1 if len(found.classes) == 2 else _CLASSES_DRAWN]
+    rarest = sorted(drawable, key=lambda own: own.labeled)[: min(_CLASSES_DRAWN, max(1, len(drawable) - 1))]
     names = labels([own.name for own in rarest])
     return [plot for own, name in zip(rarest, names, strict=True) if (plot := _class_plot(found, own, name))]
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from reference.analysis.breakdowns import Breakdown
 from reference.analysis.report import ClassFigures, Report, Tally
 from reference.analysis.reports import timeline_text as text
 from reference.analysis.reports.tables import Grid, percent, slice_tables
@@ -18,8 +19,8 @@ def report_tables(found: Report, most: int = _ROWS_IN_A_TERMINAL) -> list[Grid]:
         *([text.incident_table(found.incidents, most)] if found.incidents else []),
         review_table(found),
         *([class_table(found, most), confusion_table(found, most)] if found.classes else []),
-        *slice_tables(found.slices),
-        *([text.group_table(found.by)] if found.by else []),
+        *(own._replace(note=f"{own.note} {_among_labeled(found)}".strip()) for own in slice_tables(found.slices)),
+        *([_value_table(found, found.by)] if found.by else []),
         text.period_table(found),
     ]
 
@@ -36,7 +37,7 @@ def review_table(found: Report) -> Grid:
     known = [own.labeled > 0 or not own.records for own in rows]
     name = "errors" if overall.labeled in (0, overall.valid) else "errors in labeled"
     columns[name] = [f"{own.errors:,}" if has else text.NOT_KNOWN for own, has in zip(rows, known, strict=True)]
-    notes = [_among_labeled(found, "Errors are counted in")] if overall.labeled else []
+    notes = [_among_labeled(found, "The count of errors covers")] if overall.labeled else []
     if found.caught.cost is not None:
         columns["their cost"] = [text.amount(own.cost if has else None) for own, has in zip(rows, known, strict=True)]
     if unpriced := found.caught.unpriced + found.let_through.unpriced:
@@ -82,9 +83,22 @@ def confusion_table(found: Report, most: int) -> Grid:
     )
 
 
+def _value_table(found: Report, by: Breakdown) -> Grid:
+    """While outcomes are awaited, no value's true error is known, so that of its labeled records is shown."""
+    table, groups = text.group_table(by), [*by.groups, *filter(None, [by.others])]
+    if all(own.error is not None or own.labeled_error is None for own in groups):
+        return table
+    at = table.header.index("true error")
+    return table._replace(
+        header=[*table.header[:at], "error in labeled"],
+        rows=[[*row[:at], text.share(own.labeled_error)] for row, own in zip(table.rows, groups, strict=True)],
+        note=_among_labeled(found, "The last column covers"),
+    )
+
+
 def _among_labeled(found: Report, opening: str = "This covers") -> str:
     overall = found.overall
     if overall.labeled == overall.valid:
         return ""
-    doubt = ", and need not hold for the rest" * (overall.error is None and opening == "This covers")
+    doubt = ", and need not hold for the rest" * (overall.error is None)
     return f"{opening} only the {overall.labeled:,} of {overall.valid:,} records that have a label{doubt}."

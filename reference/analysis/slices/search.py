@@ -14,10 +14,12 @@ from reference.analysis.slices.conditions import Condition
 from reference.core.arrays import Bools, Floats, Ints
 
 MOST_SLICES = 5
-_STARTS = 10  # the best single columns, to each of which every other column is joined
+_STARTS = 12  # the best single columns, to each of which every other column is joined
+_TURNS = 4
 _MOST_VALUES = 4
-_PART_CHARGE, _COLUMN_CHARGE = 2.0, 3.0
-_LEAST_SCORE = 2.0
+_BOUND_CHARGE, _VALUE_CHARGE, _COLUMN_CHARGE = 1.5, 3.0, 6.0
+_LEAST_SCORE = 4.0
+_LARGEST = 0.75  # share of the rows
 _BLOCK = 500_000  # cells that are counted at a time
 _FIRST, _END = np.triu_indices(RANGE_BINS + 1, 1)  # every run of bins
 
@@ -51,11 +53,16 @@ class _Search:
         self._totals = counts[:, 0].sum(axis=1)
         singles = self._choices(counts, _STARTS)
         options = [(own.score, [own]) for own in singles[:1]]
+        tried: set[tuple[int, tuple[int, ...]]] = set()
         for start in singles:
+            held = start
             # The best range of one column depends on that of the other, so the two take turns.
-            for second in self._joined_to(start):
-                for first in self._joined_to(second):
-                    options.append((first.score - second.charge - _COLUMN_CHARGE, [first, second]))
+            for _ in range(_TURNS):
+                if (held.column, held.bins) in tried or not (joined := self._joined_to(held)):
+                    break
+                tried.add((held.column, held.bins))
+                options.append((joined.score - held.charge - _COLUMN_CHARGE, [held, joined]))
+                held = joined
         score, best = max(options, key=lambda option: option[0], default=(0.0, []))
         if score < _LEAST_SCORE:
             return []
@@ -67,10 +74,10 @@ class _Search:
         chosen[list(choice.bins)] = True
         return chosen[self._codes[self._left, choice.column]]
 
-    def _joined_to(self, choice: _Choice) -> list[_Choice]:
+    def _joined_to(self, choice: _Choice) -> _Choice | None:
         counts = self._count(self._left[self._holds(choice)])
         counts[:, choice.column] = 0
-        return self._choices(counts, 1)
+        return next(iter(self._choices(counts, 1)), None)
 
     def _count(self, rows: Ints) -> Floats:
         """Rows and errors, by column and bin."""
@@ -92,7 +99,7 @@ class _Search:
         ranked = np.argsort(-self._gain(values), axis=1, kind="stable")[:, :_MOST_VALUES]
         sets = np.take_along_axis(values, ranked[None], axis=2).cumsum(axis=2)
         bounds = np.maximum(1, 1 * (_FIRST > 0) + (_END < RANGE_BINS))
-        charges = _PART_CHARGE * np.concatenate([bounds, np.arange(_MOST_VALUES) + 1, [1]])
+        charges = np.r_[_BOUND_CHARGE * bounds, _VALUE_CHARGE * np.arange(1, _MOST_VALUES + 1), _BOUND_CHARGE]
         scores = self._gain(np.concatenate([ranges, sets, counts[:, :, MISSING:]], axis=2)) - charges
 
         def choice(column: int) -> _Choice:
@@ -108,7 +115,7 @@ class _Search:
 
     def _gain(self, counts: Floats) -> Floats:
         (rows, errors), (all_rows, all_errors) = counts, self._totals
-        is_fit = (rows >= FEWEST_ROWS) & (rows <= all_rows - FEWEST_ROWS) & (errors * all_rows > all_errors * rows)
+        is_fit = (rows >= FEWEST_ROWS) & (rows <= _LARGEST * all_rows) & (errors * all_rows > all_errors * rows)
         gains, rows, errors = np.full(rows.shape, -np.inf), rows[is_fit], errors[is_fit]
         if len(rows):
             apart = _likelihood(rows, errors) + _likelihood(all_rows - rows, all_errors - errors)
