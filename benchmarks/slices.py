@@ -49,7 +49,9 @@ PLANTS: dict[str, Callable[[Columns, np.random.Generator], Bools]] = {
     "a value and a range": lambda columns, random: _band(
         columns["x0"], 4 * SHARE, random.random(), columns["c0"] == "v1"
     ),
-    "two values": lambda columns, _: (columns["c0"] == "v1") & np.isin(columns["c1"], ["v0", "v1", "v2", "v3"]),
+    "a value and four values": lambda columns, _: (
+        (columns["c0"] == "v1") & np.isin(columns["c1"], ["v0", "v1", "v2", "v3"])
+    ),
 }
 
 

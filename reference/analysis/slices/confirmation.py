@@ -12,7 +12,7 @@ from reference.analysis.slices.search import propose
 from reference.core.arrays import Bools, Floats, Ints
 
 FALSE_ALARMS = 0.01  # the chance that any slice is reported where errors fall at random
-ENOUGH_ERRORS = 500  # with fewer, a slice with 5% of the rows and three times the error is often missed
+ENOUGH_ERRORS = 1_000  # with fewer, a slice with 5% of the rows and three times the error is often missed
 _LEAST_RATIO = 1.25  # to the error elsewhere; in enough rows, any trifle is significant
 _MOST_SEARCHED = 50_000
 
