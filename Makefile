@@ -27,6 +27,7 @@ chaos: .venv/installed-dev  ## the long fault suite
 
 bench: .venv/installed-dev  ## speed, latency and memory
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.speed $(ARGS)
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.history
 
 quality: .venv/installed-dev  ## needs HARDNESS_TEST_DATA
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.production
@@ -36,6 +37,7 @@ quality: .venv/installed-dev  ## needs HARDNESS_TEST_DATA
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.audit
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.broken_columns
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.column_watch
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.slices
 
 pin: .venv/installed-dev  ## rewrite constraints.txt
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \

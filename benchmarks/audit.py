@@ -77,9 +77,7 @@ def main() -> None:
         print(f"At the target, {false:.0%} do, where audits_per_false_alarm = 10,000 allows 9%.", flush=True)
     for error, skipped in ((0.07, 0.5), (0.0505, 0.2), (0.02, 0.5)):
         counted, left_out = share(certifies, runs, error, skipped)
-        print(
-            f"Error {error:.2%}, {skipped:.0%} of it skipped: {counted:.0%} certify, or {left_out:.0%} without skips"
-        )
+        print(f"Error {error:.2%}, {skipped:.0%} of it skipped: {counted:.0%} certify, or {left_out:.0%} without skips")
 
 
 if __name__ == "__main__":

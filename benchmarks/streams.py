@@ -1,6 +1,6 @@
 """Does refreshing from reviewers' labels keep up with a drifting stream? docs/drift.md has the method and figures.
 
-python -m benchmarks.streams --data FOLDER [--sets NAME ...]
+python -m benchmarks.streams --data FOLDER [--sets NAME ...] [--cases NAME ...]
 """
 
 import argparse
@@ -16,13 +16,17 @@ from scipy.stats import binomtest
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from benchmarks.cases import read
+from monitor.history.outcomes import Outcomes, import_outcomes
+from reference.offline import TableFile
 from reference.stats.risk_coverage import augrc
 from tests.audits import Office
+from tests.histories import Remembering, write_outcomes
 from tests.monitors import InMemory
 from tests.traffic import write_table
 
 STREAMS = ("stream_elec2", "stream_weather")
-REFRESH_RECORDS, WINDOW, BUDGET = 2_000, 5_000, 0.25
+CASES = ("outcomes", "refreshed", "unwatched", "budget", "frozen")
+REFRESH_RECORDS, WINDOW, LATE, BUDGET = 2_000, 5_000, 5_000, 0.25
 AUDIT_RATE, WINDOWS = 0.05, 500
 
 
@@ -43,23 +47,45 @@ def served(table: pd.DataFrame) -> tuple[list[dict], list[dict], dict[str, str]]
     return records[tenth : 2 * tenth], records[2 * tenth :], {str(at): label for at, label in enumerate(table["label"])}
 
 
-def stream(folder: Path, name: str, refreshed: bool, budget: float | None) -> dict:
+def teach(run: Remembering | InMemory, reviews: dict[str, str], outcomes: dict[str, str], known: set[str]) -> None:
+    """One refresh takes all of these labels. `known` collects the ids that have one."""
+    run.label(reviews)
+    known |= reviews.keys() | outcomes.keys()
+    if isinstance(run, Remembering):
+        run.wait(lambda: run.metric("history_waiting_records") == 0)
+        path = write_outcomes(run.folder / "outcomes.csv", outcomes)
+        import_outcomes(run.archive, Outcomes(TableFile(path), path.name), ())
+        run.wait(lambda: time.sleep(0.3) or run.metric("outcomes_total") == len(known), 600)
+    done = run.metric("refreshes_total")
+    run.service.pipeline.curator.refresher.start()
+    run.wait(lambda: time.sleep(0.3) or run.metric("refreshes_total") > done, 600)
+
+
+def unwatched(stream_for):
+    return lambda *arguments: stream_for(*arguments)._replace(columns=None)
+
+
+def stream(folder: Path, name: str, case: str) -> dict:
     known, records, labels = served(read(folder, name))
+    refreshed, labeled = case != "frozen", set()
     with tempfile.TemporaryDirectory() as scratch:
         path = write_table(Path(scratch) / "reference.csv", known, labels)
-        # A refresh follows each delivery of labels, and drift brings none forward, so that records set the schedule.
-        reference = {"path": path, "refresh_seconds": 0.05, "min_refresh_seconds": 1e9}
-        policy = {"review_rate": 0.2, "audit_rate": AUDIT_RATE, "max_review_rate": budget}
-        with InMemory(Path(scratch), reference=reference, policy=policy).running() as run:
+        reference = {"path": path, "refresh_seconds": 1e9, "min_refresh_seconds": 1e9}  # records set the schedule
+        policy = {"review_rate": 0.2, "audit_rate": AUDIT_RATE}
+        policy |= {"max_review_rate": BUDGET} if case == "budget" else {}
+        monitor = (Remembering if case == "outcomes" else InMemory)(Path(scratch), reference=reference, policy=policy)
+        with monitor.running() as run:
             run.wait(lambda: time.sleep(0.3) or run.metric("refreshes_total") == 1, 600)
+            if case == "unwatched":
+                run.service.pipeline.watch.stream = unwatched(run.service.pipeline.watch.stream)
             answered = 0
             for start in range(0, len(records), REFRESH_RECORDS):
                 run.process(records[start : start + REFRESH_RECORDS])
                 if refreshed:
                     asked = [message.key.decode() for message in run.transport.messages(run.topics.review)[answered:]]
-                    answered, done = answered + len(asked), run.metric("refreshes_total")
-                    run.send([{"id": name, "label": labels[name]} for name in asked], run.topics.labels)
-                    run.wait(lambda done=done: time.sleep(0.3) or run.metric("refreshes_total") > done, 600)
+                    late = records[: max(0, start + REFRESH_RECORDS - LATE)] if case == "outcomes" else []
+                    answered, due = answered + len(asked), [record["id"] for record in late]
+                    teach(run, *({name: labels[name] for name in names} for names in (asked, due)), labeled)
             verdicts = pd.DataFrame(run.read(run.topics.verdicts))
             corrected = np.nan
             if refreshed:
@@ -72,8 +98,7 @@ def stream(folder: Path, name: str, refreshed: bool, budget: float | None) -> di
     return (
         {
             "stream": name,
-            "snapshot": "refreshed" if refreshed else "frozen",
-            "budget": budget or "",
+            "case": case,
             "AUGRC ratio": augrc(verdicts["risk"].to_numpy(), wrong) / augrc(-top, wrong),
             "reviewed": reviewed.mean(),
             "most in a window": reviewed.rolling(WINDOW).mean().max(),
@@ -83,7 +108,7 @@ def stream(folder: Path, name: str, refreshed: bool, budget: float | None) -> di
             "accepted error": wrong[verdicts["decision"] == "accept"].mean(),
         }
         | outcomes
-        | (windows(verdicts, wrong) if refreshed and not budget else {})
+        | (windows(verdicts, wrong) if case == "refreshed" else {})
     )
 
 
@@ -106,16 +131,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=os.environ.get("HARDNESS_TEST_DATA"))
     parser.add_argument("--sets", nargs="*", default=STREAMS)
+    parser.add_argument("--cases", nargs="*", choices=CASES, default=CASES)
     parser.add_argument("--jobs", type=int, default=-1)
     given = parser.parse_args()
     if given.data is None:
         parser.error("pass --data or set HARDNESS_TEST_DATA; docs/development.md describes the folder")
-    grid = [(name, *case) for name in given.sets for case in ((True, None), (False, None), (True, BUDGET))]
+    grid = [(name, case) for case in given.cases for name in given.sets]
     # Threads suffice: each fit has a process of its own.
     runs = pd.DataFrame(Parallel(given.jobs, prefer="threads")(delayed(stream)(given.data, *case) for case in grid))
     print(runs.round(3).to_string(index=False))
-    plain = runs[runs["budget"] == ""]
-    for kind, ratios in plain.groupby("snapshot")["AUGRC ratio"]:
+    for kind, ratios in runs.groupby("case")["AUGRC ratio"]:
         print(f"{kind}: geometric mean {np.exp(np.log(ratios).mean()):.3f}")
 
 

@@ -7,13 +7,16 @@ from typing import Literal, get_args
 from fastapi import APIRouter
 
 from monitor.curator.loop import Curator
+from monitor.curator.outcome_metrics import OutcomeMetrics
 from monitor.formats import make_format
 from monitor.health import Health
 from monitor.http.scoring import Scoring
 from monitor.loops import Loops
 from monitor.metrics import Registry
+from monitor.metrics.history import HistoryMetrics
 from monitor.metrics.process import export_process
 from monitor.review.desk import Desk
+from monitor.review.report_page import report_router
 from monitor.review.routes import ReviewPage
 from monitor.settings import Settings
 from monitor.state.database import Database, sole_user
@@ -23,6 +26,7 @@ from monitor.store import Store
 from monitor.store.follower import Follower
 from monitor.store.metrics import SnapshotMetrics
 from monitor.transport.base import Source, Transport
+from monitor.worker.commits import Commits
 from monitor.worker.delivery import Delivery
 from monitor.worker.judge import Judge
 from monitor.worker.loop import Worker
@@ -47,7 +51,7 @@ class Pipeline:
         self._store = Store(settings.snapshots)
         self._snapshot_metrics = SnapshotMetrics(self.registry)
         self.follower = Follower(self._store, self._snapshot_metrics)
-        self._broker_lost = False
+        self._history_metrics, self._broker_lost = HistoryMetrics(self.registry), False
 
     def open(self, stack: ExitStack) -> list[APIRouter]:
         """Connect, and add the loops without starting them. Returns the routes to serve; `stack` closes the rest."""
@@ -59,13 +63,19 @@ class Pipeline:
 
     def _add_worker(self, stack: ExitStack) -> APIRouter:
         settings, transport = self._settings, self._transport
-        metrics, routes = WorkerMetrics(self.registry), Routes(settings)
+        metrics, routes = WorkerMetrics(self.registry, settings.reference.segments), Routes(settings)
         transport.ensure_topics(settings.topics.consumed, create=False)
         transport.ensure_topics(routes.topics, create=settings.topics.create)
-        watch = StreamWatch(settings.name, settings.state.path, metrics)
+        self.watch = watch = StreamWatch(settings.name, settings.state.path, metrics)
         self._snapshot_metrics.moved_threshold = watch.moved_threshold
         judge, format = Judge(settings.policy, watch, metrics), make_format(settings, transport)
         delivery = Delivery(stack.enter_context(closing(transport.sink())), routes, metrics)
+        recorder = None
+        if settings.history.keep_days:
+            from monitor.worker.recorder import Recorder  # only the history needs Arrow
+
+            recorder = stack.enter_context(closing(Recorder(settings, watch, self._history_metrics)))
+            self._loops.add("history", recorder.step, 0.1, watched=False)
         consumer = stack.enter_context(ExitStack())
         worker: Worker | None = None
 
@@ -76,11 +86,12 @@ class Pipeline:
                 return
             if worker is None:
                 source = consumer.enter_context(closing(transport.source(settings.topics.consumed)))
-                worker = Worker(source, format, judge, routes, delivery, metrics, self._health)
+                commits = consumer.enter_context(closing(Commits(source, recorder, metrics)))
+                worker = Worker(source, format, judge, routes, delivery, commits, metrics, self._health)
             worker.step(lambda: self.follower.current or snapshot)
 
         self._loops.add("worker", step)
-        return Scoring(self.follower, judge, routes, delivery).router()
+        return Scoring(self.follower, judge, routes, delivery, recorder).router()
 
     def _add_curator(self, stack: ExitStack) -> list[APIRouter]:
         settings, transport = self._settings, self._transport
@@ -101,11 +112,18 @@ class Pipeline:
         self.curator = Curator(settings, database, source, self.follower, self.registry)
         stack.callback(self.curator.close)
         self._loops.add("curator", self.curator.step)
+        outcomes = OutcomeMetrics(self.registry)
+        if settings.history.keep_days:
+            from monitor.curator.keeper import Keeper
+
+            self._loops.add(
+                "keeper", Keeper(settings, database, self._history_metrics, outcomes).step, 0.1, watched=False
+            )
         if settings.policy.shadow:
-            return []
+            return [report_router(settings)]
         queue = Queue(database)
         desk = Desk(queue, stack.enter_context(closing(transport.sink())), settings.topics.labels)
-        return [ReviewPage(settings, queue, desk, self.follower).router()]
+        return [ReviewPage(settings, queue, desk, self.follower).router(), report_router(settings)]
 
     def _probe_broker(self) -> None:
         up = self._transport.reachable()

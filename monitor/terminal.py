@@ -1,9 +1,11 @@
 """Tables on stdout; progress and warnings on stderr. Users' text is never read as markup or control codes."""
 
+import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+import msgspec
 from rich.console import Console
 from rich.progress import Progress as ProgressBar
 from rich.table import Table
@@ -26,6 +28,11 @@ def print_table(title: str, header: Sequence[str] | None, rows: Iterable[Sequenc
     console.print(printable(title), style="bold")
     console.print(table, end="\n")
     console.print()
+
+
+def print_json(value: object) -> None:
+    """In ASCII, which any locale can print."""
+    print(json.dumps(msgspec.json.decode(msgspec.json.encode(value))))
 
 
 def warn(warnings: Iterable[str]) -> None:

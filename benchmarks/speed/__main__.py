@@ -46,7 +46,7 @@ def worker(folder: Path, broker: Broker) -> None:
     with streaming.rig(broker, fitted(USUAL, folder)) as rig:
         rates = streaming.throughput(rig)
     rates["column watch"] = scoring.watch_rate(fitted(USUAL, folder))
-    others = ("bare consumer", "per-record consumer", "column watch")
+    others = ("bare consumer", "per-record consumer", "column watch", "worker with history")
     ratios = {f"worker ÷ {name}": rates["worker"] / rates[name] for name in others}
     show("Records a second on Apache Kafka", {str(USUAL): rates | ratios})
     with streaming.rig(broker, fitted(USUAL, folder)) as rig:

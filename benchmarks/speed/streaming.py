@@ -62,19 +62,26 @@ def rig(broker: Broker, fit: Fitted) -> Iterator[Rig]:
 def throughput(rig: Rig) -> dict[str, float]:
     """Records a second, each contender's best round."""
     rig.fill(RECORDS)
-    servers, bare, worker = rig.settings.kafka.bootstrap_servers, [], []
+    servers, rounds = rig.settings.kafka.bootstrap_servers, []
     for _ in range(ROUNDS):
-        bare.append(peers.bare_rate(servers, rig.topic, RECORDS))
-        with rig.worker() as process:
-            readings = [(0.0, 0.0)]
-            while readings[-1][1] < RECORDS:
-                time.sleep(0.5)
-                readings.append((time.perf_counter(), process.metric("records_total")))
-            (start, first), *_, (end, last) = [reading for reading in readings if 0 < reading[1] < RECORDS]
-            worker.append((last - first) / (end - start))
-            reviewed = process.metric("records_total", decision="review") / RECORDS
+        rates = {"bare consumer": peers.bare_rate(servers, rig.topic, RECORDS)}
+        rates["worker with history"], _ = _worker_rate(rig, history={"keep_days": 1})
+        rates["worker"], reviewed = _worker_rate(rig)
+        rounds.append(rates)
     per_record = peers.per_record_rate(servers, rig.topic, rig.fit.world.draw(rig.fit.world.rows, 0))
-    return {"worker": max(worker), "bare consumer": max(bare), "per-record consumer": per_record, "reviewed": reviewed}
+    best = {name: max(rates[name] for rates in rounds) for name in rounds[0]}
+    return best | {"per-record consumer": per_record, "reviewed": reviewed}
+
+
+def _worker_rate(rig: Rig, **sections: dict) -> tuple[float, float]:
+    """With the share that it reviewed."""
+    with rig.worker(**sections) as process:
+        readings = [(0.0, 0.0)]
+        while readings[-1][1] < RECORDS:
+            time.sleep(0.5)
+            readings.append((time.perf_counter(), process.metric("records_total")))
+        (start, first), *_, (end, last) = [reading for reading in readings if 0 < reading[1] < RECORDS]
+        return (last - first) / (end - start), process.metric("records_total", decision="review") / RECORDS
 
 
 def latency(rig: Rig, rate: float) -> dict[str, float]:

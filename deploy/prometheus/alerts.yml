@@ -140,6 +140,24 @@ groups:
           summary: "The curator of {{ $labels.monitor }} cannot store reviews and labels."
           runbook: docs/runbook.md#hardnessdatabaseunwritable
 
+      - alert: HardnessHistoryFailing
+        expr: sum by (monitor) (increase(hardness_history_failures_total[3m])) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "The history of {{ $labels.monitor }} cannot be written or tidied. Scoring stops once too much waits."
+          runbook: docs/runbook.md#hardnesshistoryfailing
+
+      - alert: HardnessRealisedErrorAboveTarget
+        expr: |
+          max by (monitor) (hardness_realised_error_ratio{records="accepted", bound="lower"})
+          > max by (monitor) (hardness_error_target_ratio)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "By the outcomes of {{ $labels.monitor }}, at least {{ $value | humanizePercentage }} of accepted records were wrong."
+          runbook: docs/runbook.md#hardnessrealisederrorabovetarget
+
       # As for skipped records: the first pruning comes before the first scrape.
       - alert: HardnessDatabaseFull
         expr: |

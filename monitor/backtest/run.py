@@ -27,8 +27,7 @@ class Backtest:
             if name is not None:
                 traffic.require(name, flag)
         self._traffic, self._snapshot = traffic, snapshot
-        self._registry = Registry(_NAME)
-        metrics = WorkerMetrics(self._registry)
+        metrics = WorkerMetrics(Registry(_NAME))
         self._watch = StreamWatch(_NAME, None, metrics)
         self._judge = Judge(PolicySettings(audit_rate=0), self._watch, metrics)
         self._axis: Axis = "row" if time is None else "time"
@@ -78,17 +77,12 @@ class Backtest:
         column = part.find("label")
         labels = self._labels.read(part.columns[column] if column else np.full(len(part), None))
         wrong = labels != verdicts.prediction
-        each = terms(verdicts.decision, verdicts.risk, labels.astype(bool), wrong, self._is_drifting())
+        each = terms(verdicts.decision, verdicts.risk, labels.astype(bool), wrong, self._watch.drifting)
         self._periods.add(times, each)
         if self._groups:
             self._groups.add(as_names(self._traffic.cells(part, self._groups.column), as_category), each)
         self._notices.add(part, judged)
         self._faults |= dict.fromkeys(self._watch.incidents)
-
-    def _is_drifting(self) -> bool:
-        """As the drift alert sees it."""
-        families = (family for family in self._registry.prometheus.collect() if family.name == "hardness_drift")
-        return any(sample.value for sample in next(families).samples)
 
     def _incident(self, fault: Fault) -> Incident:
         is_priced = fault.recent_extra_error is not None

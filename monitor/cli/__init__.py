@@ -10,9 +10,13 @@ from monitor.cli.commands.backtest import backtest
 from monitor.cli.commands.demo import demo
 from monitor.cli.commands.erase import erase
 from monitor.cli.commands.evaluate import evaluate
+from monitor.cli.commands.explain import explain
 from monitor.cli.commands.fit import fit
+from monitor.cli.commands.labels import labels
 from monitor.cli.commands.measure import measure
+from monitor.cli.commands.outcomes import outcomes
 from monitor.cli.commands.replay import replay
+from monitor.cli.commands.report import report
 from monitor.cli.commands.run import run
 from monitor.cli.commands.score import score
 from monitor.cli.commands.snapshots import snapshots
@@ -21,9 +25,10 @@ from monitor.transport.base import TransportError
 from reference.core import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, fit, score, evaluate, backtest, measure, study, run, replay, erase):
+for command in (demo, fit, score, evaluate, backtest, measure, study, run, report, explain, replay, erase):
     app.command()(command)
-app.add_typer(snapshots, name="snapshots")
+for name, group in (("snapshots", snapshots), ("outcomes", outcomes), ("labels", labels)):
+    app.add_typer(group, name=name)
 
 
 def _show_version(wanted: bool) -> None:

@@ -22,6 +22,7 @@ Config = Annotated[Path | None, typer.Option(help="A TOML file of settings. HARD
 Encoding = Annotated[str | None, typer.Option(help="The file's text encoding, if it is not UTF-8.")]
 Decimal = Annotated[str | None, typer.Option(metavar="MARK", help='"," or ".". Allows thousands separators.')]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
+Since = Annotated[str | None, typer.Option(metavar="TIME", help="Such as 2026-03-02, 2026-03-02T14:05Z or 7d.")]
 Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a self-contained report.")]
 
 

@@ -6,7 +6,7 @@ from typing import get_args
 
 from monitor.curator.live_check import State, live_check
 from monitor.curator.metrics import CuratorMetrics
-from monitor.settings import PolicySettings
+from monitor.settings import Settings
 from monitor.state.database import Database
 from monitor.state.labeled import unmatched_labels
 from monitor.state.queue import Queue
@@ -15,7 +15,8 @@ log = logging.getLogger(__name__)
 
 
 class Figures:
-    def __init__(self, policy: PolicySettings, database: Database, metrics: CuratorMetrics) -> None:
+    def __init__(self, settings: Settings, database: Database, metrics: CuratorMetrics) -> None:
+        policy, self._has_history = settings.policy, bool(settings.history.keep_days)
         self._policy, self._database, self._metrics = policy, database, metrics
         self._state: State | None = None
         self._unmatched = 0
@@ -48,6 +49,9 @@ class Figures:
         self._state = check.state
 
     def _show_unused(self, unused: Mapping[str, int]) -> None:
+        if self._has_history:  # where a label finds its record, whatever the decision was
+            self._metrics.unused.set({(reason,): count for reason, count in unused.items()})
+            return
         unmatched = unmatched_labels(self._database)
         if unmatched > 1.1 * self._unmatched:
             log.warning(

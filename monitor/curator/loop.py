@@ -36,14 +36,14 @@ class Curator:
         """In shadow mode there is no `source`, and the curator only refreshes from the file."""
         self._settings, self._database, self._source = settings, database, source
         self._follower, self._metrics = follower, CuratorMetrics(registry)
-        self._ledger = Ledger(database, settings.topics.labels)
+        self._ledger = Ledger(database, settings.topics.labels, has_history=bool(settings.history.keep_days))
         path, refresh_metrics = settings.reference.path, RefreshMetrics(registry)
         self.refresher = Refresher(settings, path, database, follower, refresh_metrics) if path else None
         self._unwritten: Sequence[Message] = ()
         self._drift: DriftWatch | None = None
         self._watched: Snapshot | None = None
         self._figures_due = self._prune_due = 0.0
-        self._figures, self._figures_stale = Figures(settings.policy, database, self._metrics), True
+        self._figures, self._figures_stale = Figures(settings, database, self._metrics), True
 
     def step(self) -> None:
         try:
@@ -112,6 +112,8 @@ class Curator:
             self._metrics.thinned.inc(thinned)
             log.info("%d audits, picked at random, leave the queue, since reviewers would not reach them.", thinned)
         for cause, kinds in prune(self._database, self._settings.state, time.time()).items():
+            if self._settings.history.keep_days:  # which holds those
+                del kinds["unmatched_label"]
             for kind, count in kinds.items():
                 self._metrics.forgotten(kind, cause).inc(count)
             if kinds:

@@ -69,6 +69,7 @@ def show(bootstrap_servers: str | None, keep_running: bool, stop: threading.Even
                 _say(
                     f"\nReview page: http://{service.api_address}/\nMetrics:     http://{service.metrics_address}/metrics"
                 )
+                _say(f"Report:      http://{service.api_address}/report")
                 _say("Made-up blends of the patches keep arriving. Labels reach the next snapshot. Ctrl-C stops.")
                 send_blends(scenario, sink, settings.topics.input, stopped)
 
@@ -82,6 +83,7 @@ def _settings(folder: Path, bootstrap_servers: str | None, keep_running: bool) -
         "reference": {"path": folder / "reference.csv", "refresh_seconds": 30},
         "policy": {"audit_rate": 0.03},
         "state": {"path": folder, "max_records": 10_000},
+        "history": {"keep_days": 1} if keep_running else {},
         "metrics": listen,
         "api": listen,
     }

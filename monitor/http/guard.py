@@ -30,7 +30,8 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *_HEADERS]
+                own = {name for name, _ in message["headers"]}  # a page may bring a policy that suits it
+                message["headers"] = [*message["headers"], *(pair for pair in _HEADERS if pair[0] not in own)]
             await send(message)
 
         refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None
@@ -50,7 +51,7 @@ class Guard:
             return None
         refusal = (
             page("sign_in", 401)
-            if path in ("/", "/docs")
+            if path in ("/", "/docs", "/report")
             else JSONResponse({"detail": "The token is missing or wrong. Send it as Authorization: Bearer TOKEN."}, 401)
         )
         refusal.headers["www-authenticate"] = "Bearer"

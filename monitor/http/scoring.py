@@ -2,7 +2,7 @@
 
 import uuid
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -22,6 +22,9 @@ from monitor.worker.judge import Judge
 from monitor.worker.routes import Routes
 from reference.core import InputError
 
+if TYPE_CHECKING:
+    from monitor.worker.recorder import Recorder
+
 
 @dataclass(frozen=True)
 class Scoring:
@@ -29,6 +32,7 @@ class Scoring:
     judge: Judge
     routes: Routes
     delivery: Delivery
+    recorder: "Recorder | None"
 
     def router(self) -> APIRouter:
         router = APIRouter()
@@ -49,12 +53,22 @@ class Scoring:
             raise HTTPException(503, "No snapshot is loaded yet.", {"Retry-After": "5"})
         if not records:
             return []
+        if self.recorder and self.recorder.is_full:
+            raise HTTPException(
+                503, "The history cannot be written, and no more can wait for it.", {"Retry-After": "5"}
+            )
         if len(records) == 1:  # handing one record to another thread costs about as much as scoring it
             judged = self.judge.decide(snapshot, records)
         else:
             judged = await run_in_threadpool(self.judge.decide, snapshot, records)
         if outgoing := self.routes.for_judged(judged):
             await run_in_threadpool(self._deliver, outgoing)
+        if self.recorder:
+            try:
+                self.recorder.add([judged], journaled=True)
+            except OSError as error:
+                detail = f"The verdict cannot be noted for the history, so ask again: {error.strerror}"
+                raise HTTPException(503, detail, {"Retry-After": "5"}) from None
         self.judge.account(judged)
         return judged.messages(Verdict, np.arange(len(records)))
 

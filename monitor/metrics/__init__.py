@@ -34,17 +34,18 @@ class Registry:
             family.labels(self.monitor, *values)
         return lambda *values: family.labels(self.monitor, *values)
 
-    def readings(self, name: str, meaning: str, labels: Sequence[str] = ()) -> "Readings":
-        readings = Readings(f"hardness_{name}", meaning, self.monitor, labels)
+    def readings(self, name: str, meaning: str, labels: Sequence[str] = (), kind: str = "gauge") -> "Readings":
+        readings = Readings(f"hardness_{name}", meaning, self.monitor, labels, kind)
         self.prometheus.register(readings)
         return readings
 
 
 class Readings(Collector):
-    """A gauge whose series are replaced all at once, and are absent while there is nothing true to say."""
+    """Series that are replaced all at once, and are absent while there is nothing true to say."""
 
-    def __init__(self, name: str, meaning: str, monitor: str, labels: Sequence[str]) -> None:
+    def __init__(self, name: str, meaning: str, monitor: str, labels: Sequence[str], kind: str) -> None:
         self._name, self._meaning, self._monitor, self._labels = name, meaning, monitor, labels
+        self._kind = kind
         self._read: Callable[[], dict[tuple[str, ...], float]] = dict
 
     def set(self, series: dict[tuple[str, ...], float]) -> None:
@@ -54,8 +55,8 @@ class Readings(Collector):
         self._read = read
 
     def collect(self) -> Iterable[Metric]:
-        family = Metric(self._name, self._meaning, "gauge")
+        family = Metric(self._name, self._meaning, self._kind)
         for values, reading in self._read().items():
             labels = {"monitor": self._monitor, **dict(zip(self._labels, values, strict=True))}
-            family.add_sample(self._name, labels, reading)
+            family.add_sample(self._name + "_total" * (self._kind == "counter"), labels, reading)
         yield family

@@ -8,15 +8,17 @@ import threading
 import traceback
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from monitor.refresh.promotion import promote, usable_active
-from monitor.refresh.selection import select
+from monitor.refresh.selection import Selection, select
 from monitor.settings import Settings
 from monitor.state.database import Database
+from monitor.state.labeled import Stored
 from monitor.store import Store
 from reference.core import InputError, as_name
 from reference.offline import fit_rows, labeled_rows, read_table, training_from_file
@@ -46,7 +48,10 @@ def refit(settings: Settings, path: Path) -> Outcome:
         last_in_use = Manifest.model_validate_json(noted) if (noted := database.fact("in_use")) else None
         classes = {*map(as_name, reference.classes), *(active.manifest.classes if active else ())} - {None}
         rebaselines = database.fact("rebaselines")
-        chosen = select(file, roles.schema, database, reference.max_rows, options.group, set(map(str, classes)))
+        outcomes = partial(_with_outcomes, settings=settings, database=database)
+        chosen = select(
+            file, roles.schema, database, reference.max_rows, options.group, set(map(str, classes)), outcomes
+        )
         roles.warnings.extend(chosen.warnings)
         options = options.model_copy(update={"model_version": chosen.model_version})
         training = None
@@ -65,7 +70,24 @@ def refit(settings: Settings, path: Path) -> Outcome:
             return refit(settings, path)
     manual = settings.snapshots.promotion == "manual"
     held_back = promote(store, candidate, manual=manual, held_out=chosen.held_out, last_in_use=last_in_use)
+    _erase_from(store, chosen, settings)
     return Outcome(candidate.manifest.id, held_back, candidate.manifest.warnings, chosen.unused)
+
+
+def _with_outcomes(stored: Stored, settings: Settings, database: Database) -> Stored:
+    """A history that is away fails the refresh, rather than let a snapshot forget all that it has taught."""
+    if not settings.history.keep_days:
+        return stored
+    from monitor.refresh.outcomes import with_outcomes
+
+    return with_outcomes(stored, settings, database)
+
+
+def _erase_from(store: Store, chosen: Selection, settings: Settings) -> None:
+    """After each refresh, until no stored snapshot holds an erased row."""
+    with closing(Database(settings.state.path)) as database:
+        if len(chosen.erased) != (database.fact("erased_in_store") or 0) and not store.erase(chosen.is_erased)[1]:
+            database.set_fact("erased_in_store", len(chosen.erased))
 
 
 def refit_in_child(settings: Settings, path: Path, parent: Connection, scoring: bool) -> None:

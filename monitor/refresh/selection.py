@@ -1,6 +1,6 @@
 """The rows of a refresh: the reference file and the stored labels, and what each may be used for."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,12 +36,18 @@ class Selection:
 
 
 def select(
-    file: Rows, schema: Schema, database: Database, most: int, group: str | None, classes: Collection[str] = ()
+    file: Rows,
+    schema: Schema,
+    database: Database,
+    most: int,
+    group: str | None,
+    classes: Collection[str] = (),
+    with_outcomes: Callable[[Stored], Stored] = lambda stored: stored,
 ) -> Selection:
     """`classes` are known, besides those that the file or the model names."""
-    found = read_stored(database, most, ROWS_PER_CLASS, VOTING_AUDITS)
+    found = with_outcomes(read_stored(database, most, ROWS_PER_CLASS, VOTING_AUDITS))
     # A broken value would teach the snapshot that it is sound. No certificate covers such a record either.
-    sound, unanswered = ([row for row in rows if not row.is_suspect()] for rows in (found.labeled, found.skipped))
+    sound, unanswered = ([row for row in rows if not row.suspect_features()] for rows in (found.labeled, found.skipped))
     usable = rows_of(sound, schema, group)
     named = {*classes, *file.labels, *file.records.predictions, *found.asked.predictions} - {None}
     strange = unconfirmed(found.classes, named)
@@ -84,7 +90,10 @@ def _by_chance(labeled: Rows, unanswered: Rows, found: Stored) -> tuple[Rows, Ro
     A label that is kept out for its class leaves its audit as good as skipped.
     """
     audits = found.asked.audits()
-    random, complete = set(found.asked.ids[audits.look_random()]), set(found.asked.ids[audits.complete()])
+    random, complete = (
+        set(found.asked.ids[audits.look_random()]),
+        {*found.asked.ids[audits.complete()], *found.complete},
+    )
     labeled = replace(labeled, sampled=among(labeled, random | complete), certifies=among(labeled, complete))
     skipped = unanswered[among(unanswered, complete)]
     return labeled, replace(skipped, labels=np.full(len(skipped), None))
@@ -97,8 +106,11 @@ def _beside(rows: Rows, skipped: Rows, found: Stored) -> Skipped:
         return Skipped(skipped[:0])
     asked, audits = found.asked, found.asked.audits()
     stretches = asked.stretch[(asked.times >= times.min()) & (asked.times <= times.max())]
+    lacking = among(skipped, set(found.complete)) & (skipped.times >= times.min()) & (skipped.times <= times.max())
+    if not len(stretches):
+        return Skipped(skipped[lacking])
     counted = (asked.stretch >= stretches.min()) & (asked.stretch <= stretches.max()) & audits.complete()
-    return Skipped(skipped[among(skipped, set(asked.ids[counted]))], round(audits.forgotten()[counted].sum()))
+    return Skipped(skipped[lacking | among(skipped, set(asked.ids[counted]))], round(audits.forgotten()[counted].sum()))
 
 
 def _normal(labeled: Rows, marked: Rows) -> Traffic | None:

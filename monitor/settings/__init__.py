@@ -7,6 +7,7 @@ from monitor.settings.loading import load_settings
 from monitor.settings.root import Settings
 from monitor.settings.sections import (
     ApiSettings,
+    HistorySettings,
     MetricsSettings,
     PolicySettings,
     PrivacySettings,
@@ -18,6 +19,7 @@ from monitor.settings.sections import (
 
 __all__ = [
     "ApiSettings",
+    "HistorySettings",
     "InputSettings",
     "KafkaSettings",
     "Listen",

@@ -10,6 +10,7 @@ from monitor.settings.input import InputSettings
 from monitor.settings.kafka import KafkaSettings
 from monitor.settings.sections import (
     ApiSettings,
+    HistorySettings,
     MetricsSettings,
     PolicySettings,
     PrivacySettings,
@@ -47,6 +48,7 @@ class Settings(BaseSettings):
     policy: PolicySettings = PolicySettings()
     privacy: PrivacySettings = PrivacySettings()
     snapshots: SnapshotSettings = SnapshotSettings()
+    history: HistorySettings = HistorySettings()
     state: StateSettings = StateSettings()
     metrics: MetricsSettings = MetricsSettings()
     api: ApiSettings = ApiSettings()
@@ -73,6 +75,8 @@ class Settings(BaseSettings):
             ),
             snapshots=_filled(self.snapshots, url=str(self.state.path / "snapshots")),
         )
+        if self.history.keep_days:
+            self.__dict__.update(history=_filled(self.history, url=str(self.state.path / "history")))
         self._check_topics()
         return self
 

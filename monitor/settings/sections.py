@@ -1,5 +1,6 @@
 """The sections that describe the monitor itself. An empty default is derived by `Settings`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -49,6 +50,14 @@ class PrivacySettings(Section):
     context: bool = True
     dead_letters: Literal["full", "pointer"] = "full"
 
+    def shows(self, features: Iterable[str]) -> bool:
+        return self.features is None or set(features) <= set(self.features)
+
+    @property
+    def hides_values(self) -> bool:
+        """Whether an error may not quote the value that it is about."""
+        return self.dead_letters == "pointer" or self.features is not None
+
 
 class SnapshotSettings(Section):
     url: Text = ""
@@ -56,6 +65,18 @@ class SnapshotSettings(Section):
     keep: PositiveInt = 10
     poll_seconds: PositiveFloat = 5
     storage_options: dict[str, Any] = Field(default={}, repr=False, exclude=True)  # holds credentials
+
+
+class HistorySettings(Section):
+    keep_days: PositiveFloat | None = None
+    url: Text = ""
+    storage_options: dict[str, Any] = Field(default={}, repr=False, exclude=True)  # holds credentials
+
+    @model_validator(mode="after")
+    def _require_days(self) -> Self:
+        if self.url and not self.keep_days:
+            raise ValueError("url is set, but no history is kept without keep_days")
+        return self
 
 
 class StateSettings(Section):

@@ -1,7 +1,7 @@
 """The stored records that a refresh reads."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -13,6 +13,7 @@ from monitor.messages.review import Review
 from monitor.state.audits import Asked, asked_audits
 from monitor.state.database import Database
 from monitor.state.ledger import note_change
+from monitor.state.outbox import erased_digests
 
 
 class StoredRow(NamedTuple):
@@ -24,11 +25,11 @@ class StoredRow(NamedTuple):
     label_body: bytes | None
     review_body: bytes | None
 
-    def is_suspect(self) -> bool:
-        """It was judged with a broken value, and no label has brought the right one."""
+    def suspect_features(self) -> list[str]:
+        """Those that were broken when it was judged, unless a label has brought the right values."""
         if self.label_body or self.review_body is None or b'"suspect_features":[]' in self.review_body:
-            return False
-        return bool(Review.read(self.review_body).suspect_features)
+            return []
+        return Review.read(self.review_body).suspect_features
 
     def record(self) -> Record | None:
         """None if it cannot be fitted. A label may bring features, but the outputs that were served stay."""
@@ -54,6 +55,7 @@ class Stored(NamedTuple):
     asked: Asked
     classes: Counter[str]  # of all labels that have a record
     erased: set[bytes]
+    complete: frozenset[str] = frozenset()  # the ids from periods that the history's outcomes cover
 
 
 _COLUMNS = """id, label, coalesce(audit AND NOT reused, 0) AS random, coalesce(scored_at, labeled_at) AS at,
@@ -79,8 +81,16 @@ def read_stored(database: Database, most: int, of_each_class: int, audits: int) 
             newest_audits(database, audits),
             asked_audits(database, 2 * most),
             Counter(dict(database.query(f"SELECT label, count(*) {_USABLE} GROUP BY label"))),
-            {digest for (digest,) in database.query("SELECT digest FROM erased")},
+            erased_digests(database),
         )
+
+
+def all_labeled(database: Database, since: float) -> Iterator[tuple[StoredRow, str | None, float]]:
+    """Each label that has a record, with its reviewer and its time."""
+    query, last = f"SELECT {_COLUMNS}, reviewer, labeled_at {_USABLE} AND id > ? ORDER BY id LIMIT 2000", ""
+    while page := database.query(query, last):
+        yield from ((StoredRow(*row), reviewer, at) for *row, reviewer, at in page if at >= since)
+        last = page[-1][0]
 
 
 def newest_audits(database: Database, most: int) -> list[StoredRow]:

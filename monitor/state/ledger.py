@@ -38,8 +38,8 @@ class Written:
 
 
 class Ledger:
-    def __init__(self, database: Database, labels_topic: str) -> None:
-        self._database, self._labels_topic = database, labels_topic
+    def __init__(self, database: Database, labels_topic: str, *, has_history: bool = False) -> None:
+        self._database, self._labels_topic, self._has_history = database, labels_topic, has_history
 
     def offsets(self) -> dict[Partition, int]:
         return {Partition(topic, number): at for topic, number, at in self._database.query("SELECT * FROM offsets")}
@@ -53,7 +53,7 @@ class Ledger:
                     if message.value is None:
                         written.labels["ignored"] += is_label
                     elif is_label:
-                        written.labels[_write_label(db, Label.read(message.value), message)] += 1
+                        written.labels[_write_label(db, Label.read(message.value), message, self._has_history)] += 1
                     else:
                         _write_review(db, Review.read(message.value), message.value, written)
                 except InputError as error:
@@ -98,12 +98,13 @@ def _write_review(db: sqlite3.Connection, review: Review, body: bytes, written: 
         written.audits.append(review)
 
 
-def _write_label(db: sqlite3.Connection, label: Label, message: Message) -> str:
+def _write_label(db: sqlite3.Connection, label: Label, message: Message, has_history: bool) -> str:
     if _is_erased(db, label.id):
         return "ignored"
     if label.erase:
         db.execute("DELETE FROM records WHERE id = ?", [label.id])
         db.execute("DELETE FROM labels WHERE id = ?", [label.id])
+        db.execute("DELETE FROM label_outbox WHERE id = ?", [label.id])
         db.execute("INSERT INTO erased VALUES (?)", [id_digest(label.id)])
         note_change(db)
         return "erased"
@@ -111,6 +112,10 @@ def _write_label(db: sqlite3.Connection, label: Label, message: Message) -> str:
     when = min(message.timestamp / 1000, label.labeled_at.timestamp() if label.labeled_at else float("inf"))
     position = f"{message.timestamp:015}:{message.partition:06}:{message.offset:020}"
     name, body = as_name(label.label), message.value if label.complete else None
+    if has_history:
+        db.execute(
+            "INSERT INTO label_outbox VALUES (NULL, ?, ?, ?, ?)", (label.id, name, as_name(label.reviewer), when)
+        )
     known = db.execute("SELECT labeled_at, position, label, body FROM labels WHERE id = ?", [label.id]).fetchone()
     if known and known[:2] >= (when, position):
         return "ignored"

@@ -64,6 +64,9 @@ MIGRATIONS = [
         WHERE audit AND stretch = answered.own AND seq <= answered.reached;
     INSERT INTO stretches (number, audits, last_audit_at)
         SELECT stretch, count(*), max(scored_at) FROM records WHERE audit GROUP BY stretch;
+    CREATE TABLE label_outbox (                 -- every label from the topic, until the history has it
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL, label TEXT, reviewer TEXT, labeled_at REAL NOT NULL
+    );
     CREATE INDEX audits_in_line ON records (ticket) WHERE waiting AND audit;
     CREATE INDEX audits_not_asked ON records (stretch, ticket) WHERE audit AND NOT asked;
     CREATE INDEX audits_asked ON records (stretch, seq) WHERE asked;

@@ -8,6 +8,7 @@ owner.json                            the one curator that may write here
 """
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import TypeVar
 
@@ -16,6 +17,7 @@ from pydantic import BaseModel, ValidationError
 from monitor.settings import SnapshotSettings
 from monitor.store.files import StoreUnavailable, open_files
 from reference.core import InputError, quoted
+from reference.offline import TRAINING_ID_PREFIX
 from reference.serving import ARRAYS, MANIFEST, Manifest, Snapshot, from_files
 
 __all__ = ["Published", "Store", "StoreUnavailable"]
@@ -109,14 +111,35 @@ class Store:
                 f"it its own snapshots.url. If the other curator is gone for good, delete {_OWNER} there."
             )
 
+    def erase(self, is_erased: Callable[[str], bool]) -> tuple[list[str], dict[str, str]]:
+        """Delete the snapshots that hold such a row. Returns their ids, and for each that has to stay, why."""
+        deleted, kept = [], {}
+        for note in self.published():
+            try:
+                names = self.load(note.id).row_names(training=True)
+            except InputError:
+                kept[note.id] = "it cannot be read"
+                continue
+            if not any(is_erased(name.removeprefix(TRAINING_ID_PREFIX)) for name in names):
+                continue
+            if note.id in (self.pinned(), self._pointer(_CURRENT)):
+                kept[note.id] = "it is pinned" if note.id == self.pinned() else "it is in use until the next promotion"
+            else:
+                self._remove(note.id)
+                deleted.append(note.id)
+        return deleted, kept
+
     def _prune(self) -> None:
         """Keep the newest of those that were promoted and of those held back, so neither pushes the other out."""
         notes, keep = self.published(), {self._pointer(_CURRENT), self.pinned()}
         for held in (True, False):
             keep.update([note.id for note in notes if (note.held_back is not None) == held][: self._keep])
         for name in set(self._folders()) - keep:  # with them, what an interrupted publish left
-            self._files.remove(f"{name}/{_PUBLISHED}")  # first, so that half of a folder is never listed
-            self._files.remove(name)
+            self._remove(name)
+
+    def _remove(self, snapshot_id: str) -> None:
+        self._files.remove(f"{snapshot_id}/{_PUBLISHED}")  # first, so that half of a folder is never listed
+        self._files.remove(snapshot_id)
 
     def _folders(self) -> list[str]:
         return [name for name in self._files.names() if _ID.fullmatch(name)]

@@ -1,12 +1,14 @@
 """Named files that appear whole or not at all, in a folder or behind an fsspec URL."""
 
+import glob
+import io
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import IO, Any, Protocol
 from urllib.parse import urlsplit
 
 from reference.core import InputError
@@ -17,23 +19,36 @@ class StoreUnavailable(OSError):
 
 
 class Files(Protocol):
+    system: Any  # fsspec's, or None for a folder
+
     def read(self, name: str) -> bytes | None: ...
 
     def write(self, name: str, content: bytes) -> None: ...
 
+    def put(self, name: str, source: Path) -> None:
+        """As `write`, for what is too large to hold."""
+
     def names(self) -> list[str]:
         """Of the files and folders at the top."""
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        """Of all files under a folder, by name."""
+
+    def address(self, name: str) -> str:
+        """For a reader that opens the file itself, through `system`."""
 
     def remove(self, name: str) -> None:
         """A file or a folder, if it is there."""
 
 
-def open_files(url: str, options: dict[str, Any]) -> Files:
+def open_files(url: str, options: dict[str, Any], setting: str = "snapshots.url") -> Files:
     path = url.removeprefix("file://")
-    return _Remote(url, options) if "://" in path else _Folder(Path(path))
+    return _Remote(url, options, setting) if "://" in path else _Folder(Path(path))
 
 
 class _Folder:
+    system = None
+
     def __init__(self, root: Path) -> None:
         self._root = root
 
@@ -46,12 +61,19 @@ class _Folder:
         return None
 
     def write(self, name: str, content: bytes) -> None:
+        self._copy(io.BytesIO(content), name)
+
+    def put(self, name: str, source: Path) -> None:
+        with source.open("rb") as file:
+            self._copy(file, name)
+
+    def _copy(self, source: IO[bytes], name: str) -> None:
         path = self._root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_name(f".{uuid.uuid4().hex}.partial")
         try:
             with partial.open("wb") as file:
-                file.write(content)
+                shutil.copyfileobj(source, file, 2**20)
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
@@ -61,6 +83,17 @@ class _Folder:
     def names(self) -> list[str]:
         return [path.name for path in self._root.glob("*")]
 
+    def sizes(self, folder: str) -> dict[str, int]:
+        found = {}
+        for parent, _, names in os.walk(self._root / folder, onerror=_unless_gone):
+            for path in (Path(parent, name) for name in names):
+                with suppress(FileNotFoundError):
+                    found[path.relative_to(self._root).as_posix()] = path.stat().st_size
+        return found
+
+    def address(self, name: str) -> str:
+        return glob.escape(str((self._root / name).absolute()))
+
     def remove(self, name: str) -> None:
         if (self._root / name).is_dir():
             shutil.rmtree(self._root / name)
@@ -68,19 +101,24 @@ class _Folder:
             (self._root / name).unlink(missing_ok=True)
 
 
+def _unless_gone(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):
+        raise error
+
+
 class _Remote:
     """An object store's PUT is atomic. Where a write is not, the reader's checksum refuses the half."""
 
-    def __init__(self, url: str, options: dict[str, Any]) -> None:
-        parts = urlsplit(url)
+    def __init__(self, url: str, options: dict[str, Any], setting: str) -> None:
+        parts, self._what = urlsplit(url), "snapshot store" if setting == "snapshots.url" else "history"
         self._shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"  # without credentials
         try:
             from fsspec.core import url_to_fs
 
-            self._system, root = url_to_fs(url, **{"use_listings_cache": False, **options})
+            self.system, root = url_to_fs(url, **{"use_listings_cache": False, **options})
         except (ImportError, ValueError, TypeError) as error:
             raise InputError(
-                f"snapshots.url {self} cannot be opened: {error}. A URL needs the extra `s3`, or `remote` and the "
+                f"{setting} {self} cannot be opened: {error}. A URL needs the extra `s3`, or `remote` and the "
                 "fsspec package for its scheme."
             ) from None
         self._root = root.rstrip("/")
@@ -90,25 +128,37 @@ class _Remote:
 
     def read(self, name: str) -> bytes | None:
         with self._reaching(), suppress(FileNotFoundError):
-            return bytes(self._system.cat_file(f"{self._root}/{name}"))
+            return bytes(self.system.cat_file(f"{self._root}/{name}"))
         return None
 
     def write(self, name: str, content: bytes) -> None:
         with self._reaching():
-            self._system.pipe_file(f"{self._root}/{name}", content)
+            self.system.pipe_file(f"{self._root}/{name}", content)
+
+    def put(self, name: str, source: Path) -> None:
+        with self._reaching():
+            self.system.put_file(str(source), f"{self._root}/{name}")
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        with self._reaching():
+            found = self.system.find(f"{self._root}/{folder}", detail=True)
+        return {path.removeprefix(f"{self._root}/"): about["size"] for path, about in found.items()}
+
+    def address(self, name: str) -> str:
+        return str(self.system.unstrip_protocol(f"{self._root}/{name}"))
 
     def names(self) -> list[str]:
         with self._reaching(), suppress(FileNotFoundError):
-            return [path.rstrip("/").rpartition("/")[2] for path in self._system.ls(self._root, detail=False)]
+            return [path.rstrip("/").rpartition("/")[2] for path in self.system.ls(self._root, detail=False)]
         return []
 
     def remove(self, name: str) -> None:
         with self._reaching(), suppress(FileNotFoundError):
-            self._system.rm(f"{self._root}/{name}", recursive=True)
+            self.system.rm(f"{self._root}/{name}", recursive=True)
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # each back end has exceptions of its own
-            raise StoreUnavailable(f"The snapshot store {self} cannot be used: {error}") from error
+            raise StoreUnavailable(f"The {self._what} {self} cannot be used: {error}") from error

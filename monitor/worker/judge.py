@@ -19,6 +19,8 @@ from monitor.worker.watch import StreamWatch
 from reference.core import Bools, Floats, as_name
 from reference.serving import Batch, Snapshot
 
+_YEAR_2000 = 946_684_800
+
 
 def audited(ids: Sequence[str], rate: float) -> Bools:
     """By a hash of the id, so that every worker and every replay picks the same records."""
@@ -39,11 +41,12 @@ class Judge:
         self._lock = threading.Lock()
 
     def decide(self, snapshot: Snapshot, records: Sequence[Record], times: Floats | None = None) -> Judged:
-        """By default, a record's time is that of its message, or now."""
+        """By default, a record's time is that of its message, or now if that is absent or absurd."""
         ids, versions = [record.id for record in records], [record.model_version for record in records]
         if times is None:
-            now = 1000 * time.time()
-            times = np.array([record.origin[0].timestamp if record.origin else now for record in records]) / 1000
+            now = time.time()
+            times = np.array([record.origin[0].timestamp if record.origin else 0 for record in records]) / 1000
+            times[(times < _YEAR_2000) | (times > now + 86_400)] = now
         batch = batch_of_records(records, snapshot.manifest.inputs)
         return replace(self.decide_batch(snapshot, batch, ids, versions, times), records=records)
 
@@ -59,7 +62,8 @@ class Judge:
         with self._lock:
             verdicts.decision[self._budget.refused(verdicts, audit)] = "unreviewed"
             tallies = self._tallies.close_at(audit, verdicts)
-        return Judged(snapshot, (), ids, versions, batch, valid, current, audit, verdicts, scores, tallies)
+        decided = verdicts, scores, tallies, times, self._watch.drifting
+        return Judged(snapshot, (), ids, versions, batch, valid, current, audit, *decided)
 
     def account(self, judged: Judged) -> None:
         """Call once the batch's messages are delivered, so that the counters hold only finished records."""

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from monitor.messages.record import Record
 from monitor.messages.review import Tally
 from monitor.messages.verdict import Verdict, verdict_messages
-from reference.core import Bools, Ints
+from reference.core import Bools, Floats, Ints
 from reference.serving import Batch, Scores, Snapshot, Verdicts
 
 _V = TypeVar("_V", bound=Verdict)
@@ -26,6 +26,8 @@ class Judged:
     verdicts: Verdicts
     scores: Scores
     tallies: dict[int, dict[str, Tally]]  # by the row of each audit
+    times: Floats
+    drifting: bool  # whether an alarm was raised when the batch came
 
     def messages(self, kind: type[_V], rows: Ints) -> list[_V]:
         own: dict[str, Any] = {"id": self.ids, "model_version": self.versions, "audit": self.audit}

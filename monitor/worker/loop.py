@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from monitor.formats import Format
 from monitor.health import Health
 from monitor.transport.base import Message, Partition, Source
+from monitor.worker.commits import Commits
 from monitor.worker.delivery import Delivery
 from monitor.worker.judge import Judge
 from monitor.worker.metrics import WorkerMetrics
@@ -46,23 +47,27 @@ class Worker:
         judge: Judge,
         routes: Routes,
         delivery: Delivery,
+        commits: Commits,
         metrics: WorkerMetrics,
         health: Health,
     ) -> None:
         self._source, self._format, self._judge, self._routes = source, format, judge, routes
         self._delivery, self._metrics, self._health = delivery, metrics, health
-        self._held = _Held()
+        self._commits, self._held = commits, _Held()
 
     def step(self, current: Callable[[], Snapshot]) -> None:
         messages = self._source.poll(_POLL_SECONDS)
         started = time.perf_counter()
-        self._format.forget(self._source.take_revoked())
+        self._format.forget(revoked := self._source.take_revoked())
+        self._commits.forget(revoked)
+        self._commits.commit()
         self._metrics.skipped.inc(self._source.take_expired())
-        lag = sum(self._source.lag().values())
+        lag = sum((lags := self._source.lag()).values())
         self._metrics.lag.set(lag + len(messages) + self._held.count)
 
         decoded = self._format.decode(messages)
-        self._source.pause_only(paused := self._format.partitions_to_pause())
+        paused = self._format.partitions_to_pause()
+        self._source.pause_only({*paused, *lags} if self._commits.is_full else paused)
         self._held.update(messages, paused, self._format.finished_offsets)
         if not (messages or decoded.records or decoded.unreadable):
             return
@@ -73,8 +78,7 @@ class Worker:
         if not self._delivery.deliver(outgoing, self._wait, lambda: self._health.broker_up):
             log.warning("Stopping with a batch undelivered. It is not committed, so it will be read again.")
             return
-        if not self._source.commit(self._format.finished_offsets()):
-            self._metrics.commit_failures.inc()
+        self._commits.delivered(batches, self._format.finished_offsets())
 
         for judged in batches:
             self._judge.account(judged)

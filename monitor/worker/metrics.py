@@ -1,7 +1,7 @@
 """Metrics of scoring. Each is touched once a batch, never once a record."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import get_args
 
 import numpy as np
@@ -13,6 +13,7 @@ from monitor.metrics import Registry
 from monitor.metrics.histograms import Histograms
 from monitor.worker.column_metrics import ColumnMetrics
 from monitor.worker.judged import Judged
+from monitor.worker.segment_metrics import SegmentMetrics
 from reference.core import Schema
 from reference.serving import MEASURES, REASONS, DriftWatch
 from reference.stats import FadingMean
@@ -22,9 +23,9 @@ _MOST_COUNTED = 1e12  # of one record's expected cost
 
 
 class WorkerMetrics:
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, registry: Registry, segments: Sequence[str] = ()) -> None:
         counter, counters, readings = registry.counter, registry.counters, registry.readings
-        self.columns = ColumnMetrics(registry)
+        self.columns, self._segments = ColumnMetrics(registry), SegmentMetrics(registry, segments)
         self._records = counters("records", "Records, by decision. Unreadable ones are invalid.", "decision", DECISIONS)
         self._reviews = counters("reviews", "Reasons of the records sent to review.", "reason", list(REASONS))
         self._doubts = counter("snapshot_doubts", "Records that the snapshot's own threshold doubts, moved or not.")
@@ -73,6 +74,7 @@ class WorkerMetrics:
         unmoved = judged.scores.doubts.accepted(manifest.threshold, manifest.distance_gate, manifest.cost_threshold)
         self._doubts.inc(int(np.count_nonzero(valid & ~unmoved)))
         self.columns.observe(judged)
+        self._segments.observe(judged)
         self._audits.inc(int(np.count_nonzero(judged.audit)))
         self._mismatches.inc(int(np.count_nonzero(valid & ~judged.current)))
         for count_for, names, flags in (

@@ -42,6 +42,10 @@ class StreamWatch:
     def incidents(self) -> list[Fault]:
         return list(self._columns.incidents) if self._columns else []
 
+    @property
+    def drifting(self) -> bool:
+        return bool(self._raised)
+
     def stream(self, snapshot: Snapshot, times: Floats) -> Stream:
         """Call it before judging a batch with a snapshot."""
         if snapshot is not self._snapshot:

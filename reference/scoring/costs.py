@@ -33,9 +33,14 @@ class Prices:
         missed: Bools = (self.groups[labels, None] == np.arange(len(self.costs))) & (predicted != labels)[:, None]
         return missed
 
-    def total(self, records: Batch, missed: Floats | Bools) -> Floats:
-        """Each record's cost, given what was `missed` or the chance of that. NaN without a usable amount."""
+    def each(self, records: Batch) -> Floats:
+        """For each record and group, the cost of missing it. NaN without a usable amount."""
         amounts = np.column_stack([records.amounts, np.ones(len(records))])[:, self.scaled_by]
         with np.errstate(over="ignore"):
-            costs: Floats = np.minimum((missed * self.costs * amounts).sum(axis=1), MOST_COST)
+            costs: Floats = np.minimum(self.costs * amounts, MOST_COST)
+        return costs
+
+    def total(self, records: Batch, missed: Floats | Bools) -> Floats:
+        """Each record's cost, given what was `missed` or the chance of that. NaN without a usable amount."""
+        costs: Floats = np.minimum((missed * self.each(records)).sum(axis=1), MOST_COST)
         return costs

@@ -126,9 +126,20 @@ class Snapshot:
     def nearest_rows(self, scores: Scores, rows: Ints) -> list[list[tuple[str, str, float]]]:
         return explanations.nearest_rows(self.scorer, scores, rows)
 
-    def row_names(self) -> set[str]:
-        """Of the reference rows that it was fitted on."""
-        return {name.decode() for name in self.scorer.row_names.tolist()}
+    def row_names(self, *, training: bool = False) -> set[str]:
+        """Of the reference rows that it was fitted on, and perhaps of the training rows."""
+        parts = (self.scorer, self.scorer.training if training else None)
+        return {name.decode() for part in parts if part for name in part.row_names.tolist()}
+
+    def explanations(self, scores: Scores) -> tuple[explanations.Effects, explanations.Neighbours]:
+        """What `raised_by` and `nearest_rows` give, for every record and as arrays."""
+        rows = np.arange(len(scores.predictions))
+        return explanations.effects(self.scorer, scores, rows), explanations.neighbours(self.scorer, scores, rows)
+
+    def costs_if_missed(self, batch: Batch) -> Floats:
+        """For each record and each of `inputs.costed`, what a wrong prediction costs if that class is the truth."""
+        costed, costs = self.manifest.inputs.costed, self.scorer.costs
+        return costs.prices.each(batch)[:, : len(costed)] if costs else np.empty((len(batch), 0))
 
     def row_values(self, name: str) -> dict[str, Value]:
         """The features of a fitted row, as far as they can be recovered. Empty if there is no such row."""

@@ -48,6 +48,8 @@ def test_a_refresh_during_an_outage_changes_neither_the_baseline_nor_the_thresho
         assert run.metric("audit_state", state="too_few_labels") == 1
         mended, _ = process(run, 2000, seed=7)
         assert reviewed(mended[:1000]) == pytest.approx(0.1, abs=0.05)
+        for seed in (8, 9, 10):  # of a large batch, the alarm sees only a sample
+            process(run, 150, seed)
         assert (run.metric("drift"), run.metric("risk_threshold")) == (0, after.threshold)
 
 
@@ -119,4 +121,5 @@ def test_a_certified_threshold_never_moves(refreshing):
         assert "is active" in rebaseline(run)
         run.wait(lambda: run.metric("snapshot_info", snapshot=verdicts[0]["snapshot"]) is None)
         verdicts += process(run, 1000, seed=2)[0]
-    assert {(one["certified"], one["threshold"]) for one in verdicts} == {(True, verdicts[0]["threshold"])}
+    assert {one["threshold"] for one in verdicts} == {verdicts[0]["threshold"]}
+    assert all(one["certified"] != bool(one["suspect_features"]) for one in verdicts)

@@ -25,6 +25,7 @@ UNKNOWN, FAULT = 'unused_labels{reason="unknown_class"}', 'column_fault_ratio{fe
 LABELS_LOST, AUDITS_LOST = (
     f'forgotten_records_total{{cause="size",kind="{kind}"}}' for kind in ("bulk_label", "audit")
 )
+REALISED = 'realised_error_ratio{records="accepted",bound="lower"}'
 HEALTHY = {
     "up": 1,
     "process_start_time_seconds": -DAY,
@@ -90,6 +91,8 @@ FIRING = [
     ("DatabaseFull", {LABELS_LOST: "0x30 7x30"}),
     ("DatabaseFull", {LABELS_LOST: "_x30 7x30", "process_start_time_seconds": "_x30 1800x30"}),
     ("Drift", {DRIFT: "0 1 1 1 1 " * 13}),
+    ("HistoryFailing", {'history_failures_total{work="write"}': "0+12"}),
+    ("RealisedErrorAboveTarget", {REALISED: 0.06, "error_target_ratio": 0.05}),
     ("ColumnFault", {FAULT: 0.3}),
     ("AuditsUnlabeled", {OLDEST_AUDIT: -4 * DAY}),
 ]
@@ -115,6 +118,8 @@ QUIET = {
     "unlabeled audits give way": {AUDITS_LOST: "0+50"},
     "brief drift": {DRIFT: "0x30 1x8 0x22"},
     "a column broken for a minute": {FAULT: "_x30 0.3 stale"},
+    "outcomes within the target": {REALISED: 0.04, "error_target_ratio": 0.05},
+    "a history that was away for two minutes": {'history_failures_total{work="write"}': "0x30 12 24x28"},
     "a few old audits": {AUDITS: 3, OLDEST_AUDIT: -4 * DAY},
 }
 

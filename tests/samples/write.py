@@ -4,12 +4,31 @@ import json
 import shutil
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+from monitor.history import upkeep
+from tests.histories import Remembering
 from tests.monitors import InMemory
 from tests.samples.snapshots import write_snapshots
 from tests.samples.surface import surface
 from tests.traffic import traffic, write_reference
+
+
+def write_history(run: InMemory, target: Path) -> None:
+    """With a file of each kind: the curator's labels, merged and unmerged verdicts, an import, and an incident."""
+    with tempfile.TemporaryDirectory() as scratch:
+        later = Remembering(
+            Path(scratch), run.store.load(run.store.active()), history={"url": run.settings.history.url}
+        )
+        upkeep.merge(later.archive, time.time() + 700)
+        records, labels = traffic(200, seed=3, prefix="later", version="v1", stuck=True)
+        with later.running("worker"):
+            later.remember(records)
+        later.take(labels)
+        shutil.copytree(run.settings.history.url, target / "history")
+        expected = {"report": later.json("report"), "explain": later.json("explain", "later0")}
+    (target / "history.json").write_text(json.dumps(expected) + "\n")
 
 
 def write_state(target: Path) -> None:
@@ -18,7 +37,8 @@ def write_state(target: Path) -> None:
         folder = Path(scratch)
         path = write_reference(folder / "reference.csv", rows=120, version="v1")
         reference = {"path": path, "meta_models": True}
-        with InMemory(folder, reference=reference, policy={"audit_rate": 0.3, "max_error": 0.4}).running() as run:
+        policy, history = {"audit_rate": 0.3, "max_error": 0.4}, {"keep_days": 1}
+        with InMemory(folder, reference=reference, policy=policy, history=history).running() as run:
             records, labels = traffic(30, seed=1, version="v1")
             run.process(records)
             *labeled, withdrawn, erased, _ = [review["id"] for review in run.read(run.topics.review)]
@@ -31,8 +51,10 @@ def write_state(target: Path) -> None:
             run.wait(
                 lambda: run.metric("labels_total") == len(answers) and run.service.pipeline.database.fact("fitted")
             )
+            run.wait(lambda: run.metric("outcomes_total") == len(labeled) - 1)  # one label has no record
+        write_history(run, target)
         run.store.activate(run.store.active(), pin=True)
-        shutil.copytree(folder / "state", target / "state", ignore=shutil.ignore_patterns("*.lock"))
+        shutil.copytree(folder / "state", target / "state", ignore=shutil.ignore_patterns("*.lock", "history"))
         expected = {"labels": {name: labels[name] for name in labeled}, "erased": erased, "records": records}
         (target / "expected.json").write_text(json.dumps(expected | {"verdicts": run.read(run.topics.verdicts)}) + "\n")
 

@@ -1,19 +1,18 @@
 import io
 import logging
-import os
 import sys
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Annotated
+from typing import Annotated
 
 import msgspec
 import numpy as np
 import typer
 
 from monitor.cli import flags
-from monitor.cli.reporting import print_grids
+from monitor.cli.reporting import output_file, print_grids
 from monitor.messages.verdict import Verdict
 from monitor.terminal import printable, progress, warn
 from reference.core import InputError, quoted
@@ -48,8 +47,8 @@ def backtest(
     if html and verdicts and html.resolve() == verdicts.resolve():
         raise InputError(f"--html and --verdicts both name {html}.")
     with ExitStack() as outputs:
-        page = outputs.enter_context(_output("--html", html, inputs)) if html else None
-        lines = outputs.enter_context(_output("--verdicts", verdicts, inputs)) if verdicts else None
+        page = outputs.enter_context(output_file("--html", html, inputs)) if html else None
+        lines = outputs.enter_context(output_file("--verdicts", verdicts, inputs)) if verdicts else None
         loaded = load(snapshot)
         with progress() as report, _without_the_workers_log():
             report("Checking the file", 0)
@@ -81,29 +80,6 @@ def _print_summary(found: Timeline) -> None:
     print_grids([incident_table(found.incidents or [], _LISTED)._replace(remarks=())])
     if found.by:
         print_grids([group_table(found.by, _LISTED)])
-
-
-@contextmanager
-def _output(flag: str, path: Path, inputs: Sequence[Path]) -> Iterator[IO[bytes]]:
-    """Opened before the work and put in place after it, so that a run which stops leaves an earlier file as it was."""
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"{flag} {path} must name a file in a folder that exists.")
-    if path.exists() and any(own.exists() and path.samefile(own) for own in inputs):
-        raise InputError(f"{flag} {path} would overwrite a file that is being read.")
-    is_pipe = path.exists() and not path.is_file()
-    partial = path if is_pipe else path.resolve().with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        file = partial.open("wb")
-    except OSError as error:
-        raise InputError(f"{flag} {path} cannot be written: {error.strerror}.") from error
-    try:
-        with file:
-            yield file
-        if not is_pipe:
-            partial.replace(path.resolve())
-    finally:
-        if not is_pipe:
-            partial.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -1,5 +1,4 @@
 import csv
-import re
 import sys
 from typing import Annotated
 
@@ -8,11 +7,9 @@ import typer
 
 from monitor.cli import flags
 from monitor.cli.options import with_options
+from monitor.spreadsheets import as_text
 from monitor.terminal import printable, progress, warn
 from reference.offline import MeasureOptions, copy_warnings, labeled_rows, measure_rows
-
-_FORMULA = re.compile(r'(^|;)([ "]*[=+\-@])')
-_PLAIN_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
 
 
 @with_options([*flags.READING, "calibrate", "kernel", "covariance", "weight_by", "drop"])
@@ -33,13 +30,4 @@ def measure(
     writer.writerow(["id", "label", *columns])
     for row in order:
         numbers = (f"{values[row]:.10g}" for values in columns.values())
-        writer.writerow([as_text(rows.names[row]), as_text(rows.labels[row]), *numbers])
-
-
-def as_text(cell: str) -> str:
-    """Keep a spreadsheet from running the cell, also one that splits at semicolons. Control characters are escaped.
-
-    >>> [as_text(cell) for cell in ("=1+1", "-1", "a;@b", "a-1")]
-    ["'=1+1", '-1', "a;'@b", 'a-1']
-    """
-    return cell if _PLAIN_NUMBER.fullmatch(cell) else _FORMULA.sub(r"\1'\2", printable(cell))
+        writer.writerow([*(as_text(printable(own[row])) for own in (rows.names, rows.labels)), *numbers])

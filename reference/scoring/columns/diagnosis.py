@@ -10,6 +10,7 @@ from reference.scoring.columns.cells import MISSING
 from reference.scoring.columns.rules import Equals, NearZero, Outside, Rule, Swapped, Unknown
 
 Kind = Literal["missing", "zero", "stuck", "unit", "offset", "swapped", "renamed", "unknown_value"]
+_LONG_RUN = 200
 
 
 def diagnose(rule: Rule, cells: Floats, baseline: ColumnBaseline) -> tuple[Kind, Rule] | None:
@@ -17,7 +18,7 @@ def diagnose(rule: Rule, cells: Floats, baseline: ColumnBaseline) -> tuple[Kind,
     column, hit = rule.column, cells[:, rule.hits(cells)]
     if isinstance(rule, Equals) and rule.value == MISSING:
         return "missing", rule
-    if swap := _swap(column, hit, baseline):
+    if (swap := _swap(column, hit, baseline)) and _leaves_normal(swap, cells, baseline):
         return "swapped", swap
     if isinstance(rule, Unknown):
         return category_kind(rule, cells, baseline), rule
@@ -25,7 +26,7 @@ def diagnose(rule: Rule, cells: Floats, baseline: ColumnBaseline) -> tuple[Kind,
     if counts.max() >= 0.8 * counts.sum():
         spike = Equals(column, float(values[counts.argmax()]))
         return ("zero" if spike.value == 0 else "stuck", spike) if _is_spike(spike, cells, baseline) else None
-    if not _is_leap(rule, cells, baseline):
+    if not (_is_leap(rule, cells, baseline) and _jumps(rule, cells)):
         return None
     normal = baseline.values[column]
     spreads = [np.subtract(*np.quantile(own, [0.9, 0.1])) for own in (hit[column], normal[normal < MISSING])]
@@ -53,18 +54,57 @@ def _is_spike(rule: Equals, cells: Floats, baseline: ColumnBaseline) -> bool:
     if share >= 0.98:
         return True
     rest, normal_rest = np.sort(own[own != rule.value]), normal[normal != rule.value]
-    if share >= 10 * usual and not is_category:  # a count that drifts takes the values next to it along
+    others = np.concatenate([rest[rest < MISSING], normal_rest[normal_rest < MISSING]])
+    is_ordinary = not is_category and rule.value != 0 and (others < rule.value).any() and (others > rule.value).any()
+    if is_ordinary and not (_stands_out(rule.value, own, normal) and _jumps(rule, cells)):
+        return False
+    if share >= 10 * usual and not (is_category or is_ordinary):  # a count that drifts takes the next values along
         beside = [*rest[rest < rule.value][-1:], *rest[rest > rule.value][:1]]
         return all(share - usual > 3 * (np.mean(own == value) - np.mean(normal == value)) for value in beside)
     if normal_rest[0] == normal_rest[-1] or (is_category and share < max(2 * usual, usual + 0.1)):
         return False  # one of two values, or a mix of categories, may well change by itself
-    gaps = (np.searchsorted(side, normal_rest, "right") / len(side) for side in (rest, normal_rest))
-    return bool(abs(np.subtract(*gaps)).max() < 0.03 + 1.6 * np.sqrt(1 / len(rest) + 1 / len(normal_rest)))
+    return _is_alike(rest, normal_rest, 0.03)
+
+
+def _is_alike(values: Floats, normal: Floats, slack: float) -> bool:
+    """By Kolmogorov's distance between two sorted samples."""
+    gaps = (np.searchsorted(side, normal, "right") / len(side) for side in (values, normal))
+    return bool(abs(np.subtract(*gaps)).max() < slack + 1.6 * np.sqrt(1 / len(values) + 1 / len(normal)))
+
+
+def _stands_out(value: float, own: Floats, normal: Floats) -> bool:
+    """Not a level that a price holds for a while, nor one of many piles, as when numbers get fewer digits."""
+    hits = own == value
+    if hits[-_LONG_RUN:].all():
+        return True
+    since = hits[np.flatnonzero(hits)[hits.sum() // 20] :]
+    values, counts = np.unique(own[~hits], return_counts=True)
+    rest = own[~hits]
+    repeats, by_chance = np.mean(rest[1:] == rest[:-1]), ((counts / len(rest)) ** 2).sum()
+    if repeats > by_chance + 0.05 or np.mean(since[1:][since[:-1]]) > since.mean() + 0.25 or len(since) < _LONG_RUN / 2:
+        return False
+    before = (np.searchsorted(normal, values, "right") - np.searchsorted(normal, values)) / len(normal)
+    piles = (counts > 3 * before * len(own)) & (counts > hits.sum() / 3) & (values < MISSING)
+    return bool(piles.sum() < 2)
+
+
+def _jumps(rule: Rule, cells: Floats) -> bool:
+    """A column that moves in small steps from record to record has to take large ones into the hits and out."""
+    own, hits = cells[rule.column].astype(float), rule.hits(cells)
+    own, hits = own[own < MISSING], hits[own < MISSING]
+    steps, crossing = abs(np.diff(own)), hits[1:] != hits[:-1]
+    if not crossing.any() or not (outside := ~hits[1:] & ~hits[:-1]).any():
+        return True
+    usual, spread = np.quantile(steps[outside], 0.75), np.subtract(*np.quantile(own[~hits], [0.9, 0.1]))
+    return bool(usual > spread / 4 or np.median(steps[crossing]) > 2 * usual)
 
 
 def _is_leap(rule: Rule, cells: Floats, baseline: ColumnBaseline) -> bool:
     """Drift that reached so far would have filled the stretch on the way there too."""
-    ranges = baseline.ranges[rule.column].tolist()
+    ranges, values = baseline.ranges[rule.column].tolist(), cells[rule.column]
+    fresh = np.append(True, values[1:] != values[:-1])  # a level that holds for a while is one piece of evidence
+    if fresh.mean() < 0.5 and rule.hits(cells)[fresh].sum() < 10 + 3 * fresh.sum() * rule.normal_rate(baseline.values):
+        return False
     if isinstance(rule, NearZero):
         wider: Rule = NearZero(rule.column, ranges[SMALL if rule.reach == ranges[TINY][1] else MODEST][1])
     else:
@@ -81,6 +121,15 @@ def _tail(rule: Rule, cells: Floats, baseline: ColumnBaseline) -> float:
     tail = Outside(rule.column, *((-MISSING, high) if np.median(own[hits]) > high else (low, MISSING)))
     now, before = (np.mean(tail.hits(values) & ~rule.hits(values)) for values in (cells, baseline.values))
     return float(now - before - 0.3 * np.sqrt(1 / len(own) + 1 / len(normal)))
+
+
+def _leaves_normal(swap: Swapped, cells: Floats, baseline: ColumnBaseline) -> bool:
+    """Swapping back gives one of the columns its usual values again. Two that drift past each other get none."""
+    hits = swap.hits(cells)
+    return any(
+        _is_alike(np.sort(np.where(hits, cells[other], cells[own])), baseline.values[own], 0.1)
+        for own, other in (swap.columns, swap.columns[::-1])
+    )
 
 
 def _swap(column: int, hit: Floats, baseline: ColumnBaseline) -> Swapped | None:

@@ -1,5 +1,6 @@
 """A fault in a column: what it is, when it began and ended, how much of the traffic it hits, and what that costs."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -76,8 +77,9 @@ class Fault:
         self._judged, self._errors, self._cost = self._judged + records, self._errors + errors, self._cost + cost
         self._recent = self._recent * np.exp(-records / _MEMORY) + (errors, records)
 
-    def describe(self) -> str:
-        words = f"is stuck at {self.value:g}" if self.kind == "stuck" and self.value is not None else _WORDS[self.kind]
+    def describe(self, with_value: bool = True) -> str:
+        is_shown = with_value and self.kind == "stuck" and self.value is not None
+        words = f"is stuck at {self.value:g}" if is_shown else _WORDS[self.kind]
         return f"{' and '.join(map(quoted, self.features))} {words}"
 
     def _broken(self, rate: float) -> float:
@@ -93,6 +95,6 @@ def evidence_since(hits: Bools, rate: float, normal_rate: float) -> Floats:
     3
     """
     rate = min(rate, 0.99)
-    each: Floats = np.where(hits, np.log(rate / normal_rate), np.log((1 - rate) / (1 - normal_rate)))
+    each = np.where(hits, math.log(rate / normal_rate), math.log((1 - rate) / (1 - normal_rate)))
     since: Floats = np.cumsum(each[::-1])[::-1]
     return since

@@ -53,6 +53,15 @@ def test_smooth_drift_and_a_changing_mix_are_no_fault():
     assert [fault.describe() for fault in watch.incidents] == []
 
 
+def test_a_level_that_holds_for_a_while_and_fewer_digits_are_no_fault():
+    world = World()
+    watch, rows = world.watch(), world.draw(8000)
+    rows["score"] = np.repeat(rows["score"], world.rng.geometric(0.05, 8000))[:8000]
+    rows["age"] = (rows["age"] / 3).round() * 3 + 0.5
+    world.feed(watch, rows)
+    assert [fault.describe() for fault in watch.incidents] == []
+
+
 def test_one_category_renamed_is_told_from_a_new_value_that_takes_from_all():
     for victims, kind in ((["driver"], "renamed"), (["nurse", "driver", "clerk", "cook", "pilot"], "unknown_value")):
         world = World()

@@ -1,0 +1,91 @@
+"""The curator's work on the history, in a thread of its own: it adds labels, tidies files and counts outcomes."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Callable
+
+import msgspec
+import pyarrow as pa
+
+from monitor.curator.outcome_metrics import Counted, OutcomeMetrics
+from monitor.history import upkeep
+from monitor.history.archive import Archive, today
+from monitor.history.layout import LABELS, Part
+from monitor.history.realised import labeled_in, realised
+from monitor.history.views import known_classes
+from monitor.metrics.history import HistoryMetrics
+from monitor.settings import Settings
+from monitor.state.database import Database
+from monitor.state.ledger import note_change
+from monitor.state.outbox import erased_digests, forget_labels, waiting_labels
+from reference.core import InputError
+
+log = logging.getLogger(__name__)
+
+QUICK_SECONDS, TIDY_SECONDS = 3.0, 30.0
+_LABELS_IN_A_FILE, _RECENT = 200_000, 20_000
+
+
+class Keeper:
+    def __init__(
+        self, settings: Settings, database: Database, metrics: HistoryMetrics, outcomes: OutcomeMetrics
+    ) -> None:
+        self._settings, self._database, self._metrics, self._outcomes = settings, database, metrics, outcomes
+        self._archive = Archive(settings.history, threads=1, megabytes=600)
+        self._counted = msgspec.json.decode(database.fact("outcomes_counted") or b"{}", type=Counted)
+        self._listing: tuple[list[Part], list[Part]] | None = None
+        self._due: dict[Callable[[], None], float] = {}
+        outcomes.show_counts(self._counted)
+
+    def step(self) -> None:
+        """Each task rests for a time, or for a multiple of what it took. One that fails does not stop the others."""
+        for task, rest, multiple in (
+            (self._store_labels, QUICK_SECONDS, 0),
+            (self._erase, QUICK_SECONDS, 1),
+            (self._tidy, TIDY_SECONDS, 0),
+            (self._count, QUICK_SECONDS, 10),
+        ):
+            if (started := time.monotonic()) >= self._due.get(task, 0):
+                try:
+                    task()
+                except (OSError, InputError, sqlite3.OperationalError) as error:
+                    self._metrics.failures("upkeep").inc()
+                    log.error("Work on the history failed, and is tried again: %s", error)
+                    rest, multiple = 3 * rest, 0
+                self._due[task] = time.monotonic() + max(rest, multiple * (time.monotonic() - started))
+
+    def _store_labels(self) -> None:
+        while sent := waiting_labels(self._database, _LABELS_IN_A_FILE):
+            rows = [
+                one._asdict() | {"source": "topic", "labeled_at": round(1e3 * one.labeled_at) * 1000} for one in sent
+            ]
+            self._archive.add("labels", today(), pa.Table.from_pylist(rows, LABELS))
+            forget_labels(self._database, sent[-1])
+
+    def _erase(self) -> None:
+        """Rows that arrive later go when their files are merged."""
+        if len(erased := erased_digests(self._database)) != (self._database.fact("erased_in_history") or 0):
+            log.info("%d records and labels were erased from the history.", upkeep.erase(self._archive, erased))
+            self._database.set_fact("erased_in_history", len(erased))
+
+    def _tidy(self) -> None:
+        upkeep.expire(self._archive, time.time())
+        upkeep.merge(self._archive, time.time(), erased_digests(self._database))
+
+    def _count(self) -> None:
+        listing = self._archive.parts("labels"), self._archive.parts("verdicts")
+        if listing == self._listing or not (listing[0] or self._listing):
+            return
+        known, reference = known_classes(self._settings), self._settings.reference
+        found = realised(self._archive, known, reference.max_rows)
+        self._counted.add(found.cells)
+        with self._database.transaction() as db:
+            self._database.set_fact("outcomes_counted", msgspec.json.encode(self._counted))
+            if found.window.signature != int(self._database.fact("outcome_signature") or 0):
+                note_change(db)
+            self._database.set_fact("outcome_signature", str(found.window.signature))
+            self._database.set_fact("outcome_window", msgspec.json.encode(found.window))
+        self._outcomes.show_errors(labeled_in(self._archive, found.window, known, _RECENT), reference.segments)
+        self._outcomes.show_counts(self._counted)
+        self._listing = listing

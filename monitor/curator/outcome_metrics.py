@@ -1,0 +1,84 @@
+"""Metrics of what really happened, by the labels in the history."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date
+from typing import TYPE_CHECKING
+
+import msgspec
+import numpy as np
+from scipy.special import betaincinv
+
+from monitor.messages.segments import MOST_SEGMENTS, OTHER, segment_values
+from monitor.metrics import Registry
+
+if TYPE_CHECKING:
+    from monitor.history.sample import Sampled
+
+_MOST_CLASSES, _LEAST_LABELS = 20, 30
+_Cell = tuple[str, str, str]
+
+
+class Counted(msgspec.Struct):
+    """The most that each cell has held on each day. So a counter never falls, when a label changes or a day expires."""
+
+    classes: list[str] = []
+    days: dict[date, list[tuple[_Cell, int]]] = {}
+
+    def add(self, cells: Sequence[tuple[date, str, str, str, int]]) -> None:
+        seen, found = Counter[str](), dict[date, Counter[_Cell]]()
+        for _, _, label, _, count in cells:
+            seen[label] += count
+        new = [name for name, _ in seen.most_common() if name not in self.classes]
+        new += sorted({cell[1] for cell in cells} - {*seen, *self.classes})
+        self.classes = [*self.classes, *new][:_MOST_CLASSES]
+        for day, prediction, label, decision, count in cells:
+            predicted = prediction if prediction in self.classes else OTHER
+            actual = label if label in self.classes else "(the same)" if label == prediction else OTHER
+            found.setdefault(day, Counter())[predicted, actual, decision] += count
+        kept = {day: list((own | Counter(dict(self.days.get(day, ())))).items()) for day, own in found.items()}
+        expired = sum((Counter(dict(own)) for day, own in self.days.items() if day not in kept), Counter[_Cell]())
+        self.days = kept | {date.min: list(expired.items())}
+
+    def totals(self) -> Counter[_Cell]:
+        return sum((Counter(dict(own)) for own in self.days.values()), Counter())
+
+
+class OutcomeMetrics:
+    def __init__(self, registry: Registry) -> None:
+        readings = registry.readings
+        self._outcomes = readings(
+            "outcomes", "Records of the history with a label.", ["predicted", "actual", "decision"], kind="counter"
+        )
+        self._error = readings(
+            "realised_error_ratio",
+            "The error where all records have a label, with a 95% interval.",
+            ["records", "bound"],
+        )
+        self._until = readings("realised_until_timestamp_seconds", "The time of the newest of those records.")
+        self._segments = readings("segment_realised_error_ratio", "Their error, by segment.", ["column", "value"])
+
+    def show_counts(self, counted: Counted) -> None:
+        self._outcomes.set(dict[tuple[str, ...], float](counted.totals().items()))
+
+    def show_errors(self, rows: Sequence["Sampled"], segments: Sequence[str]) -> None:
+        """A record that lacks a label counts as right for the lower end, and as wrong for the upper."""
+        rows = [row for row in rows if row.is_complete]
+        labeled = np.array([row.label is not None for row in rows], bool)
+        wrong = labeled & np.array([row.label != row.prediction for row in rows], bool)
+        accepted, errors = np.array([row.decision == "accept" for row in rows], bool), dict[tuple[str, ...], float]()
+        for kind, own in (("all", np.ones(len(rows), bool)), ("accepted", accepted)):
+            count, fewest, most = (int((own & among).sum()) for among in (own, wrong, wrong | ~labeled))
+            if (own & labeled).sum() >= _LEAST_LABELS:
+                errors[kind, "observed"] = float(wrong[own & labeled].mean())
+                errors[kind, "lower"] = betaincinv(fewest, count - fewest + 1, 0.025) if fewest else 0.0
+                errors[kind, "upper"] = betaincinv(most + 1, count - most, 0.975) if most < count else 1.0
+        self._error.set(errors)
+        self._until.set({(): rows[-1].time.timestamp()} if rows else {})
+        by_segment: dict[tuple[str, ...], float] = {}
+        for column in segments:
+            values = segment_values([row.record() for row in rows], column)
+            for value, count in Counter(values[labeled].tolist()).most_common(MOST_SEGMENTS):
+                if count >= _LEAST_LABELS:
+                    by_segment[column, value] = float(wrong[labeled & (values == value)].mean())
+        self._segments.set(by_segment)

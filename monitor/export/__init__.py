@@ -1,0 +1,1 @@
+"""`labels export`: labeled records, ready for retraining."""

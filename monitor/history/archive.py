@@ -1,0 +1,126 @@
+"""The history's files: listing them, adding to them, and asking DuckDB about them."""
+
+import io
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pyarrow as pa
+
+from monitor.history.layout import FORMAT, LABELS, VERDICTS, Kind, Part, folder, new_name
+from monitor.settings import HistorySettings
+from monitor.store.files import StoreUnavailable, open_files
+from reference.core import InputError, quoted
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_T = TypeVar("_T")
+_ATTEMPTS = 3
+_VARIED = {"id", "features", "probabilities", "context", "time", "risk", "digest", "source_offset", "confidence"}
+
+
+class Archive:
+    """`threads` and `megabytes` bound each query. Past that memory, DuckDB works on in the temporary folder."""
+
+    def __init__(self, settings: HistorySettings, threads: int = 2, megabytes: int = 1_000) -> None:
+        if settings.keep_days is None:
+            raise InputError("No history is kept. Set history.keep_days, and restart the monitor.")
+        self.files, self.keep_days = (
+            open_files(settings.url, settings.storage_options, "history.url"),
+            settings.keep_days,
+        )
+        self._limits: dict[str, Any] = {"threads": threads, "memory_limit": f"{megabytes}MB"}
+
+    def __str__(self) -> str:
+        return str(self.files)
+
+    def parts(self, kind: Kind) -> list[Part]:
+        found = (Part.of(name, size) for name, size in self.files.sizes(folder(kind)).items())
+        return sorted(filter(None, found))
+
+    def add(self, kind: Kind, day: date, table: pa.Table) -> None:
+        from pyarrow import parquet
+
+        repeating = [field.name for field in table.schema if field.name not in _VARIED and field.type == pa.string()]
+        repeating += ["measures.key_value.key", "signals.list.element.name", "neighbours.list.element.label"]
+        content = io.BytesIO()
+        parquet.write_table(table, content, use_dictionary=repeating, write_statistics=False)
+        self.files.write(new_name(kind, day), content.getvalue())
+
+    def query(self, work: Callable[["Query"], _T]) -> _T:
+        """It is tried again if a merge takes a file away meanwhile."""
+        import duckdb  # a worker only writes, and is spared the memory
+
+        if newer := [name for name in self.files.names() if re.fullmatch(r"v\d+", name) and int(name[1:]) > FORMAT]:
+            raise InputError(f"The history {self} has format {newer[0][1:]}, and this release reads {FORMAT}. Upgrade.")
+        for _ in range(_ATTEMPTS):
+            try:
+                with self._connection() as query:
+                    return work(query)
+            except duckdb.Error as error:
+                cause = quoted(" ".join(str(error).split()), 400)
+        raise StoreUnavailable(f"The history {self} cannot be read: {cause}")
+
+    @contextmanager
+    def _connection(self) -> Iterator["Query"]:
+        import duckdb
+
+        with tempfile.TemporaryDirectory(prefix="hardness-") as scratch:
+            config: dict[str, Any] = {"temp_directory": f"{scratch}/spill", "preserve_insertion_order": False}
+            with duckdb.connect(config=self._limits | config | {"autoinstall_known_extensions": False}) as db:
+                db.execute("SET enable_progress_bar = false; SET enable_external_file_cache = false")
+                db.execute("SET TimeZone = 'UTC'")
+                if self.files.system:
+                    db.register_filesystem(self.files.system)
+                yield Query(self, db, Path(scratch))
+
+
+class Query:
+    """One connection. Users' text reaches its SQL only as parameters and variables."""
+
+    def __init__(self, archive: Archive, db: "DuckDBPyConnection", scratch: Path) -> None:
+        self.archive, self.db, self.scratch, self._variables = archive, db, scratch, 0
+
+    def rows(self, sql: str, *parameters: Any) -> list[Any]:
+        return self.db.execute(sql, parameters).fetchall()
+
+    def table(self, sql: str) -> pa.Table:
+        return pa.table(self.db.sql(sql))
+
+    def stream(self, sql: str) -> Iterator[dict[str, Any]]:
+        for batch in pa.RecordBatchReader.from_stream(self.db.sql(sql)):
+            for start in range(0, len(batch), 2_000):
+                yield from batch.slice(start, 2_000).to_pylist()
+
+    def value(self, value: Any) -> str:
+        """SQL that stands for it, also in a view."""
+        self._variables += 1
+        self.db.execute(f"SET VARIABLE v{self._variables} = ?", [value])
+        return f"getvariable('v{self._variables}')"
+
+    def source(self, kind: Kind, parts: Sequence[Part]) -> str:
+        """SQL for the rows of these files, with the `filename` and `file_row_number` of each."""
+        if not parts:
+            self.db.register(f"no_{kind}", (VERDICTS if kind == "verdicts" else LABELS).empty_table())
+            return f"(SELECT *, '' AS filename, 0 AS file_row_number FROM no_{kind})"
+        files = self.value([self.archive.files.address(part.name) for part in parts])
+        return f"read_parquet({files}, filename = true, file_row_number = true, hive_partitioning = false)"
+
+    def store(self, kind: Kind, day: date, sql: str, *, merged: bool = False) -> int:
+        """Add the rows of a query as one file, if there are any. Returns how many."""
+        path = self.scratch / "part.parquet"
+        ((count,),) = self.rows(
+            f"COPY ({sql}) TO ? (COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 30720)", str(path)
+        )
+        if count:
+            self.archive.files.put(new_name(kind, day, merged=merged), path)
+        return int(count)
+
+
+def today() -> date:
+    return datetime.now(UTC).date()

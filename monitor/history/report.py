@@ -1,0 +1,105 @@
+"""`report`: the history, summed up by SQL."""
+
+from collections import Counter
+from collections.abc import Collection
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from monitor.history.archive import Archive, Query
+from monitor.history.incidents import read_incidents
+from monitor.history.sample import sample
+from monitor.history.views import Span, Views
+from reference.core import Cells, Floats, InputError, as_category, as_names, objects, quoted
+from reference.offline import OTHER_VALUES, Counts, Report, Slices, find_slices, make_report
+
+_DAY = 86_400
+_NAMED_WIDTHS = {"day": _DAY, "week": 7 * _DAY}
+_WIDTHS, _MOST_PERIODS = (5, 60, 300, 900, 3_600, 21_600, _DAY, 7 * _DAY, 28 * _DAY, 364 * _DAY), 100
+_MONDAY = 4 * _DAY
+_VALUES, _SEARCHED_ROWS, _SEARCHED_COLUMNS = 50, 50_000, 300
+_SUMS = ("records", "drifting", "risk", "cost", "unpriced")
+
+
+def report(archive: Archive, known: Collection[str], span: Span, by: str | None) -> Report:
+    return archive.query(partial(_report, known=known, span=span, by=by))
+
+
+def _report(query: Query, known: Collection[str], span: Span, by: str | None) -> Report:
+    views = Views(query, span.parts(query.archive.parts("verdicts")))
+    views.name_classes(known)
+    ((first, last, snapshot, judges, watched, has_costs),) = query.rows(
+        f"""SELECT epoch(min(time)), epoch(max(time)), arg_max(snapshot, scored_at), arg_max(judges, scored_at),
+                   avg(watched::INT), count(expected_cost) > 0 FROM {views.rows} WHERE {span.condition()}"""
+    )
+    fitting = (width for width in _WIDTHS if (last or 0) - (first or 0) < width * _MOST_PERIODS)
+    width, column = _NAMED_WIDTHS.get(by or "") or next(fitting, _WIDTHS[-1]), None if by in _NAMED_WIDTHS else by
+    value = "NULL::VARCHAR" if column is None else column if column == "model_version" else views.member(column)
+    query.rows(
+        f"""CREATE TEMP TABLE sums AS
+            SELECT floor((epoch(time) - {_MONDAY}) / {width}) * {width} + {_MONDAY} AS period, {value} AS value,
+                   decision, prediction, label, count(*) AS records, count() FILTER (drifting) AS drifting,
+                   coalesce(fsum(risk), 0) AS risk, coalesce(fsum(cost) FILTER (label <> prediction), 0) AS cost,
+                   count() FILTER (label <> prediction AND cost IS NULL) AS unpriced,
+                   count() FILTER (is_unknown) AS unknown, count() FILTER (label_source = 'presumed') AS presumed
+            FROM (SELECT *, {"if(map_contains(costs, label), costs[label], 1.0)" if has_costs else "1.0"} AS cost
+                  FROM {views.labeled()} WHERE {span.condition()})
+            GROUP BY ALL"""
+    )
+    ((records, labeled, unknown, presumed, valued),) = query.rows(
+        """SELECT coalesce(sum(records), 0), coalesce(sum(records) FILTER (label IS NOT NULL), 0),
+                  coalesce(sum(unknown), 0), coalesce(sum(presumed), 0), count(value) FROM sums"""
+    )
+    if column and column != "model_version" and records and not valued:
+        raise InputError(f"No record of that period has {quoted(column)} in its features or context. Check --by.")
+    warnings = [f"{unknown:,} labels name no known class, and count as missing."] * bool(unknown)
+    warnings += [f"Columns were watched in only {watched:.0%} of the records."] if watched and watched < 1 else []
+    common = (
+        f"SELECT value FROM sums WHERE value IS NOT NULL GROUP BY value ORDER BY -sum(records), value LIMIT {_VALUES}"
+    )
+    listed = f"if(value IS NULL OR value IN ({common}), value, {query.value(OTHER_VALUES)})"
+    return make_report(
+        _counts(query, "period"),
+        width,
+        by=(column, _counts(query, listed)) if column else None,
+        snapshot=snapshot or "",
+        judges=judges or "model",
+        incidents=read_incidents(query.archive, span, datetime.fromtimestamp(last, UTC)) if watched else None,
+        unknown_labels=unknown,
+        presumed_labels=presumed,
+        has_costs=has_costs,
+        slices=_slices(views, span, records, labeled) if labeled else None,
+        warnings=warnings,
+    )
+
+
+def _counts(query: Query, key: str) -> Counts:
+    sums = ", ".join(f"sum({name})::DOUBLE AS {name}" for name in _SUMS)
+    found = query.table(f"SELECT {key} AS key, decision, prediction, label, {sums} FROM sums GROUP BY 1, 2, 3, 4")
+    return Counts(**{name: found[name].to_numpy() for name in found.column_names})
+
+
+def _slices(views: Views, span: Span, records: int, labeled: int) -> Slices | None:
+    """Only complete stretches are searched: reviewers label the risky records, so theirs would mislead."""
+    values, wrong = [], []
+    for row in sample(views, span, records, labeled, _SEARCHED_ROWS):
+        if row.is_complete and row.label is not None:
+            record = row.record()
+            context = record.context if isinstance(record.context, dict) else {}
+            values.append({f"context.{key}": value for key, value in context.items()} | dict(record.features))
+            values[-1] |= {"model_version": row.model_version} if row.model_version else {}
+            wrong.append(row.label != row.prediction)
+    if not wrong:
+        return None
+    names = Counter(name for own in values for name in own).most_common(_SEARCHED_COLUMNS)
+    columns = {name: _column([own.get(name) for own in values]) for name, _ in names}
+    return find_slices({name: cells for name, cells in columns.items() if cells is not None}, np.array(wrong))
+
+
+def _column(cells: list[Any]) -> Floats | Cells | None:
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds <= {int, float}:
+        return np.array([cell if cell is not None and abs(cell) < 1e300 else np.nan for cell in cells], float)
+    return None if kinds & {list, dict} else as_names(objects(cells), as_category)

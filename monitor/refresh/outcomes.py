@@ -1,0 +1,50 @@
+"""The history's outcomes among the rows of a refresh."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+
+from monitor.history.archive import Archive
+from monitor.history.realised import Window, labeled_in
+from monitor.history.sample import Sampled
+from monitor.history.views import known_classes
+from monitor.settings import Settings
+from monitor.state.database import Database
+from monitor.state.labeled import Stored, StoredRow
+from monitor.state.ledger import id_digest
+
+
+def with_outcomes(stored: Stored, settings: Settings, database: Database) -> Stored:
+    window = msgspec.json.decode(database.fact("outcome_window") or b"{}", type=Window)
+    archive = Archive(settings.history, threads=1, megabytes=600)
+    return joined(stored, labeled_in(archive, window, known_classes(settings), settings.reference.max_rows))
+
+
+def joined(stored: Stored, sampled: Sequence[Sampled]) -> Stored:
+    """The database has the later word on labels from the topic, and the history on imported ones."""
+    usable = {row.id: row for row in sampled if row.is_sound and id_digest(row.id) not in stored.erased}
+    labeled, skipped = ({row.id: row for row in rows} for rows in (stored.labeled, stored.skipped))
+    classes = Counter(stored.classes)
+    for row in usable.values():
+        known = labeled.get(row.id)
+        if row.label is None and known is None:
+            skipped.setdefault(row.id, _stored(row))
+        elif row.label is not None and (known is None or row.label_source == "import"):
+            labeled[row.id] = known._replace(label=row.label) if known else _stored(row)
+            skipped.pop(row.id, None)
+            classes[row.label] += 1
+            classes.subtract([str(known.label)] if known else [])
+    return stored._replace(
+        labeled=sorted(labeled.values(), key=lambda row: (row.at, row.seq)),
+        skipped=list(skipped.values()),
+        classes=+classes,
+        complete=frozenset(row.id for row in usable.values() if row.is_complete),
+    )
+
+
+def _stored(row: Sampled) -> StoredRow:
+    raw = {name: msgspec.Raw(text) for name in ("features", "probabilities", "context") if (text := getattr(row, name))}
+    carried = {"prediction": row.prediction, "confidence": row.confidence, "model_version": row.model_version}
+    body = msgspec.json.encode({"id": row.id, "label": row.label} | carried | raw)
+    return StoredRow(row.id, row.label, row.is_complete, row.time.timestamp(), 0, body, None)
