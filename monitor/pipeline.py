@@ -116,9 +116,8 @@ class Pipeline:
         if settings.history.keep_days:
             from monitor.curator.keeper import Keeper
 
-            self._loops.add(
-                "keeper", Keeper(settings, database, self._history_metrics, outcomes).step, 0.1, watched=False
-            )
+            keeper = stack.enter_context(closing(Keeper(settings, database, self._history_metrics, outcomes)))
+            self._loops.add("keeper", keeper.step, 0.1, watched=False)
         if settings.policy.shadow:
             return [report_router(settings)]
         queue = Queue(database)

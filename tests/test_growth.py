@@ -38,12 +38,12 @@ def test_no_folder_holds_more_than_15_modules():
 
 @pytest.mark.parametrize(
     ("pattern", "home"),
-    [(r"\b(SELECT|INSERT INTO|DELETE FROM|PRAGMA)\b", "monitor/state"), (r"\.scorer\b", "reference")],
+    [(r"\b(SELECT|INSERT INTO|DELETE FROM|PRAGMA)\b", "monitor/(state|history)"), (r"\.scorer\b", "reference")],
 )
-def test_sql_stays_in_state_and_the_scorer_in_the_library(pattern, home):
+def test_sql_stays_with_what_it_stores_and_the_scorer_in_the_library(pattern, home):
     found = [path for path in SOURCE if re.search(pattern, path.read_text())]
     assert found
-    assert [path for path in found if not path.is_relative_to(ROOT / home)] == []
+    assert [path for path in found if not re.match(f"{home}/", str(path.relative_to(ROOT)))] == []
 
 
 @dataclass(frozen=True)

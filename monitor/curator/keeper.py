@@ -2,8 +2,9 @@
 
 import logging
 import sqlite3
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import msgspec
 import pyarrow as pa
@@ -18,7 +19,7 @@ from monitor.metrics.history import HistoryMetrics
 from monitor.settings import Settings
 from monitor.state.database import Database
 from monitor.state.ledger import note_change
-from monitor.state.outbox import erased_digests, forget_labels, waiting_labels
+from monitor.state.outbox import Sent, erased_digests, forget_labels, waiting_labels
 from reference.core import InputError
 
 log = logging.getLogger(__name__)
@@ -36,9 +37,20 @@ class Keeper:
         self._counted = msgspec.json.decode(database.fact("outcomes_counted") or b"{}", type=Counted)
         self._listing: tuple[list[Part], list[Part]] | None = None
         self._due: dict[Callable[[], None], float] = {}
+        self._working, self._is_closed = threading.Lock(), False
         outcomes.show_counts(self._counted)
 
     def step(self) -> None:
+        with self._working:
+            self._do_what_is_due()
+
+    def close(self) -> None:
+        """A process cannot end cleanly in the middle of a query. What is cut short is done again at the next start."""
+        self._is_closed = True
+        self._archive.close()
+        self._working.acquire(timeout=5)
+
+    def _do_what_is_due(self) -> None:
         """Each task rests for a time, or for a multiple of what it took. One that fails does not stop the others."""
         for task, rest, multiple in (
             (self._store_labels, QUICK_SECONDS, 0),
@@ -50,6 +62,8 @@ class Keeper:
                 try:
                     task()
                 except (OSError, InputError, sqlite3.OperationalError) as error:
+                    if self._is_closed:
+                        return
                     self._metrics.failures("upkeep").inc()
                     log.error("Work on the history failed, and is tried again: %s", error)
                     rest, multiple = 3 * rest, 0
@@ -57,9 +71,7 @@ class Keeper:
 
     def _store_labels(self) -> None:
         while sent := waiting_labels(self._database, _LABELS_IN_A_FILE):
-            rows = [
-                one._asdict() | {"source": "topic", "labeled_at": round(1e3 * one.labeled_at) * 1000} for one in sent
-            ]
+            rows = [one._asdict() | {"source": "topic", "labeled_at": 1000 * at} for one, at in _in_turn(sent)]
             self._archive.add("labels", today(), pa.Table.from_pylist(rows, LABELS))
             forget_labels(self._database, sent[-1])
 
@@ -89,3 +101,11 @@ class Keeper:
         self._outcomes.show_errors(labeled_in(self._archive, found.window, known, _RECENT), reference.segments)
         self._outcomes.show_counts(self._counted)
         self._listing = listing
+
+
+def _in_turn(sent: list[Sent]) -> Iterator[tuple[Sent, int]]:
+    """Each with its time in milliseconds. The history goes by time alone, so one id's labels never share one."""
+    latest: dict[str, int] = {}
+    for one in sorted(sent, key=lambda one: one.labeled_at):
+        latest[one.id] = max(round(1000 * one.labeled_at), latest.get(one.id, -1) + 1)
+        yield one, latest[one.id]

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from monitor.history.archive import Archive, Query
-from monitor.history.views import Span, Views, known_classes
+from monitor.history.labeled import labeled_records
+from monitor.history.views import known_classes
 from monitor.messages.record import Record
 from monitor.messages.verdict import rfc3339
 from monitor.settings import Settings
@@ -58,21 +59,7 @@ def _from_database(database: Database, since: datetime | None) -> Iterator[tuple
 
 
 def _from_history(query: Query, settings: Settings, since: datetime | None) -> Iterator[Row]:
-    views = Views(query)
-    views.name_classes(known_classes(settings))
-    query.rows(
-        f"""CREATE TEMP TABLE picked AS
-            SELECT filename, file_row_number, label, label_source, reviewer, labeled_at
-            FROM (SELECT filename, file_row_number, id, stamp, label, label_source FROM {views.labeled()}
-                  WHERE label IS NOT NULL AND decision <> 'invalid' AND NOT withheld)
-            JOIN (SELECT DISTINCT ON (id, stamp) id, stamp, reviewer, labeled_at FROM {views.stamped()}
-                  WHERE {Span(since).condition("labeled_at")}) USING (id, stamp)"""
-    )
-    for row in query.stream(
-        f"""SELECT id, features, prediction, probabilities, confidence, model_version, suspect_features, label,
-                   label_source, reviewer, labeled_at
-            FROM {views.rows} JOIN picked USING (filename, file_row_number)"""
-    ):
+    for row in labeled_records(query, known_classes(settings), since):
         features, shares = (row[name] and msgspec.json.decode(row[name]) for name in ("features", "probabilities"))
         record = Record(row["id"], features, row["prediction"], shares, row["confidence"], row["model_version"])
         yield _flat(

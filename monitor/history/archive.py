@@ -4,8 +4,9 @@ import io
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -35,6 +36,15 @@ class Archive:
             settings.keep_days,
         )
         self._limits: dict[str, Any] = {"threads": threads, "memory_limit": f"{megabytes}MB"}
+        self._running: DuckDBPyConnection | None = None
+        self._closed = False
+
+    def close(self) -> None:
+        """Ends a query that another thread is in, and refuses further ones."""
+        self._closed = True
+        if db := self._running:
+            with suppress(Exception):  # it may have ended meanwhile
+                db.interrupt()
 
     def __str__(self) -> str:
         return str(self.files)
@@ -58,9 +68,11 @@ class Archive:
 
         if newer := [name for name in self.files.names() if re.fullmatch(r"v\d+", name) and int(name[1:]) > FORMAT]:
             raise InputError(f"The history {self} has format {newer[0][1:]}, and this release reads {FORMAT}. Upgrade.")
-        for _ in range(_ATTEMPTS):
+        cause = "it is closed"
+        for _ in takewhile(lambda _: not self._closed, range(_ATTEMPTS)):
             try:
                 with self._connection() as query:
+                    self._running = query.db
                     return work(query)
             except duckdb.Error as error:
                 cause = quoted(" ".join(str(error).split()), 400)

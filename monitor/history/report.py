@@ -19,7 +19,7 @@ _DAY = 86_400
 _NAMED_WIDTHS = {"day": _DAY, "week": 7 * _DAY}
 _WIDTHS, _MOST_PERIODS = (5, 60, 300, 900, 3_600, 21_600, _DAY, 7 * _DAY, 28 * _DAY, 364 * _DAY), 100
 _MONDAY = 4 * _DAY
-_VALUES, _SEARCHED_ROWS, _SEARCHED_COLUMNS = 50, 50_000, 300
+_VALUES, _SEARCHED_ROWS, _SEARCHED_BYTES, _SEARCHED_COLUMNS = 50, 100_000, 60_000_000, 300
 _SUMS = ("records", "drifting", "risk", "cost", "unpriced")
 
 
@@ -83,8 +83,10 @@ def _counts(query: Query, key: str) -> Counts:
 
 def _slices(views: Views, span: Span, records: int, labeled: int) -> Slices | None:
     """Only complete stretches are searched: reviewers label the risky records, so theirs would mislead."""
+    sizes = f"SELECT strlen(features) + coalesce(strlen(context), 0) AS size FROM {views.rows} LIMIT 100"
+    ((size,),) = views.query.rows(f"SELECT avg(size) FROM ({sizes})")
     values, wrong = [], []
-    for row in sample(views, span, records, labeled, _SEARCHED_ROWS):
+    for row in sample(views, span, records, labeled, max(1_000, min(_SEARCHED_ROWS, int(_SEARCHED_BYTES / size)))):
         if row.is_complete and row.label is not None:
             record = row.record()
             context = record.context if isinstance(record.context, dict) else {}

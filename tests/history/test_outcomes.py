@@ -160,6 +160,14 @@ def test_explain_outlives_the_snapshot_and_shows_every_label(past):
         past.text("explain", "' OR true --")
 
 
+def test_of_labels_in_one_millisecond_the_last_stands(past):
+    sent = [("r1", "yes"), ("r1", "no"), ("r2", "yes"), ("r2", None)]
+    with past.running():
+        past.send([{"id": name, "label": label} for name, label in sent], past.topics.labels)
+        past.wait(lambda: len(rows(past.archive, "labels")) == 4)
+    assert [past.json("explain", name)["label"] for name in ("r1", "r2")] == ["no", None]
+
+
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
 def test_an_export_has_each_labeled_record_once_and_can_be_read_again(past, suffix):
     reviewed = past.read(past.topics.review)[0]["id"]

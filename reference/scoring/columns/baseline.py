@@ -12,6 +12,7 @@ from reference.data.batch import Batch
 from reference.scoring.columns.cells import MISSING, cells_of
 
 _MOST_RECORDS, _MOST_CELLS = 5_000, 4_000_000
+_LEAST_FOR_A_RANGE = 50
 # The ranges of a column. A value outside the first three is ever further out, and one inside the last three is ever
 # closer to zero.
 USUAL, FAR, BEYOND, MODEST, SMALL, TINY = range(6)
@@ -49,13 +50,17 @@ class ColumnBaseline:
 
     @cached_property
     def ranges(self) -> Floats:
-        """(features, ranges, 2). Nothing is out of range for a category, or for a number that never varied."""
+        """(features, ranges, 2). Nothing is out of range for a category, or for a number that hardly varied."""
         ranges = np.zeros((len(self.values), 6, 2), np.float32)
         ranges[:, :MODEST] = -MISSING, MISSING
         for at, values in enumerate(self.values):
             known = values[values < MISSING].astype(float)
             if self.categories[at] or not len(known) or known[0] == known[-1]:
                 continue
+            if len(rest := known[known != np.median(known)]) < len(known) / 2:  # one value says nothing of the scale
+                if len(rest) < _LEAST_FOR_A_RANGE:
+                    continue
+                known = np.sort(np.append(rest, np.full(len(rest) // 20, np.median(known))))
             low, high = np.quantile(known, [0.01, 0.99])
             width, size = (high - low) or (known[-1] - known[0]), np.quantile(abs(known[known != 0]), 0.95)
             outer = [(low, high), (low - width / 2, high + width / 2), (known[0] - width, known[-1] + width)]

@@ -55,7 +55,8 @@ def _is_spike(rule: Equals, cells: Floats, baseline: ColumnBaseline) -> bool:
         return True
     rest, normal_rest = np.sort(own[own != rule.value]), normal[normal != rule.value]
     others = np.concatenate([rest[rest < MISSING], normal_rest[normal_rest < MISSING]])
-    is_ordinary = not is_category and rule.value != 0 and (others < rule.value).any() and (others > rule.value).any()
+    low, high = (float(others.min()), float(others.max())) if len(others) else (0, 0)
+    is_ordinary = not is_category and rule.value != 0 and abs(rule.value - (low + high) / 2) < 0.58 * (high - low)
     if is_ordinary and not (_stands_out(rule.value, own, normal) and _jumps(rule, cells)):
         return False
     if share >= 10 * usual and not (is_category or is_ordinary):  # a count that drifts takes the next values along

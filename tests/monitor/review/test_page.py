@@ -5,6 +5,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from monitor.review.desk import Desk
 from monitor.transport.base import Failure
+from tests.histories import Remembering
 from tests.monitors import InMemory
 from tests.programs import program
 from tests.reviews import enqueue, review
@@ -129,3 +130,22 @@ def test_the_page_stays_on_a_record_until_its_label_is_acknowledged(page, run, m
         page.keyboard.press("1")
         expect(page.locator("#status")).to_contain_text("the broker is away")
     assert move_on(page, "1") == "a"
+
+
+def test_a_suspect_value_is_marked(page, run):
+    enqueue(run, [review("a", features={"age": 41, "duration": 0}, suspect_features=["duration"])])
+    sit_down(page, run)
+    expect(page.locator("#record tr", has_text="may be broken").locator("th")).to_have_text("duration")
+
+
+def test_the_curator_serves_the_report_with_its_plots_behind_the_token(page, tmp_path, loans_snapshot):
+    run, (records, labels) = Remembering(tmp_path, loans_snapshot, api={"token": "sesame"}), traffic(600, seed=1)
+    with run.running("worker"):
+        run.process(records)
+    run.take(labels)
+    with run.running("curator"):
+        assert page.goto(f"http://{run.service.api_address}/report").status == 401
+        sit_down(page, run, "sesame")
+        page.goto(f"http://{run.service.api_address}/report?by=job")
+    expect(page.locator("body")).to_contain_text("nurse")
+    assert page.locator("img").first.evaluate("image => image.naturalWidth") > 0
