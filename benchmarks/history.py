@@ -67,7 +67,7 @@ def measure(folder: Path, real: Path, records: int) -> dict[str, float]:
     folder.mkdir()
     run, seconds = Remembering(folder), {}
     outcomes = fill(run, real, records)
-    (name,) = duckdb.sql(f"SELECT id FROM '{outcomes}' LIMIT 1 OFFSET {records // 2}").fetchone()
+    ((name,),) = duckdb.sql(f"SELECT id FROM '{outcomes}' LIMIT 1 OFFSET {records // 2}").fetchall()
     for title, arguments, check in (
         ("import", ("outcomes", "import", outcomes), lambda said: said["new"] == records // DAYS * DAYS),
         ("report", ("report",), lambda said: said["overall"]["labeled"] == records // DAYS * DAYS),
