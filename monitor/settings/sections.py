@@ -69,7 +69,7 @@ class SnapshotSettings(Section):
 
 class HistorySettings(Section):
     keep_days: PositiveFloat | None = None
-    url: Text = ""
+    url: str = ""
     storage_options: dict[str, Any] = Field(default={}, repr=False, exclude=True)  # holds credentials
 
     @model_validator(mode="after")

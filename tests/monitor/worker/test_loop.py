@@ -14,7 +14,7 @@ from reference.fitting.fit import fit_table
 from reference.measures.evidence import MEASURES
 from reference.tables.files import read_table
 from tests.monitors import InMemory
-from tests.traffic import traffic, write_reference
+from tests.traffic import NUMBERS, traffic, write_reference
 
 
 class Refusing(MemoryTransport):
@@ -211,7 +211,8 @@ def test_over_the_budget_doubtful_records_are_unreviewed_and_never_accepted(tmp_
     with InMemory(tmp_path, loans_snapshot, policy={"max_review_rate": 0.25, "audit_rate": 0.05}).running(
         "worker"
     ) as run:
-        run.process(traffic(5000, seed=2, shift=100)[0])
+        far = dict.fromkeys(NUMBERS, 100)
+        run.process([record | {"features": record["features"] | far} for record in traffic(5000, seed=2)[0]])
         counts = {name: run.metric("records_total", decision=name) for name in ("accept", "review", "unreviewed")}
     assert (counts["accept"], counts["review"] + counts["unreviewed"]) == (0, 5000)
     assert 1200 < counts["review"] == len(run.read(run.topics.review)) <= 1350
