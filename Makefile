@@ -10,8 +10,8 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 demo: .venv/installed  ## ARGS=--keep-running serves the review page
 	@$(BIN)/hardness-monitor demo $(ARGS)
 
-test: .venv/installed-dev
-	$(ONE_THREAD) $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+test: .venv/installed-dev  ## ARGS='-m ""' adds the slow tests, as CI does
+	$(ONE_THREAD) $(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "not slow" $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -42,6 +42,7 @@ def test_a_harmless_change_of_unit_is_named_and_takes_no_reviews(tmp_path, loans
     assert np.mean([one["decision"] == "review" for one in hit]) < 0.15
 
 
+@pytest.mark.slow
 def test_a_suspect_record_is_neither_certified_nor_fitted_and_a_refresh_keeps_the_fault(refreshing):
     with refreshing(1500, policy={"max_error": 0.15, "audit_rate": 0.5}).running() as run:
         process(run, 300, seed=1, zeroed=0.3)

@@ -2,12 +2,15 @@
 
 import time
 
+import pytest
+
 from monitor.curator import loop
 from tests.monitors import InMemory
 from tests.reviews import Seat
 from tests.traffic import traffic, write_table
 
 
+@pytest.mark.slow
 def test_skipping_the_wrong_audits_earns_no_certificate(refreshing):
     """The model errs on 7% of records, at random. The target is 5%."""
 

@@ -14,6 +14,8 @@ from tests.programs import running_prometheus
 from tests.recordings import Recording
 from tests.traffic import send, traffic, write_reference
 
+pytestmark = pytest.mark.slow
+
 
 class Stream:
     """Each call of `minutes` sends some batches, and records a scrape after each as one minute."""

@@ -12,6 +12,8 @@ from monitor.refresh.objections import wild_change
 from tests.monitors import InMemory
 from tests.traffic import traffic, write_reference
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_reference_cut_at_a_line_end_is_held_and_stays_so_after_a_restart(refreshing):
     run = refreshing(2000)

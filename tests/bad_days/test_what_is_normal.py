@@ -31,6 +31,7 @@ def reviewed(verdicts):
     return np.mean([verdict["decision"] == "review" for verdict in verdicts])
 
 
+@pytest.mark.slow
 def test_a_refresh_during_an_outage_changes_neither_the_baseline_nor_the_threshold(refreshing):
     with refreshing(1500, policy={"audit_rate": 0.3}).running() as run:
         before = run.store.manifest(run.refresh().id)

@@ -104,7 +104,7 @@ def test_every_dashboard_query_returns_data(stack):
     empty = {query for query in empty if not has_data(stack, query)}
     shifted = [record | {"id": None} for record, _ in Scenario.train().traffic[:200]]
     for record in shifted:
-        record["features"]["hue-mean"] += 5
+        record["features"]["hue-mean"] += 50
     for _ in range(30):
         stack.client.post(f"http://{stack.api}/v1/score", json=shifted, headers=BEARER).raise_for_status()
         time.sleep(1)

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.deploy.test_prometheus import DASHBOARD
 from tests.histories import command, write_outcomes
 from tests.history.test_outcomes import assert_equals_scikit_learn
@@ -9,6 +11,8 @@ from tests.monitor.test_on_kafka import connect
 from tests.monitors import Process
 from tests.recordings import Recording
 from tests.traffic import send, traffic
+
+pytestmark = pytest.mark.slow
 
 
 def test_nothing_is_lost_and_the_report_equals_scikit_learn(kafka_broker, loans_snapshot, tmp_path):

@@ -212,6 +212,7 @@ def test_an_erased_record_stays_out_after_a_replay_and_leaves_no_snapshot_behind
     assert sorted(row["id"] for row in rows(run.archive)) == [f"r{at}" for at in range(10) if at != 1]
 
 
+@pytest.mark.slow
 def test_only_complete_outcomes_certify_and_give_the_realised_error(tmp_path):
     quick = {"path": write_reference(tmp_path / "reference.csv", 300), "refresh_seconds": 0.1, "min_refresh_seconds": 0}
     run = Remembering(tmp_path, reference=quick | {"segments": ["job"]}, policy={"max_error": 0.07})

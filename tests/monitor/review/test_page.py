@@ -59,7 +59,7 @@ def move_on(page, keys):
 
 
 def test_labels_given_by_keyboard_reach_the_next_snapshot(page, tmp_path, loans_snapshot):
-    reference = {"path": write_reference(tmp_path / "reference.csv", rows=300), "refresh_seconds": 3600}
+    reference = {"path": write_reference(tmp_path / "reference.csv", rows=1200), "classes": ["maybe"]}
     run = InMemory(tmp_path, loans_snapshot, api={"token": "sesame"}, policy={"audit_rate": 0})
     with run.running():
         run.process(traffic(300, seed=3)[0])
@@ -77,7 +77,7 @@ def test_labels_given_by_keyboard_reach_the_next_snapshot(page, tmp_path, loans_
         assert {label["reviewer"] for label in run.read(run.topics.labels)} == {"reviewer-1"}
 
     with InMemory(tmp_path, transport=run.transport, reference=reference).running("curator") as run:
-        run.wait(lambda: run.service.pipeline.follower.current.manifest.id != loans_snapshot.manifest.id, 300)
+        run.wait(lambda: run.service.pipeline.follower.current.manifest.id != loans_snapshot.manifest.id)
         scorer = run.service.pipeline.follower.current.scorer
     rows = zip(scorer.row_names.tolist(), scorer.assessor.measures.labels, strict=True)
     fitted = {name.decode(): scorer.assessor.classes[label] for name, label in rows if not name.startswith(b"ref")}

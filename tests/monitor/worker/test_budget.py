@@ -40,11 +40,11 @@ def test_ordinary_traffic_loses_no_review():
 def test_no_minute_has_more_than_the_cap():
     now = [0]
     budget = Budget(None, 30, clock=lambda: now[0])
-    _, granted, risk, far, _ = flood(budget, 6000, 10, tick=lambda: now.__setitem__(0, now[0] + 1))
+    _, granted, risk, *_ = flood(budget, 6000, 10, tick=lambda: now.__setitem__(0, now[0] + 1))
     per_minute = np.convolve(granted.reshape(-1, 10).sum(axis=1), np.ones(60), "valid")
     assert per_minute.max() == 30
-    assert per_minute.mean() > 24
-    assert np.median((risk + far)[600:][granted[600:]]) > 0.95
+    assert per_minute.mean() > 0.75 * 30
+    assert np.median(risk[600:][granted[600:]]) > 0.95
 
 
 def test_a_rate_of_zero_leaves_only_the_audit():

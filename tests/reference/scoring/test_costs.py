@@ -6,6 +6,7 @@ from scipy.special import expit
 import reference
 from reference.core import InputError
 from reference.offline import batch_of
+from reference.serving import Stream
 from reference.stats.risk_coverage import Curve
 from reference.tables.table import as_table
 from tests.reference.samples import assert_same, fitted, warned
@@ -106,7 +107,8 @@ def test_a_certificate_counts_only_what_both_thresholds_accept():
 def test_a_stream_keeps_its_review_rate_when_amounts_grow(snapshot):
     traffic = payments(6_000, 1).assign(amount=lambda rows: 1.5 * rows.amount)
     batch = batch_of(as_table(traffic), snapshot.manifest.inputs)
-    fixed, paced = (snapshot.judge(batch, np.ones(6_000, bool), pacer)[0] for pacer in (None, snapshot.pacer()))
+    streams = None, Stream(snapshot.pacer(), None, np.zeros(6_000))
+    fixed, paced = (snapshot.judge(batch, np.ones(6_000, bool), stream)[0] for stream in streams)
     assert (~fixed.accepted).mean() > 0.07
     assert (~paced.accepted)[3_000:].mean() == pytest.approx(0.05, abs=0.015)
 

@@ -19,7 +19,8 @@ def table(count, seed):
 @pytest.fixture(scope="module", params=["euclidean", "gower"])
 def score(request):
     features, labels, shares = table(1500, seed=0)
-    snapshot = reference.fit(features, labels, probabilities=shares, max_error=0.15, distance=request.param)
+    served = {"prediction": shares.idxmax(axis=1), "probabilities": shares}
+    snapshot = reference.fit(features, labels, **served, max_error=0.15, distance=request.param)
     features, _, shares = table(600, seed=1)
     return lambda *lost, rows=slice(None): snapshot.score(
         features.assign(**dict.fromkeys(lost, np.nan))[rows], probabilities=shares[rows]
