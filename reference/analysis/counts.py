@@ -30,7 +30,7 @@ class Counts(NamedTuple):
     unpriced: Floats  # how many wrong ones have an unknown cost
 
     def take(self, entries: Ints | Bools) -> Self:
-        return self._make(column[entries] for column in self)
+        return type(self)(*(column[entries] for column in self))
 
     def by_key(self) -> dict[Any, Self]:
         places: dict[Any, list[int]] = {}

@@ -72,7 +72,8 @@ class _Search:
     def _holds(self, choice: _Choice) -> Bools:
         chosen = np.zeros(WIDTH, bool)
         chosen[list(choice.bins)] = True
-        return chosen[self._codes[self._left, choice.column]]
+        holds: Bools = chosen[self._codes[self._left, choice.column]]
+        return holds
 
     def _joined_to(self, choice: _Choice) -> _Choice | None:
         counts = self._count(self._left[self._holds(choice)])
@@ -119,7 +120,7 @@ class _Search:
         gains, rows, errors = np.full(rows.shape, -np.inf), rows[is_fit], errors[is_fit]
         if len(rows):
             apart = _likelihood(rows, errors) + _likelihood(all_rows - rows, all_errors - errors)
-            gains[is_fit] = apart - _likelihood(all_rows, all_errors)
+            gains[is_fit] = apart - _likelihood(np.asarray(all_rows), np.asarray(all_errors))
         return gains
 
 
