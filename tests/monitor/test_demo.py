@@ -11,7 +11,7 @@ def test_the_demo_ends_by_itself_and_shows_fewer_errors_among_accepted(kafka_bro
     assert 7 < reviewed < 13
     assert accepted < by_confidence < overall
     assert shown.count('"decision": "review"') == 3
-    assert re.search(r"names +region-centroid-row: zero in (2\d|3\d)% of records.*\nSince +\d\d:", shown)
+    assert re.search(r"names +region-centroid-row: zero in (2\d|3\d)% of records.*\n +Since +\d\d:", shown)
     estimated, true = map(float, re.findall(r"([\d.]+) points", shown))
     assert 0.5 < estimated / true < 2
     assert not list(tmp_path.iterdir())
