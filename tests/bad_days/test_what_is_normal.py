@@ -54,6 +54,7 @@ def test_a_refresh_during_an_outage_changes_neither_the_baseline_nor_the_thresho
         assert (run.metric("drift"), run.metric("risk_threshold")) == (0, after.threshold)
 
 
+@pytest.mark.slow
 def test_labels_on_the_new_traffic_make_it_normal(refreshing):
     with refreshing(policy={"audit_rate": 0.5}).running() as run:
         verdicts, labels = process(run, 1200, seed=1, shift=1.5)
@@ -64,6 +65,7 @@ def test_labels_on_the_new_traffic_make_it_normal(refreshing):
         assert run.metric("drift") == 0
 
 
+@pytest.mark.slow
 def test_a_rebaseline_takes_only_the_traffic_since_the_change_and_outlives_a_refresh(refreshing):
     with refreshing(policy={"audit_rate": 0.5}).running() as run:
         process(run, 1000, seed=1)

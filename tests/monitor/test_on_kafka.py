@@ -74,6 +74,7 @@ def test_the_stream_gives_the_verdicts_of_score_and_lowers_the_error(kafka_broke
     assert wrong[accepted].mean() < 0.8 * wrong.mean()
 
 
+@pytest.mark.slow
 def test_replacing_the_reference_swaps_the_snapshot_mid_stream_and_a_broken_one_changes_nothing(kafka_broker, tmp_path):
     path = write_reference(tmp_path / "reference.csv")
     config, topics, connection = connect(kafka_broker, tmp_path, reference={"path": path, "refresh_seconds": 0.2})
@@ -106,6 +107,7 @@ def test_replacing_the_reference_swaps_the_snapshot_mid_stream_and_a_broken_one_
 
 
 @pytest.mark.parametrize("where", ["folder", "s3"])
+@pytest.mark.slow
 def test_labels_lead_to_a_snapshot_that_both_workers_adopt_while_scoring(kafka_broker, tmp_path, request, where):
     s3 = request.getfixturevalue("s3_server") if where == "s3" else None
     snapshots = {"url": "s3://snapshots/loans", "storage_options": s3.options} if s3 else {}

@@ -27,6 +27,7 @@ def test_with_nothing_to_fall_back_on_a_missing_reference_stops_the_service(tmp_
             pass
 
 
+@pytest.mark.slow
 def test_drift_in_the_audit_brings_the_refresh_forward_but_not_before_the_minimum(tmp_path, monkeypatch):
     path = write_reference(tmp_path / "reference.csv", rows=400)
     reference = {"path": path, "refresh_seconds": 1e6, "min_refresh_seconds": 1e5}
