@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
-from scipy.special import betaincinv
 
 from monitor.messages.segments import MOST_SEGMENTS, OTHER, segment_values
 from monitor.metrics import Registry
+from reference.stats import share_interval
 
 if TYPE_CHECKING:
     from monitor.history.sample import Sampled
@@ -71,8 +71,7 @@ class OutcomeMetrics:
             count, fewest, most = (int((own & among).sum()) for among in (own, wrong, wrong | ~labeled))
             if (own & labeled).sum() >= _LEAST_LABELS:
                 errors[kind, "observed"] = float(wrong[own & labeled].mean())
-                errors[kind, "lower"] = betaincinv(fewest, count - fewest + 1, 0.025) if fewest else 0.0
-                errors[kind, "upper"] = betaincinv(most + 1, count - most, 0.975) if most < count else 1.0
+                errors[kind, "lower"], errors[kind, "upper"] = share_interval(fewest, most, count)
         self._error.set(errors)
         self._until.set({(): rows[-1].time.timestamp()} if rows else {})
         by_segment: dict[tuple[str, ...], float] = {}

@@ -3,10 +3,10 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import betaincinv
 
 from reference.core.arrays import Bools, Cells, Floats
 from reference.core.schema import Frozen
+from reference.stats.binomial import share_interval
 
 FEWEST_LABELS = 30
 LEAST_LABELED_SHARE = 0.99  # who got a label is seldom left to chance, so the labeled cannot speak for the rest
@@ -98,7 +98,4 @@ def _share(part: float, whole: float, is_known: bool = True) -> float | None:
 def _interval(sums: Sums) -> tuple[float, float]:
     """Clopper and Pearson's, at 95%. Its ends take the unlabeled records as all right and as all wrong."""
     fewest, most, count = sums.wrong, sums.wrong + sums.valid - sums.labeled, sums.valid
-    return (
-        float(betaincinv(fewest, count - fewest + 1, 0.025)) if fewest else 0.0,
-        float(betaincinv(most + 1, count - most, 0.975)) if most < count else 1.0,
-    )
+    return share_interval(fewest, most, count)

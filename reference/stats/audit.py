@@ -6,9 +6,9 @@ Audits are counted off in stretches. Within a stretch, reviewers are asked for a
 from dataclasses import dataclass, fields
 
 import numpy as np
-from scipy.special import betaincinv
 
 from reference.core.arrays import Bools, Floats, Ints, compiled
+from reference.stats.binomial import share_interval
 
 ALARM_LASTS = 1_000  # labeled audits without another alarm
 _ODDS_RATIOS = np.array([1.3, 1.7, 2.5, 4.0, 8.0])  # the sizes of excess that the detector looks for
@@ -57,10 +57,7 @@ class Audits:
         """Clopper-Pearson at 95%. The lower end takes every skipped audit as right, the upper end as wrong."""
         count, fewest = round((1 + self.forgotten())[among].sum()), int(self.wrong[among].sum())
         most = fewest + count - int(self.labeled[among].sum())
-        return (
-            float(betaincinv(fewest, count - fewest + 1, 0.025)) if fewest else 0.0,
-            float(betaincinv(most + 1, count - most, 0.975)) if most < count else 1.0,
-        )
+        return share_interval(fewest, most, count)
 
     def target_broken(self, accepted: Bools, target: float, audits_per_false_alarm: float) -> bool:
         """Where the answers look random, they alone are judged. Elsewhere every other audit counts as right.
