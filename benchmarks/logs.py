@@ -1,5 +1,8 @@
 """Real logs in their own order: a served model, its past, and the traffic that came after. See docs/quality.md."""
 
+import json
+import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,3 +81,28 @@ def gain(log: Log, reviewed: np.ndarray) -> float:
     """Errors found for each review, over the peer's at the same rate."""
     errors = wrong(log.traffic)[: len(reviewed)]
     return float(errors[reviewed].mean() / errors[peer(log, reviewed.mean(), len(reviewed))].mean())
+
+
+def fit(log: Log, folder: Path, *flags: object) -> None:
+    for name, rows in (("reference", log.reference), ("training", log.training)):
+        rows.to_csv(folder / f"{name}.csv", index=False)
+    _command(
+        folder, "fit", "reference.csv", "--training", "training.csv", "--time", "time", "--out", "snapshot", *flags
+    )
+
+
+def backtest(traffic: pd.DataFrame, folder: Path, *flags: object) -> tuple[dict, pd.DataFrame]:
+    """Its JSON and its verdicts, with the snapshot that `fit` left in the folder."""
+    traffic.to_csv(folder / "traffic.csv", index=False)
+    outputs = "--json", "--verdicts", "verdicts.jsonl"
+    found = _command(folder, "backtest", "traffic.csv", "--snapshot", "snapshot", "--time", "time", *outputs, *flags)
+    return json.loads(found), pd.read_json(folder / "verdicts.jsonl", lines=True)
+
+
+def _command(folder: Path, *words: object) -> str:
+    done = subprocess.run(
+        [sys.executable, "-m", "monitor", *map(str, words)], cwd=folder, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return done.stdout

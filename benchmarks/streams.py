@@ -25,7 +25,7 @@ from tests.monitors import InMemory
 from tests.traffic import write_table
 
 STREAMS = ("stream_elec2", "stream_weather")
-CASES = ("outcomes", "refreshed", "unwatched", "budget", "frozen")
+CASES = ("outcomes", "refreshed", "budget", "frozen")
 REFRESH_RECORDS, WINDOW, LATE, BUDGET = 2_000, 5_000, 5_000, 0.25
 AUDIT_RATE, WINDOWS = 0.05, 500
 
@@ -61,10 +61,6 @@ def teach(run: Remembering | InMemory, reviews: dict[str, str], outcomes: dict[s
     run.wait(lambda: time.sleep(0.3) or run.metric("refreshes_total") > done, 600)
 
 
-def unwatched(stream_for):
-    return lambda *arguments: stream_for(*arguments)._replace(columns=None)
-
-
 def stream(folder: Path, name: str, case: str) -> dict:
     known, records, labels = served(read(folder, name))
     refreshed, labeled = case != "frozen", set()
@@ -76,8 +72,6 @@ def stream(folder: Path, name: str, case: str) -> dict:
         monitor = (Remembering if case == "outcomes" else InMemory)(Path(scratch), reference=reference, policy=policy)
         with monitor.running() as run:
             run.wait(lambda: time.sleep(0.3) or run.metric("refreshes_total") == 1, 600)
-            if case == "unwatched":
-                run.service.pipeline.watch.stream = unwatched(run.service.pipeline.watch.stream)
             answered = 0
             for start in range(0, len(records), REFRESH_RECORDS):
                 run.process(records[start : start + REFRESH_RECORDS])

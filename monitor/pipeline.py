@@ -9,6 +9,7 @@ from typing import Literal
 
 from fastapi import APIRouter
 
+from monitor.curator.learner import Learner
 from monitor.curator.loop import Curator
 from monitor.curator.outcome_metrics import OutcomeMetrics
 from monitor.formats import make_format
@@ -136,6 +137,9 @@ class Pipeline:
                 "`hardness-monitor snapshots publish`."
             )
         loops.add("curator", curator.step)
+        if not settings.policy.shadow:
+            learner = Learner(stack.enter_context(closing(Database(settings.state.path))), self._store, self.follower)
+            loops.add("learner", learner.step, 0.05, watched=False)
         outcomes = OutcomeMetrics(registry)
         if settings.history.keep_days:
             from monitor.curator.keeper import Keeper

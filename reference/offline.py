@@ -1,10 +1,11 @@
 """The service's door to work on files: reading tables, fitting, and the analyses."""
 
-from reference.analysis.breakdowns import MOST_VALUES, Axis, Groups, Periods, moment
-from reference.analysis.counts import OTHER_VALUES, Counts, make_report
+from reference.analysis.breakdowns import MOST_VALUES, Axis, Groups, Moment, Periods, moment
+from reference.analysis.counts import OTHER_VALUES, Counts, Grades, make_report
 from reference.analysis.evaluation import evaluate_rows
 from reference.analysis.figures import terms
 from reference.analysis.label_quality import MeasureOptions, copy_warnings, measure_rows
+from reference.analysis.peer import GRADES_IN_A_NAT, LEAST_DOUBT, Peer
 from reference.analysis.report import Report
 from reference.analysis.reports.report_tables import report_tables
 from reference.analysis.reports.tables import Grid, evaluation_tables, segment_table, study_tables
@@ -23,6 +24,7 @@ from reference.data.records import holds_records
 from reference.data.roles import Roles, describe
 from reference.data.rows import ROW_ID_PREFIX, Rows, labeled_rows, row_names, without_copies
 from reference.data.splits import unit_hashes
+from reference.data.times import Times
 from reference.data.traffic import batch_of, named_in, outputs_in, versions_in
 from reference.data.training_rows import TRAINING_ID_PREFIX
 from reference.fitting.calibration import Skipped
@@ -39,6 +41,8 @@ from reference.tables.sources import files_of
 from reference.tables.table import Table, table_of
 
 __all__ = [
+    "GRADES_IN_A_NAT",
+    "LEAST_DOUBT",
     "MOST_VALUES",
     "OTHER_VALUES",
     "ROW_ID_PREFIX",
@@ -47,12 +51,15 @@ __all__ = [
     "Axis",
     "Common",
     "Counts",
+    "Grades",
     "Grid",
     "Groups",
     "Incident",
     "MeasureOptions",
+    "Moment",
     "Named",
     "Part",
+    "Peer",
     "Periods",
     "Progress",
     "Report",
@@ -64,6 +71,7 @@ __all__ = [
     "Table",
     "TableFile",
     "Timeline",
+    "Times",
     "Traffic",
     "Training",
     "as_object",

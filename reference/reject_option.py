@@ -206,5 +206,5 @@ def _plan(features: Table, y: Cells, groups: Any, options: Options) -> tuple[Boo
     if options.has_target and len(set((fitted := split(rows)[0]).labels)) > 1:
         calibrates[np.setdiff1d(places(rows), places(fitted))] = True
         rows = fitted
-    fold_of[places(rows)] = folds(rows)
+    fold_of[places(rows)] = folds(rows).of
     return calibrates, fold_of

@@ -4,18 +4,17 @@ from reference.data.batch import Batch, Served, make_batch
 from reference.measures.encoding.encoder import Value
 from reference.measures.evidence import MEASURES
 from reference.scoring.baseline import watched
-from reference.scoring.columns.faults import Fault
-from reference.scoring.columns.suspicion import Stream
-from reference.scoring.columns.watch import ColumnWatch
 from reference.scoring.decision import HIGH_STAKES, REASONS
-from reference.scoring.drift import DriftWatch, latest_change
-from reference.scoring.pacing import Pacer
 from reference.scoring.scorer import CHUNK, Scores
 from reference.scoring.verdicts import Verdicts
 from reference.snapshot.importance import features_by_importance
 from reference.snapshot.manifest import Manifest
 from reference.snapshot.snapshot import Snapshot, from_files, load
 from reference.snapshot.stored import ARRAYS, MANIFEST
+from reference.stream.columns.faults import Fault
+from reference.stream.drift import DriftWatch, latest_change
+from reference.stream.learning import MOST_LABELS, Correction, Labeled, Seen, learn
+from reference.stream.stream import Stream
 
 __all__ = [
     "ARRAYS",
@@ -23,14 +22,16 @@ __all__ = [
     "HIGH_STAKES",
     "MANIFEST",
     "MEASURES",
+    "MOST_LABELS",
     "REASONS",
     "Batch",
-    "ColumnWatch",
+    "Correction",
     "DriftWatch",
     "Fault",
+    "Labeled",
     "Manifest",
-    "Pacer",
     "Scores",
+    "Seen",
     "Served",
     "Snapshot",
     "Stream",
@@ -39,6 +40,7 @@ __all__ = [
     "features_by_importance",
     "from_files",
     "latest_change",
+    "learn",
     "load",
     "make_batch",
     "watched",

@@ -6,7 +6,7 @@ from reference.core.schema import Feature, Schema
 from reference.data.batch import Batch
 from reference.scoring.columns.baseline import ColumnBaseline
 from reference.scoring.columns.cells import cells_of
-from reference.scoring.columns.watch import ColumnWatch
+from reference.stream.columns.watch import ColumnWatch
 
 JOBS = np.array(["nurse", "driver", "clerk", "cook", "pilot"], object)
 SHAPES = {  # the first ten columns. Further ones repeat the numbers.

@@ -6,13 +6,13 @@ from collections.abc import Callable
 import faiss
 import llvmlite.binding
 import numpy as np
+from reference.scoring.columns.suspicion import Stream, suspect
 from sklearn.neighbors import KDTree, NearestNeighbors
 from threadpoolctl import threadpool_info
 
 from benchmarks.speed.world import Fitted
 from reference.data.traffic import batch_of
 from reference.measures.neighbours import K
-from reference.scoring.columns.suspicion import Stream, suspect
 from reference.tables.table import as_table
 
 ROUNDS, BATCH = 15, 1_024

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from monitor.backtest.labels import Labels
+from monitor.backtest.learning import STEP, LateLabels
 from monitor.backtest.notices import Notices
-from monitor.backtest.times import Times
 from monitor.backtest.traffic import Logged, TrafficFile
 from monitor.metrics import Registry
 from monitor.settings import PolicySettings
@@ -14,34 +14,55 @@ from monitor.worker.judge import Judge
 from monitor.worker.judged import Judged
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.watch import StreamWatch
-from reference.core import Floats, as_category, as_names
-from reference.offline import MOST_VALUES, Axis, Groups, Incident, Periods, Timeline, moment, terms
-from reference.serving import Fault, Snapshot
+from reference.core import Cells, Floats, InputError, as_category, as_names
+from reference.offline import MOST_VALUES, Axis, Groups, Incident, Moment, Peer, Periods, Timeline, Times, moment, terms
+from reference.serving import CHUNK, Fault, Snapshot
 
 _NAME = "backtest"
+_ROW_SECONDS = 60  # without times, rows count as this far apart, so that what a stream remembers goes by records
 
 
 class Backtest:
-    def __init__(self, traffic: TrafficFile, snapshot: Snapshot, time: str | None, by: str | None) -> None:
+    def __init__(
+        self, traffic: TrafficFile, snapshot: Snapshot, time: str | None, by: str | None, learn: int | None = None
+    ) -> None:
         for name, flag in ((time, "--time"), (by, "--by")):
             if name is not None:
                 traffic.require(name, flag)
+        if learn is not None and traffic.label is None:
+            raise InputError(
+                f"--learn needs the true classes, and {traffic.name} has no column of them. Check --label."
+            )
+        self._late_labels = None if learn is None else LateLabels(learn)
         self._traffic, self._snapshot = traffic, snapshot
         metrics = WorkerMetrics(Registry(_NAME))
         self._watch = StreamWatch(_NAME, None, metrics)
-        self._judge = Judge(PolicySettings(audit_rate=0), self._watch, metrics)
+        self._judge = Judge(PolicySettings(audit_rate=0) if learn is None else PolicySettings(), self._watch, metrics)
         self._axis: Axis = "row" if time is None else "time"
         self._times = None if time is None else Times(time)
         self._periods, self._groups = Periods(self._axis), None if by is None else Groups(by)
         self._labels, self._notices = Labels(snapshot.manifest), Notices(snapshot.manifest)
+        self._peer = Peer()
         self._faults: dict[Fault, None] = {}  # in order; the watch itself forgets old ones
 
     def batches(self) -> Iterator[Judged]:
-        for logged in self._traffic:
-            times = self._times_of(logged)
-            judged = self._judge.decide_batch(self._snapshot, logged.batch, logged.ids, logged.versions, times)
+        late = self._late_labels
+        for logged in self._traffic.parts(STEP if late else CHUNK):
+            times, part = self._times_of(logged), logged.part
+            judged = self._judge.decide_batch(
+                self._snapshot,
+                logged.batch,
+                logged.ids,
+                logged.versions,
+                self._clock(times),
+                None,
+                late.correction if late else None,
+            )
             self._judge.account(judged)
-            self._add(logged, judged, times)
+            labels = self._labels.read(part, self._traffic.label)
+            self._add(logged, judged, times, labels)
+            if late:
+                late.add(judged, labels, part.start)
             yield judged
 
     def timeline(self) -> Timeline:
@@ -55,7 +76,7 @@ class Backtest:
         return Timeline(
             snapshot=self._snapshot.manifest.id,
             judges=self._snapshot.manifest.judges,
-            overall=self._periods.overall(),
+            overall=self._periods.overall().beside(self._peer),
             unknown_labels=self._labels.unknown,
             incidents=None if self._snapshot.columns is None else [self._incident(fault) for fault in self._faults],
             axis=self._axis,
@@ -71,12 +92,18 @@ class Backtest:
             return part.start + 1 + np.arange(len(part), dtype=float)
         return self._times.read(part, self._traffic.cells(part, self._times.column), logged.batch.valid)
 
-    def _add(self, logged: Logged, judged: Judged, times: Floats) -> None:
+    def _clock(self, times: Floats) -> Floats:
+        return times if self._times else times * _ROW_SECONDS
+
+    def _moment(self, seconds: float) -> Moment:
+        return moment(seconds if self._times else seconds / _ROW_SECONDS, self._axis)
+
+    def _add(self, logged: Logged, judged: Judged, times: Floats, labels: Cells) -> None:
         part, verdicts = logged.part, judged.verdicts
-        labels = self._labels.read(part, self._traffic.label)
         wrong = labels != verdicts.prediction
         each = terms(verdicts.decision, verdicts.risk, labels.astype(bool), wrong, self._watch.drifting)
         self._periods.add(times, each)
+        self._peer.add(judged.batch.confidence[judged.valid], (wrong & labels.astype(bool))[judged.valid])
         if self._groups:
             self._groups.add(as_names(self._traffic.cells(part, self._groups.column), as_category), each)
         self._notices.add(part, judged)
@@ -89,8 +116,8 @@ class Backtest:
             columns=list(fault.features),
             kind=fault.kind,
             description=fault.describe(),
-            start=moment(fault.start, self._axis),
-            end=None if fault.end is None else moment(fault.end, self._axis),
+            start=self._moment(fault.start),
+            end=None if fault.end is None else self._moment(fault.end),
             share=fault.share,
             extra_error=fault.extra_error if is_priced else None,
             extra_errors=fault.extra_errors if is_priced else None,

@@ -28,17 +28,17 @@ class AuditDrift:
         watched, earlier = self._watches.get(name, (None, None))
         if earlier and watched is snapshot:
             return earlier
-        self._watches[name] = snapshot, (watch := snapshot.drift_watch())
+        self._watches[name] = snapshot, (watch := DriftWatch(snapshot))
         watch.take_over(earlier.drifting if earlier else ())
         return watch
 
     @staticmethod
     def _update(watch: DriftWatch, snapshot: Snapshot, audits: list[Review]) -> None:
         scores = [
-            audit.measures | {"risk": audit.risk, "distance": near[0].distance}
+            audit.measures | {"risk": audit.uncorrected_risk, "distance": near[0].distance}
             for audit in audits
             if (near := audit.neighbours)
         ]
         signals = {name: np.array([one[name] for one in scores if name in one]) for name in watch.signals}
         batch = batch_of_records([audit.record() for audit in audits if audit.complete], snapshot.manifest.inputs)
-        watch.update(signals, snapshot.judge(batch, batch.valid)[1].points[batch.valid])
+        watch.update(signals, snapshot.points(batch)[batch.valid])

@@ -14,7 +14,17 @@ from monitor.history.incidents import read_incidents
 from monitor.history.sample import sample
 from monitor.history.views import Span, Views
 from reference.core import Cells, Floats, InputError, as_category, as_names, objects, quoted
-from reference.offline import OTHER_VALUES, Counts, Report, Slices, find_slices, make_report
+from reference.offline import (
+    GRADES_IN_A_NAT,
+    LEAST_DOUBT,
+    OTHER_VALUES,
+    Counts,
+    Grades,
+    Report,
+    Slices,
+    find_slices,
+    make_report,
+)
 
 _DAY = 86_400
 _NAMED_WIDTHS = {"day": _DAY, "week": 7 * _DAY}
@@ -38,9 +48,10 @@ def _report(query: Query, known: Collection[str], span: Span, by: str | None) ->
     fitting = (width for width in _WIDTHS if (last or 0) - (first or 0) < width * _MOST_PERIODS)
     width, column = _NAMED_WIDTHS.get(by or "") or next(fitting, _WIDTHS[-1]), None if by in _NAMED_WIDTHS else by
     value = "NULL::VARCHAR" if column is None else column if column == "model_version" else views.member(column)
+    period = f"floor((epoch(time) - {_MONDAY}) / {width}) * {width} + {_MONDAY}"
     query.rows(
         f"""CREATE TEMP TABLE sums AS
-            SELECT floor((epoch(time) - {_MONDAY}) / {width}) * {width} + {_MONDAY} AS period, {value} AS value,
+            SELECT {period} AS period, {value} AS value,
                    decision, prediction, label, count(*) AS records, count() FILTER (drifting) AS drifting,
                    coalesce(fsum(risk), 0) AS risk, coalesce(fsum(cost) FILTER (label <> prediction), 0) AS cost,
                    count() FILTER (label <> prediction AND cost IS NULL) AS unpriced,
@@ -66,6 +77,7 @@ def _report(query: Query, known: Collection[str], span: Span, by: str | None) ->
         _counts(query, "period"),
         width,
         by=(column, _counts(query, listed)) if column else None,
+        grades=_grades(views, span, period, labeled),
         snapshot=snapshot or "",
         judges=judges or "model",
         incidents=read_incidents(query.archive, span, datetime.fromtimestamp(last, UTC)) if watched else None,
@@ -82,6 +94,16 @@ def _counts(query: Query, key: str) -> Counts:
     sums = ", ".join(f"sum({name})::DOUBLE AS {name}" for name in _SUMS)
     found = query.table(f"SELECT {key} AS key, decision, prediction, label, {sums} FROM sums GROUP BY 1, 2, 3, 4")
     return Counts(**{name: found[name].to_numpy() for name in found.column_names})
+
+
+def _grades(views: Views, span: Span, period: str, labeled: int) -> Grades:
+    odds = f"ln((confidence + {LEAST_DOUBT}) / (1 - confidence + {LEAST_DOUBT}))"
+    found = views.query.table(
+        f"""SELECT {period} AS period, round({GRADES_IN_A_NAT} * {odds}) AS grade, count(*) AS records,
+                   count() FILTER (label <> prediction) AS errors
+            FROM {views.labeled()} WHERE {span.condition()} AND decision <> 'invalid' AND {labeled > 0} GROUP BY ALL"""
+    )
+    return Grades(*(column.to_numpy() for column in found.columns))
 
 
 def _slices(views: Views, span: Span, records: int, labeled: int) -> Slices | None:

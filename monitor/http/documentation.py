@@ -20,7 +20,7 @@ from reference.serving import Snapshot
 _VALUES = {
     "accept": "Nothing speaks against the prediction.",
     "review": "It is doubtful, and went to the review topic.",
-    "unreviewed": "It is doubtful, but the review budget is used up.",
+    "unreviewed": "It is doubtful, but neither the plan nor the budget has room for it.",
     "invalid": "The record cannot be scored. See error.",
     "low_confidence": "The risk is over the threshold, or the support-vector rule is against the prediction.",
     "out_of_distribution": "The record is far from every reference row.",

@@ -3,9 +3,12 @@
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from monitor.transport.base import Message
-from reference.core import MAX_NAME_LENGTH, InputError, as_id, quoted
+from reference.core import MAX_NAME_LENGTH, Floats, InputError, Ints, as_id, quoted
+
+_YEAR_2000 = 946_684_800
 
 
 class Record(msgspec.Struct, gc=False):
@@ -19,6 +22,12 @@ class Record(msgspec.Struct, gc=False):
     model_version: str | None = None
     context: Any = None
     origin: tuple[Message, ...] = ()  # the first holds the features; empty for an HTTP request
+
+
+def own_times(timestamps: Ints, scored_at: float) -> Floats:
+    """A record's time is that of its message, or when it was scored if that is absent or absurd. In seconds."""
+    times = timestamps / 1000
+    return np.where((times < _YEAR_2000) | (times > scored_at + 86_400), scored_at, times)
 
 
 def checked_id(value: Any, field: str) -> str | None:

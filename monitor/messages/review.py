@@ -4,12 +4,13 @@ import math
 from datetime import datetime
 from typing import Any
 
+import numpy as np
 from msgspec import UNSET, Struct, UnsetType
 
 from monitor.messages.carried import CarriesRecord
 from monitor.messages.parsing import parse_as
 from monitor.messages.position import Position
-from monitor.messages.record import checked_id
+from monitor.messages.record import checked_id, own_times
 from monitor.messages.verdict import Verdict
 from reference.core import InputError
 
@@ -63,6 +64,15 @@ class Review(Verdict, CarriesRecord, kw_only=True):
     def seconds(self) -> float:
         """When it was scored, since the epoch."""
         return datetime.fromisoformat(self.scored_at).timestamp()
+
+    @property
+    def own_time(self) -> float:
+        """That of its record."""
+        return float(own_times(np.array([self.source.timestamp if self.source else 0]), self.seconds)[0])
+
+    @property
+    def uncorrected_risk(self) -> float:
+        return self.risk if self.snapshot_risk is UNSET else self.snapshot_risk
 
     @property
     def urgency(self) -> float:

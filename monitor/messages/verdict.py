@@ -51,6 +51,10 @@ class Verdict(Struct, kw_only=True, gc=False):
         _one_of("another_version", "training_rows", "model_confidence", "nothing"),
         Meta(description="What the risk rests on, if not on labeled predictions of the record's own model version."),
     ] = UNSET
+    correction: Annotated[
+        str | UnsetType, Meta(description="The id of what was learned from the latest labels, if the risk has that.")
+    ] = UNSET
+    snapshot_risk: Annotated[float | UnsetType, Meta(description="With a correction: the risk without it.")] = UNSET
     error: Annotated[str | UnsetType, Meta(description="Why the record is invalid.")] = UNSET
 
 

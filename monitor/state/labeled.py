@@ -99,6 +99,14 @@ def all_labeled(database: Database, since: float) -> Iterator[tuple[StoredRow, s
         last = page[-1][0]
 
 
+def newest_labeled(database: Database, most: int) -> list[StoredRow]:
+    """The reviewed and audited records of the latest labels, in the order that the records came."""
+    query = f"""SELECT {_COLUMNS} FROM labels INDEXED BY labels_by_age CROSS JOIN records USING (id)
+                WHERE label NOT NULL AND NOT reused ORDER BY labeled_at DESC LIMIT ?"""
+    rows = [StoredRow(*row) for row in database.query(query, most)]
+    return _with_others(database, sorted(rows, key=lambda row: (row.at, row.seq)))
+
+
 def newest_audits(database: Database, most: int) -> list[StoredRow]:
     return _audits(database, "1", most)
 

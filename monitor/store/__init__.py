@@ -2,6 +2,7 @@
 
 <id>/arrays.npz, <id>/manifest.json   a snapshot, whose id is its checksum
 <id>/published.json                   written last: a folder without it is not listed
+<id>/corrections.json                 what the labels since its fit have taught, for each version of the model
 current.json                          the latest promotion
 pin.json                              a person's choice, which outranks it; a file of its own, so neither races
 versions.json                         the latest promotion for each version of the model
@@ -10,7 +11,7 @@ owner.json                            the one curator that may write here
 """
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TypeVar
@@ -22,13 +23,13 @@ from monitor.store.files import StoreUnavailable, open_files
 from monitor.store.owner import check_owner
 from reference.core import InputError, quoted
 from reference.offline import TRAINING_ID_PREFIX
-from reference.serving import ARRAYS, MANIFEST, Manifest, Snapshot, from_files
+from reference.serving import ARRAYS, MANIFEST, Correction, Manifest, Snapshot, from_files
 
 __all__ = ["Published", "Store", "StoreUnavailable"]
 
 _ID = re.compile(r"[0-9a-f]{20}")
 _PUBLISHED, _CURRENT, _PIN, _OWNER = "published.json", "current.json", "pin.json", "owner.json"
-_VERSIONS = "versions.json"
+_VERSIONS, _CORRECTIONS = "versions.json", "corrections.json"
 
 
 class _Note(BaseModel):
@@ -41,6 +42,10 @@ class _Pointer(_Note):
 
 class _Versions(_Note):
     snapshots: dict[str, str] = {}  # by version, the latest promotion last. An empty version stands for none.
+
+
+class _Corrections(_Note):
+    by_version: dict[str, Correction] = {}
 
 
 class Published(_Pointer):
@@ -75,6 +80,15 @@ class Store:
 
     def retire(self, versions: Collection[str | None]) -> None:
         self._set_versions({name: own for name, own in self.versions().items() if name not in versions})
+
+    def corrections(self, snapshot_id: str) -> dict[str | None, Correction]:
+        found = self._read(f"{snapshot_id}/{_CORRECTIONS}", _Corrections) or _Corrections()
+        return {name or None: correction for name, correction in found.by_version.items()}
+
+    def correct(self, snapshot_id: str, corrections: Mapping[str | None, Correction]) -> None:
+        self.manifest(snapshot_id)  # or a store that was deleted would get a folder with nothing else in it
+        by_version = {name or "": correction for name, correction in corrections.items()}
+        self._write(f"{snapshot_id}/{_CORRECTIONS}", _Corrections(by_version=by_version))
 
     def has_promoted(self) -> bool:
         """Whether any snapshot has been in use, whatever state it is in now."""

@@ -3,6 +3,8 @@
 import logging
 import threading
 
+import numpy as np
+
 from monitor.messages.batching import batch_of_records
 from monitor.messages.record import Record
 from monitor.settings import MOST_VERSIONS
@@ -10,7 +12,7 @@ from monitor.store import Store
 from monitor.store.in_use import InUse
 from monitor.store.metrics import SnapshotMetrics
 from reference.core import InputError, as_name, quoted
-from reference.serving import Snapshot
+from reference.serving import Correction, Snapshot, Stream
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +71,16 @@ class Follower:
             if problems:
                 raise problems[0]
         finally:
-            self._swap(InUse.of(main, *others.values()))
+            in_use = InUse.of(main, *others.values())
+            try:
+                in_use = in_use._replace(corrections=self._corrections(in_use))
+            finally:  # nor does a snapshot wait for a correction that cannot be read
+                self._swap(in_use)
+
+    def _corrections(self, in_use: InUse) -> dict[tuple[str, str | None], Correction]:
+        """A pinned snapshot judges as it was fitted."""
+        ids = {one.manifest.id for one in in_use.by_version.values()} - {self._store.pinned()}
+        return {(own, version): found for own in ids for version, found in self._store.corrections(own).items()}
 
     def _loaded(self, snapshot_id: str, held: list[Snapshot]) -> Snapshot:
         for snapshot in held:
@@ -80,8 +91,7 @@ class Follower:
         snapshot = self._store.load(snapshot_id).sharing_with(held)
         # The first batch would otherwise pay for compiling the loops and laying out the index.
         blank = batch_of_records([Record("", {}), Record("", {})], snapshot.manifest.inputs)
-        snapshot.judge(blank, blank.valid)
-        snapshot.column_watch()
+        Stream().judge(snapshot, blank, blank.valid, np.zeros(2))
         return snapshot
 
     def _swap(self, in_use: InUse) -> None:

@@ -35,8 +35,10 @@ class SnapshotMetrics:
         self._version_certified = readings("version_certified", "1 if a version's targets are certified.", version)
         self._version_risk = readings("version_risk_threshold", "A version's highest accepted risk.", version)
         self._version_cost = readings("version_cost_threshold", "With costs: its highest accepted cost.", version)
+        self._learned = readings("correction_labels", "The labels that a version's risk is corrected by.", version)
 
     def show(self, in_use: InUse) -> None:
+        self._learned.set({(name or NO_VERSION,): own.labels for (_, name), own in in_use.corrections.items()})
         self._show_main(in_use.main)
         own = {(name or NO_VERSION,): snapshot for name, snapshot in in_use.by_version.items()}
         self._versions.set({(*key, snapshot.manifest.id): 1 for key, snapshot in own.items()})

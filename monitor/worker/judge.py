@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.messages.batching import batch_of_records
-from monitor.messages.record import Record
+from monitor.messages.record import Record, own_times
 from monitor.settings import PolicySettings
 from monitor.store.in_use import InUse
 from monitor.worker.budget import Budget
@@ -17,9 +17,8 @@ from monitor.worker.judged import Judged
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.watch import StreamWatch
 from reference.core import Bools, Floats, as_name, chunks
-from reference.serving import CHUNK, Batch, Manifest, Snapshot
+from reference.serving import CHUNK, Batch, Correction, Manifest, Snapshot
 
-_YEAR_2000 = 946_684_800
 _FIRST_AUDITS, _FIRST_AUDIT_RATES = 150, (0.05, 0.25)
 
 
@@ -53,17 +52,21 @@ class Judge:
             places = np.flatnonzero(lane_of == code)
             for part in chunks(len(places), CHUNK):
                 own = records[part] if len(names) == 1 else [records[at] for at in places[part].tolist()]
-                batches.append(replace(self.decide(in_use.for_version(name), own, name), places=places[part]))
+                judged = self.decide(in_use.for_version(name), own, name, in_use.correction(name))
+                batches.append(replace(judged, places=places[part]))
         return batches
 
-    def decide(self, snapshot: Snapshot, records: Sequence[Record], lane: str | None = None) -> Judged:
-        """A record's time is that of its message, or now if that is absent or absurd."""
+    def decide(
+        self,
+        snapshot: Snapshot,
+        records: Sequence[Record],
+        lane: str | None = None,
+        correction: Correction | None = None,
+    ) -> Judged:
         ids, versions = [record.id for record in records], [record.model_version for record in records]
-        now = time.time()
-        times = np.array([record.origin[0].timestamp if record.origin else 0 for record in records]) / 1000
-        times[(times < _YEAR_2000) | (times > now + 86_400)] = now
+        times = own_times(np.array([one.origin[0].timestamp if one.origin else 0 for one in records]), time.time())
         batch = batch_of_records(records, snapshot.manifest.inputs)
-        return replace(self.decide_batch(snapshot, batch, ids, versions, times, lane), records=records)
+        return replace(self.decide_batch(snapshot, batch, ids, versions, times, lane, correction), records=records)
 
     def decide_batch(
         self,
@@ -73,13 +76,14 @@ class Judge:
         versions: list[str | None],
         times: Floats,
         lane: str | None = None,
+        correction: Correction | None = None,
     ) -> Judged:
         spelled = {version: as_name(version) for version in set(versions)}
         current, valid = snapshot.is_current([spelled[version] for version in versions]), batch.valid
         with self._lock:
             own = self._watch.lane(lane, snapshot)
-            stream = self._watch.stream(own, times)
-        verdicts, scores = snapshot.judge(batch, current, stream)
+            self._watch.count(own, len(ids))
+        verdicts, scores = own.stream.judge(snapshot, batch, current, times, correction)
         audit = audited(ids, self._audit_rate(snapshot.manifest)) & valid
         with self._lock:
             verdicts.decision[self._budget.refused(verdicts, audit)] = "unreviewed"

@@ -31,6 +31,12 @@ class Judged:
     lane: str | None  # the version of the model whose stream it belongs to
     places: Ints  # among the records that came with it
 
+    @property
+    def snapshot_risk(self) -> Floats:
+        """Without any correction."""
+        own = self.verdicts.snapshot_risk
+        return self.verdicts.risk if own is None else own.astype(float)
+
     def messages(self, kind: type[_V], rows: Ints) -> list[_V]:
         own: dict[str, Any] = {"id": self.ids, "model_version": self.versions, "audit": self.audit}
         return verdict_messages(kind, self.snapshot.manifest, self.verdicts, rows, **own)

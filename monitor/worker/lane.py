@@ -11,7 +11,7 @@ import numpy as np
 from monitor.worker.judged import Judged
 from monitor.worker.tallies import Tallies
 from reference.core import quoted
-from reference.serving import ColumnWatch, DriftWatch, Fault, Pacer, Snapshot, watched
+from reference.serving import DriftWatch, Fault, Snapshot, Stream, watched
 
 log = logging.getLogger(__name__)
 
@@ -22,28 +22,16 @@ class Lane:
     def __init__(self, version: str | None, snapshot: Snapshot, raised: Collection[str]) -> None:
         self.version, self.raised, self.tallies = version, list(raised), Tallies()
         self.snapshot = snapshot
-        self.drift: DriftWatch = snapshot.drift_watch()
-        self.pacer: Pacer | None = self._pacer_for(snapshot)
-        self.columns: ColumnWatch | None = snapshot.column_watch()
+        self.drift, self.stream = DriftWatch(snapshot), Stream(version)
         self.drift.take_over(self.raised)
         self.missed, self.seen_at, self.weight = 0, 0.0, 0.0  # other lanes' records since its last; a fading count
         self._moving, self._logged = False, set[Fault]()
         self._prefix = f"Model version {quoted(version)}: " if version else ""
 
     def swap(self, snapshot: Snapshot) -> None:
-        if (
-            self.columns
-            and snapshot.columns
-            and self.snapshot.manifest.inputs.features == snapshot.manifest.inputs.features
-        ):
-            self.columns.compare_with(snapshot.columns)
-        else:
-            self.columns = snapshot.column_watch()
-        drift, pacer = snapshot.drift_watch(), self._pacer_for(snapshot)
+        drift = DriftWatch(snapshot)
         drift.take_over(self.raised)
-        if pacer and self.pacer:
-            pacer.take_over(self.pacer)
-        self.snapshot, self.drift, self.pacer = snapshot, drift, pacer
+        self.snapshot, self.drift = snapshot, drift
 
     def observe(self, judged: Judged) -> bool:
         """True if the alarms have changed."""
@@ -53,23 +41,19 @@ class Lane:
         points, scores = judged.scores.points[rows], judged.scores
         rows = rows[:: 1 + len(rows) // _DRIFT_SAMPLE]  # under load a sample says as much, for far less
         measures = {name: values[rows] for name, values in scores.measures.items()}
-        self.drift.update(watched(scores.doubts.take(rows), measures), points)
+        self.drift.update(watched(scores.doubts._replace(risk=judged.snapshot_risk).take(rows), measures), points)
         if changed := self.drift.drifting != self.raised:
             self._log_alarms()
             self.raised = self.drift.drifting
         self._log_faults()
-        if (moving := bool(self.pacer and self.pacer.moving)) != self._moving:
+        if (moving := bool(self.stream.pacer and self.stream.pacer.moving)) != self._moving:
             self._moving = moving
-            state = "follows the traffic, to keep the planned rate" if moving else "is the snapshot's again"
-            log.info("%sThe threshold %s.", self._prefix, state)
+            state = "are paced, to keep the planned rate" if moving else "go by the snapshot's threshold again"
+            log.info("%sReviews %s.", self._prefix, state)
         return changed
 
-    def _pacer_for(self, snapshot: Snapshot) -> Pacer | None:
-        own = snapshot.manifest.model_version
-        return snapshot.pacer(own_version=None in (own, self.version) or own == self.version)
-
     def _log_faults(self) -> None:
-        running = set(self.columns.faults if self.columns else ())
+        running = set(self.stream.columns.faults if self.stream.columns else ())
         for fault in running - self._logged:
             log.warning(
                 "%sA column is broken: %s in about %.0f%% of records.",

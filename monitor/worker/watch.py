@@ -14,8 +14,7 @@ from monitor.store.in_use import InUse
 from monitor.worker.judged import Judged
 from monitor.worker.lane import Lane
 from monitor.worker.metrics import WorkerMetrics
-from reference.core import Floats
-from reference.serving import Fault, Snapshot, Stream
+from reference.serving import Fault, Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +51,7 @@ class StreamWatch:
 
     @property
     def incidents(self) -> list[Fault]:
-        return [fault for lane in self.active() if lane.columns for fault in lane.columns.incidents]
+        return [fault for lane in self.active() if lane.stream.columns for fault in lane.stream.columns.incidents]
 
     @property
     def drifting(self) -> bool:
@@ -82,22 +81,21 @@ class StreamWatch:
         self._metrics.expect(snapshot.manifest)
         return lane
 
-    def stream(self, lane: Lane, times: Floats) -> Stream:
+    def count(self, lane: Lane, records: int) -> None:
         """Call it before judging a batch."""
         for other in self._lanes.values():
-            other.missed, other.weight = other.missed + len(times), other.weight * math.exp(-len(times) / _MEMORY)
-        lane.missed, lane.seen_at, lane.weight = 0, self._clock(), lane.weight + len(times)
+            other.missed, other.weight = other.missed + records, other.weight * math.exp(-records / _MEMORY)
+        lane.missed, lane.seen_at, lane.weight = 0, self._clock(), lane.weight + records
         for other in self._lanes.values():
             if self._is_idle(other, _RECORDS_TO_RETIRE, self._settings.retire_after_seconds):
                 self._retire(other)
-        return Stream(lane.pacer, lane.columns, times)
 
     def moved_threshold(self, snapshot: Snapshot) -> float | None:
         """That of its own version, or else of the busiest one that it judges."""
         own = snapshot.manifest.model_version
         lanes = [lane for lane in self.active() if lane.snapshot is snapshot]
         lane = max(lanes, key=lambda lane: (lane.version == own, lane.weight), default=None)
-        return lane.pacer.threshold if lane and lane.pacer else None
+        return lane.stream.pacer.threshold if lane and lane.stream.pacer else None
 
     def observe(self, judged: Judged) -> None:
         if (lane := self._lanes.get(judged.lane)) is None:

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from reference.analysis.figures import Figures, Sums
+from reference.analysis.figures import Compared, Figures, Sums
 from reference.core.arrays import Cells, Floats
 from reference.core.limits import MAX_NAME_LENGTH
 from reference.core.schema import Frozen
@@ -36,6 +36,10 @@ class Period(Figures):
     end: Moment  # the next one's start
 
 
+class ComparedPeriod(Period, Compared):
+    pass
+
+
 class Periods:
     """Periods of one width, which grows whenever there are too many. Records may come in any order."""
 
@@ -51,8 +55,8 @@ class Periods:
             self.width = next(self._widths)
         self._merge()
 
-    def overall(self) -> Figures:
-        return Figures.of(self._sums.sum(axis=0))
+    def overall(self) -> Compared:
+        return Compared.of(self._sums.sum(axis=0))
 
     def finish(self) -> list[Period]:
         """Those that hold a record, in order. Thin periods are widened first."""

@@ -1,13 +1,15 @@
 """Turns counts of records, as a database sums them up, into a report."""
 
 from collections import Counter
+from datetime import datetime
 from itertools import groupby
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from reference.analysis.breakdowns import Breakdown, Group, Period, moment
-from reference.analysis.figures import LEAST_LABELED_SHARE, Figures, Sums, terms
+from reference.analysis.breakdowns import Breakdown, ComparedPeriod, Group, Period, moment
+from reference.analysis.figures import LEAST_LABELED_SHARE, Compared, Figures, Sums, terms
+from reference.analysis.peer import Peer
 from reference.analysis.report import ClassFigures, Confusion, Report, ReportPeriod, Tally
 from reference.analysis.slices.conditions import Slices
 from reference.analysis.timeline import Incident
@@ -45,9 +47,9 @@ class Counts(NamedTuple):
         return labeled
 
     def sums(self) -> Floats:
-        """The fields of `Sums`. A doubtful record that nobody saw was, in effect, accepted."""
-        decision = np.where(self.decision == "unreviewed", "accept", self.decision)
-        each = terms(decision, np.ones(len(decision)), self.is_labeled, self.label != self.prediction, drifting=True)
+        """The fields of `Sums`."""
+        wrong = self.label != self.prediction
+        each = terms(self.decision, np.ones(len(wrong)), self.is_labeled, wrong, drifting=True)
         scales = {"drifting": self.drifting, "risk": self.risk, "accepted_risk": self.risk}
         # nansum, since an invalid record has no risk
         return np.array(
@@ -61,11 +63,28 @@ class Counts(NamedTuple):
         return cells
 
 
+class Grades(NamedTuple):
+    """The valid records of each period, by the grade of their confidence."""
+
+    period: Floats
+    grade: Floats
+    records: Floats
+    errors: Floats
+
+    def peer(self, within: Period | None = None) -> Peer:
+        peer, rows = Peer(), np.ones(len(self.period), bool)
+        if within and isinstance(within.start, datetime) and isinstance(within.end, datetime):
+            rows = (self.period >= within.start.timestamp()) & (self.period < within.end.timestamp())
+        peer.add_counts(self.grade[rows], self.records[rows], self.errors[rows])
+        return peer
+
+
 def make_report(
     periods: Counts,
     width: int,
     *,
     by: tuple[str, Counts] | None,
+    grades: Grades,
     snapshot: str,
     judges: Literal["model", "surrogate"],
     incidents: list[Incident] | None,
@@ -79,13 +98,15 @@ def make_report(
     parts = dict(sorted(periods.by_key().items()))
     sums, confusion = {start: own.sums() for start, own in parts.items()}, periods.confusion()
 
+    complete = _complete(sums, width)
+
     def tally(*decisions: str) -> Tally:
         return _tally(periods.take(np.isin(periods.decision, decisions)), has_costs)
 
     return Report(
         snapshot=snapshot,
         judges=judges,
-        overall=Figures.of(periods.sums()),
+        overall=Compared.of(periods.sums()).beside(grades.peer()),
         unknown_labels=unknown_labels,
         incidents=incidents,
         axis="time",
@@ -96,7 +117,7 @@ def make_report(
         ],
         by=_breakdown(*by) if by else None,
         warnings=warnings,
-        complete=_complete(sums, width),
+        complete=complete and complete.beside(grades.peer(complete)),
         presumed_labels=presumed_labels,
         classes=_classes(confusion),
         confusion=[Confusion(label=key[0], prediction=key[1], records=n) for key, n in sorted(confusion.items())],
@@ -111,13 +132,15 @@ def _span(start: float, end: float) -> dict[str, object]:
     return {"start": moment(start, "time"), "end": moment(end, "time")}
 
 
-def _complete(periods: dict[float, Floats], width: int) -> Period | None:
+def _complete(periods: dict[float, Floats], width: int) -> ComparedPeriod | None:
     def is_labeled(start: float) -> bool:
         sums = Sums(*periods[start])
         return sums.labeled >= LEAST_LABELED_SHARE * sums.valid
 
     runs = [list(run) for labeled, run in groupby(periods, is_labeled) if labeled]
-    joined = [Period.of(np.sum([periods[at] for at in run], axis=0), **_span(run[0], run[-1] + width)) for run in runs]
+    joined = [
+        ComparedPeriod.of(np.sum([periods[at] for at in run], axis=0), **_span(run[0], run[-1] + width)) for run in runs
+    ]
     return max((own for own in joined if own.error is not None), key=lambda own: own.labeled, default=None)
 
 

@@ -139,12 +139,12 @@ def _measures(rows: Rows, result: FittedScorer, seed: int) -> dict[str, Floats]:
 def _held_out_tree_measures(rows: Rows, result: FittedScorer, seed: int) -> dict[str, Floats]:
     """Training reads these off the deployed tree, which grew deeper around the very rows that are hard."""
     points = result.scorer.encoder.encode(rows.records)[0].native
-    (classes, labels), fold_of = rows.coded(), folds(rows)
+    classes, labels = rows.coded()
     sample = np.random.default_rng(seed).permutation(len(rows))[:_PRUNING_ROWS]
     pruning = best_pruning(points[sample], labels[sample])
     measures: dict[str, Floats] = {}
-    for held in (fold_of == fold for fold in np.unique(fold_of)):
-        trees = Trees.fit(points[~held], labels[~held], len(classes), pruning)
+    for rest, held in folds(rows):
+        trees = Trees.fit(points[rest], labels[rest], len(classes), pruning)
         for name, values in trees.leaves(points[held]).adjusted().items():
             measures.setdefault(name, np.empty(len(rows)))[held] = values
     return measures

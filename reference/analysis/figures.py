@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from reference.analysis.peer import Peer
 from reference.core.arrays import Bools, Cells, Floats
 from reference.core.schema import Frozen
 from reference.stats.binomial import share_interval
@@ -18,6 +19,7 @@ class Sums(NamedTuple):
     records: float
     valid: float
     accepted: float
+    reviewed: float
     drifting: float
     risk: float
     accepted_risk: float
@@ -25,6 +27,7 @@ class Sums(NamedTuple):
     accepted_labeled: float
     wrong: float
     accepted_wrong: float
+    reviewed_wrong: float
 
 
 def terms(decision: Cells, risk: Floats, labeled: Bools, wrong: Bools, drifting: Bools | bool = False) -> Floats:
@@ -32,13 +35,15 @@ def terms(decision: Cells, risk: Floats, labeled: Bools, wrong: Bools, drifting:
     valid, accepted = decision != "invalid", decision == "accept"
     risk, labeled = np.where(valid, risk, 0), labeled & valid
     each = [among * values for values in (risk, labeled, labeled & wrong) for among in (valid, accepted)]
-    return np.column_stack([np.ones(len(valid)), valid, accepted, valid & drifting, *each])
+    reviewed = decision == "review"
+    counts = np.ones(len(valid)), valid, accepted, reviewed, valid & drifting
+    return np.column_stack([*counts, *each, reviewed & labeled & wrong])
 
 
 class Figures(Frozen):
     """None stands for not known. Shares are of the valid records.
 
-    >>> found = Figures.of(np.array(Sums(100, 100, 90, 0, 12.0, 5.0, 40, 36, 4, 2)))
+    >>> found = Figures.of(np.array(Sums(100, 100, 90, 10, 0, 12.0, 5.0, 40, 36, 4, 2, 2)))
     >>> found.review_rate, found.estimated_error, found.error, found.labeled_error
     (0.1, 0.12, None, 0.1)
     """
@@ -46,6 +51,7 @@ class Figures(Frozen):
     records: int
     invalid: int
     reviewed: int
+    unreviewed: int  # doubtful, with no room for a review
     drifting: int  # judged while a drift alarm was raised
     labeled: int
     errors: int  # among the labeled
@@ -65,11 +71,12 @@ class Figures(Frozen):
         figures = {
             "records": sums.records,
             "invalid": sums.records - sums.valid,
-            "reviewed": sums.valid - sums.accepted,
+            "reviewed": sums.reviewed,
+            "unreviewed": sums.valid - sums.accepted - sums.reviewed,
             "drifting": sums.drifting,
             "labeled": sums.labeled,
             "errors": sums.wrong,
-            "review_rate": _share(sums.valid - sums.accepted, sums.valid),
+            "review_rate": _share(sums.reviewed, sums.valid),
             "estimated_error": _share(sums.risk, sums.valid),
             "estimated_accepted_error": _share(sums.accepted_risk, sums.accepted),
             "error": _share(sums.wrong, sums.labeled, is_known),
@@ -77,7 +84,7 @@ class Figures(Frozen):
             "accepted_error": _share(
                 sums.accepted_wrong, sums.accepted_labeled, _speak_for(sums.accepted_labeled, sums.accepted)
             ),
-            "errors_caught": _share(sums.wrong - sums.accepted_wrong, sums.wrong, is_known),
+            "errors_caught": _share(sums.reviewed_wrong, sums.wrong, is_known),
             "labeled_error": _share(sums.wrong, sums.labeled, sums.labeled >= FEWEST_LABELS),
         }
         return cls.model_validate(figures | more)
@@ -85,6 +92,16 @@ class Figures(Frozen):
     @property
     def valid(self) -> int:
         return self.records - self.invalid
+
+
+class Compared(Figures):
+    """With the share of the errors that as many reviews would have caught by the model's confidence alone."""
+
+    errors_caught_by_confidence: float | None = None
+
+    def beside(self, peer: Peer) -> Self:
+        caught = None if self.errors_caught is None else peer.caught(self.reviewed)
+        return self.model_copy(update={"errors_caught_by_confidence": caught})
 
 
 def _speak_for(labeled: float, records: float) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from reference.analysis.breakdowns import Period
+from reference.analysis.breakdowns import ComparedPeriod, Period
 from reference.analysis.slices.conditions import Slices
 from reference.analysis.timeline import Timeline
 from reference.core.schema import Frozen
@@ -42,12 +42,10 @@ class ReportPeriod(Period):
 
 
 class Report(Timeline):
-    """In all its figures, "reviewed" is the decision `review`, and "accepted" is `accept` or `unreviewed`."""
-
     happened: ClassVar[bool] = True
 
     periods: list[ReportPeriod]  # type: ignore[assignment]
-    complete: Period | None  # the largest run of periods whose true error is known
+    complete: ComparedPeriod | None  # the largest run of periods whose true error is known
     presumed_labels: int  # negatives by not being listed in time; they count as labeled
     classes: list[ClassFigures]  # by name
     confusion: list[Confusion]  # the cells that are not zero

@@ -3,7 +3,7 @@
 from typing import ClassVar, Literal
 
 from reference.analysis.breakdowns import Axis, Breakdown, Moment, Period
-from reference.analysis.figures import Figures
+from reference.analysis.figures import Compared
 from reference.core.schema import Frozen
 
 
@@ -27,7 +27,7 @@ class Timeline(Frozen):
 
     snapshot: str
     judges: Literal["model", "surrogate"]
-    overall: Figures
+    overall: Compared
     unknown_labels: int  # that spell no class of the snapshot; they count as unlabeled
     incidents: list[Incident] | None  # None if the snapshot cannot watch columns
     axis: Axis

@@ -130,6 +130,7 @@ class ReferenceOptions(ColumnNames):
     segments: Annotated[tuple[str, ...], Flag("A column to report by.", "COLUMN", "segment")] = ()
     group: Annotated[str | None, Flag("Rows that share its value are not independent.", "COLUMN")] = None
     weight: Annotated[str | None, Flag("How many records each row stands for.", "COLUMN")] = None
+    time: Annotated[str | None, Flag("When each row was seen. It is never a feature.", "COLUMN")] = None
     model_version: Annotated[str | None, Flag("The version whose outputs to judge.")] = None
     distance: Annotated[Distance | None, Flag("How far apart rows are. Unset: cosine with embeddings or text.")] = None
     seed: Annotated[int, Field(ge=0, lt=2**32), Flag("For the random parts of the fit.")] = 0

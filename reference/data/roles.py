@@ -7,7 +7,8 @@ from reference.core import limits
 from reference.core.errors import InputError, quoted
 from reference.core.options import ColumnNames, Options
 from reference.core.schema import Feature, Outputs, Schema
-from reference.core.values import is_missing_number
+from reference.core.values import as_numbers, is_missing_number
+from reference.data.columns.dates import follows_the_clock
 from reference.data.columns.hints import id_hint, output_hints
 from reference.data.columns.kinds import UNIQUE_TEXT, boolean_spellings, feature_in
 from reference.data.settled import Settled, settled
@@ -33,7 +34,8 @@ def describe(table: Table, options: Options) -> Roles:
 
 def roles_of(reference: Settled, options: Options) -> Roles:
     table, roles, warnings = reference.table, reference.named.roles(), list(reference.warnings)
-    for role, names in (("ignored", options.ignore), ("group", [options.group]), ("weight", [options.weight])):
+    given = {"time": [options.time], "ignored": options.ignore, "group": [options.group], "weight": [options.weight]}
+    for role, names in given.items():
         for name in filter(None, names):
             roles.setdefault(table.require(name), role)
     if {"label_source", "labeled_at"} <= table.columns.keys():
@@ -87,6 +89,8 @@ def _features(
         found = Feature(name=column, kind=kinds[column]) if column in kinds else feature_in(table, column, warnings)
         if kinds.get(column) == "free_text" and all(map(is_missing_number, table.columns[column])):
             found = "it is empty"
+        if isinstance(found, Feature) and found.kind == "number":
+            found = follows_the_clock(as_numbers(table.plain_numbers(column))[0], reference.times) or found
         as_ids = id_hint(table, column, reference.named)
         if isinstance(found, Feature):
             features.append(found)

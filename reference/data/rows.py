@@ -80,7 +80,7 @@ def labeled_rows(table: Table, options: Options) -> tuple[Rows, Roles]:
         versions=_names(table, named.model_version, as_version),
         weights=_weights(table, table.require(options.weight)) if options.weight else np.ones(len(table)),
         sampled=np.ones(len(table), bool),
-        times=np.full(len(table), np.nan),
+        times=reference.times,
         certifies=np.ones(len(table), bool),
     )
     labeled, blank = labels.astype(bool), rows.records.missing(roles.schema).all(axis=1)

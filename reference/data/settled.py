@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reference.core import limits
-from reference.core.arrays import Cells
+from reference.core.arrays import Cells, Floats
 from reference.core.errors import InputError, quoted
 from reference.core.options import Options
 from reference.core.schema import positive_class
@@ -16,6 +16,7 @@ from reference.data.columns.labels import labels_in, reconciled
 from reference.data.columns.model_outputs import served_in
 from reference.data.columns.named import Named, named_columns, require_named
 from reference.data.records import flattened, holds_records
+from reference.data.times import times_in
 from reference.tables.table import Table
 
 
@@ -26,6 +27,7 @@ class Settled(NamedTuple):
     labels: Cells
     ids: Cells
     served: Served
+    times: Floats  # NaN without a column of them
     warnings: list[str]
 
     @property
@@ -66,7 +68,8 @@ def settled(table: Table, options: Options) -> Settled:
         warnings.append(
             f"The ids in {quoted(named.id)} are floats, and have lost their last digits. Save them as text."
         )
-    return Settled(table, named, candidates, labels, ids, served, warnings)
+    times = times_in(table, options.time, labels.astype(bool))
+    return Settled(table, named, candidates, labels, ids, served, times, warnings)
 
 
 def _as_given_id(cell: object) -> str | None:

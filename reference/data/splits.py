@@ -1,11 +1,12 @@
 """Which rows fit and which calibrate, and the folds. A fixed hash decides, so a row keeps its side for good."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from reference.core.arrays import Floats, Ints
+from reference.core.arrays import Bools, Floats, Ints
 from reference.data.rows import Rows
 
 FOLDS, FEWER_FOLDS = 5, 3
@@ -33,8 +34,31 @@ def split(rows: Rows) -> tuple[Rows, Rows]:
     return rows[np.array([key not in chosen for key in keys])], rows[np.array(sorted(chosen.values()), dtype=np.intp)]
 
 
-def folds(rows: Rows) -> Ints:
-    """A fold for each row. Copies share one, since a row that meets its own copy looks easy."""
+@dataclass(frozen=True)
+class Folds:
+    of: Ints  # each row
+    in_time: Bools  # the rows that must not be fitted to judge an earlier fold
+
+    def __len__(self) -> int:
+        return len(np.unique(self.of))
+
+    def __getitem__(self, rows: Bools) -> "Folds":
+        return Folds(self.of[rows], self.in_time[rows])
+
+    def __iter__(self) -> Iterator[tuple[Bools, Bools]]:
+        """The rows to fit, and those to judge. The others stand in for the first fold's past."""
+        for fold in np.unique(self.of):
+            held = self.of == fold
+            past = ~held & ~(self.in_time & (self.of > fold))
+            yield next(rows for rows in (past, ~held, held) if rows.any()), held
+
+
+def folds(rows: Rows, *, in_time: bool = False) -> Folds:
+    return Folds(_fold_of(rows), ~np.isnan(rows.times) & in_time)
+
+
+def _fold_of(rows: Rows) -> Ints:
+    """Copies share a fold, since a row that meets its own copy looks easy."""
     keys, count = rows.contents(), FEWER_FOLDS if len(rows) >= _MANY_ROWS else FOLDS
     if len(set(keys)) < len(keys) / 4:  # so few combinations that traffic will meet copies too
         keys = [name or content for name, content in zip(rows.ids, keys, strict=True)]

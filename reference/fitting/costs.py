@@ -10,6 +10,7 @@ from reference.core.errors import InputError, quoted
 from reference.core.options import Options
 from reference.core.schema import Outputs, Schema
 from reference.data.rows import Rows
+from reference.data.splits import Folds
 from reference.scoring.costs import Prices
 from reference.scoring.expected_cost import CostModel, Predictions
 
@@ -23,14 +24,14 @@ class HeldOutCosts(NamedTuple):
 
 
 def fit_costs(
-    prices: Prices, outputs: Outputs, known: Predictions, labels: Ints, weights: Floats, fold_of: Ints, judged: Bools
+    prices: Prices, outputs: Outputs, known: Predictions, labels: Ints, weights: Floats, folds: Folds, judged: Bools
 ) -> tuple[CostModel, HeldOutCosts]:
     def fitted_on(used: Bools) -> CostModel:
         return CostModel.fit(prices, outputs, known.take(used), labels[used], weights[used])
 
     expected, by_model = np.empty(len(labels)), np.empty(len(labels))
-    for held in (fold_of == fold for fold in np.unique(fold_of)):
-        model, asked = fitted_on(judged & ~held if (judged & ~held).any() else judged), known.take(held)
+    for rest, held in folds:
+        model, asked = fitted_on(judged & rest if (judged & rest).any() else judged), known.take(held)
         expected[held], by_model[held] = model.expected(asked), model.stated(asked)
     incurred = prices.total(known.records, prices.missed(known.predicted, labels))
     return fitted_on(judged), HeldOutCosts(incurred, expected, by_model)

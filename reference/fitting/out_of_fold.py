@@ -11,6 +11,7 @@ from reference.core.arrays import Floats, Ints, chunks
 from reference.core.options import Options
 from reference.core.schema import Outputs
 from reference.data.batch import Batch
+from reference.data.splits import Folds
 from reference.fitting.common import Memo
 from reference.measures.encoding.encoder import Encoder, Points
 from reference.measures.evidence import Measures
@@ -106,12 +107,12 @@ class EncodedRows:
         ]
         return Assessor(self.classes, self.outputs, measures, list(filter(None, signals)))
 
-    def out_of_fold(self, fold_of: Ints, training: Training | None, starting: Callable[[int], None]) -> Assessment:
+    def out_of_fold(self, folds: Folds, training: Training | None, starting: Callable[[int], None]) -> Assessment:
         places, parts = [], []
-        for done, fold in enumerate(np.unique(fold_of)):
+        for done, (rest, judged) in enumerate(folds):
             starting(done)
-            assessor = self.assessor(self.without_noise(np.flatnonzero(fold_of != fold)))
-            held = np.flatnonzero(fold_of == fold)
+            assessor = self.assessor(self.without_noise(np.flatnonzero(rest)))
+            held = np.flatnonzero(judged)
             for rows in (held[part] for part in chunks(len(held), CHUNK)):
                 places.append(rows)
                 records, points = self.records[rows], self.points.take(rows)

@@ -7,7 +7,7 @@ from reference.core.options import Policy
 from reference.scoring.costs import MOST_COST
 from reference.scoring.decision import Doubts
 from reference.scoring.risk import HIGHEST_THRESHOLD
-from reference.scoring.thresholds import distance_gate, threshold_for_rate, threshold_range
+from reference.scoring.thresholds import distance_gate, threshold_for_rate
 
 
 class Thresholds(NamedTuple):
@@ -31,8 +31,9 @@ def gate_for(distances: Floats, weights: Floats, policy: Policy) -> float:
 
 def planned(doubts: Doubts, gate: float, weights: Floats, policy: Policy) -> Thresholds:
     """With costs, the expected cost picks the reviews, and no risk is too high by itself."""
+    rate = policy.review_rate
     if policy.costed:
-        by_cost = doubts.by_cost(), gate, weights, policy.review_rate, MOST_COST
-        return Thresholds(HIGHEST_THRESHOLD, gate, threshold_for_rate(*by_cost), threshold_range(*by_cost))
-    by_risk = doubts, gate, weights, policy.review_rate
-    return Thresholds(threshold_for_rate(*by_risk), gate, None, threshold_range(*by_risk))
+        risk, cost = HIGHEST_THRESHOLD, threshold_for_rate(doubts.by_cost(), gate, weights, rate, MOST_COST)
+    else:
+        risk, cost = threshold_for_rate(doubts, gate, weights, rate), None
+    return Thresholds(risk, gate, cost, (0, max(0, risk if cost is None else cost)) if 0 < rate < 1 else None)

@@ -23,7 +23,7 @@ from reference.scoring.costs import Prices
 from reference.scoring.decision import Doubts
 from reference.scoring.excerpts import Excerpts
 from reference.scoring.expected_cost import Predictions
-from reference.scoring.risk import RiskModel, choose_risk_model
+from reference.scoring.risk import Leaning, RiskModel, choose_risk_model
 from reference.scoring.scorer import CHUNK, Scorer
 from reference.scoring.signals import CONFIDENCE
 from reference.scoring.training import Training
@@ -85,8 +85,8 @@ def fit_scorer(
     encoded = memo.once(EncodedRows, encode)
     encoded = replace(encoded, records=rows.records, outputs=outputs, residuals=residuals, memo=memo)
 
-    fold_of = folds(rows)
-    count = len(np.unique(fold_of))
+    fold_of = folds(rows, in_time=bool(options.time))
+    count = len(fold_of)
     found = encoded.out_of_fold(
         fold_of, training, lambda done: progress(f"Fold {done + 1} of {count}", (done + 0.5) / (count + 2))
     )
@@ -104,8 +104,14 @@ def fit_scorer(
         prices = Prices.of(classes, schema, options)
         seen = Predictions(rows.records, found.predicted, cross_validated, found.signals)
         costs, held_costs = fit_costs(prices, outputs, seen, labels, rows.weights, fold_of, judged)
-    scorer = replace(_scorer(encoded, rows.names, schema, risk_model), training=training, costs=costs)
+    kept, leaning = encoded.without_noise(np.arange(len(rows))), None
+    if CONFIDENCE in risk_model.names and len(risk_model.names) > 1:
+        distances = encoded.encoder.reported(found.distance[known])
+        leaning = Leaning.fit(signals[CONFIDENCE], distances, wrong[known], rows.weights[known])
+    scorer = _scorer(encoded, kept, rows.names, schema, risk_model)
+    scorer = replace(scorer, training=training, costs=costs, leaning=leaning)
     doubts = scorer.doubts(rows.records, found, encoded.points)[0]
+    scorer = replace(scorer, held_out_risk=np.where(judged, doubts.risk, 1.0)[kept])
     measures = found.measures | _deployed_measures(scorer, encoded.points)
     return FittedScorer(scorer, HeldOut(judged, wrong, doubts, cross_validated, measures, held_costs), warnings)
 
@@ -116,8 +122,8 @@ def encoder_for(rows: Rows, schema: Schema, options: Options, labels: Ints, trai
     return Encoder.fit(rows.records, schema, options.distance, labels, options.seed)
 
 
-def _scorer(encoded: EncodedRows, names: Cells, schema: Schema, risk_model: RiskModel) -> Scorer:
-    kept, options = encoded.without_noise(np.arange(len(names))), encoded.options
+def _scorer(encoded: EncodedRows, kept: Ints, names: Cells, schema: Schema, risk_model: RiskModel) -> Scorer:
+    options = encoded.options
     assessor, points, meta, rule = encoded.assessor(kept), encoded.points.take(kept), None, None
     if options.meta_models and assessor.measures:
         meta = encoded.memo.once(MetaModels, partial(_meta_models, assessor.measures, points, options.seed))

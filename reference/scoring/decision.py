@@ -16,7 +16,7 @@ class Doubts(NamedTuple):
     risk: Floats
     distance: Floats  # to the nearest labeled row
     disagrees: Bools  # the record was served a class other than the surrogate's
-    within_margin: Bools  # the support-vector rule, if it applies, is against it
+    held_back: Bools  # a rule that the risk cannot overturn, such as the support-vector rule, is against it
     expected_cost: Floats  # of accepting it; 0 without costs, and NaN if an amount is missing
 
     @property
@@ -26,7 +26,7 @@ class Doubts(NamedTuple):
 
     def by_cost(self) -> "Doubts":
         """With the expected cost in place of the risk, for setting its threshold. An unknown class stays doubtful."""
-        return self._replace(risk=self.expected_cost, within_margin=self.within_margin | ~(self.risk < 1))
+        return self._replace(risk=self.expected_cost, held_back=self.held_back | ~(self.risk < 1))
 
     def take(self, rows: Ints | Bools | slice) -> "Doubts":
         return Doubts._make(column[rows] for column in self)
@@ -45,7 +45,7 @@ class Doubts(NamedTuple):
 
 # Each comparison is written so that a NaN is a reason.
 REASONS: dict[str, Callable[[Doubts, Bound, Bound], Bools]] = {
-    "low_confidence": lambda doubts, threshold, _: ~(doubts.ranked <= threshold) | doubts.within_margin,
+    "low_confidence": lambda doubts, threshold, _: ~(doubts.ranked <= threshold) | doubts.held_back,
     "out_of_distribution": lambda doubts, _, gate: ~(doubts.distance <= gate),
     "disagreement": lambda doubts, *_: doubts.disagrees,
 }

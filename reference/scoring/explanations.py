@@ -30,10 +30,10 @@ class Neighbours(NamedTuple):
     distances: Floats
 
 
-def effects(scorer: Scorer, scores: Scores, rows: Ints) -> Effects:
-    added = scores.effects[:, rows].T.round(3)
+def effects(scores: Scores, rows: Ints) -> Effects:
+    added = np.column_stack([own[rows] for own in scores.effects.values()]).round(3)
     order = np.argsort(-added, axis=1, kind="stable")[:, :_SIGNALS_SHOWN]
-    return Effects(list(scorer.risk_model.names), order, np.take_along_axis(added, order, 1))
+    return Effects(list(scores.effects), order, np.take_along_axis(added, order, 1))
 
 
 def neighbours(scorer: Scorer, scores: Scores, rows: Ints) -> Neighbours:
@@ -53,8 +53,8 @@ def neighbours(scorer: Scorer, scores: Scores, rows: Ints) -> Neighbours:
     return Neighbours(classes, *(np.take_along_axis(column, shown, 1) for column in (ids, labels, distances)))
 
 
-def raised_by(scorer: Scorer, scores: Scores, rows: Ints) -> list[list[tuple[str, float]]]:
-    names, signals, added = effects(scorer, scores, rows)
+def raised_by(scores: Scores, rows: Ints) -> list[list[tuple[str, float]]]:
+    names, signals, added = effects(scores, rows)
     return [
         [(names[at], effect) for at, effect in zip(top, largest, strict=True) if effect > 0]
         for top, largest in zip(signals.tolist(), added.tolist(), strict=True)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from reference.core.arrays import Bools, Floats, Ints
+from reference.core.arrays import Bools, Floats
+from reference.data.splits import Folds
 from reference.scoring.signals import CONFIDENCE, TRAINING_PREFIX
 from reference.stats.risk_coverage import advantage
 
@@ -14,6 +15,7 @@ HIGHEST_THRESHOLD = 1 - 1e-9  # a risk of 1 marks a class that the reference lac
 _PENALTY = 8.0
 _RIDGE, _LASSO, _LASSO_OF_REFERENCE = 2.0, 1.0, 5.0  # the penalties with training rows, whose signals know more
 _CONFIDENCE_FREEDOM = 1.5  # penalised less, so that where errors are few the risk leans on the model's confidence
+_LEANING_QUANTILES, _MOST_SAY = (0.95, 0.995), 2 / 3  # of the distances in the reference; the model's share beyond
 _LEAST_ADVANTAGE = 0.5  # in standard errors
 _LEAST_ADVANTAGE_WITH_TRAINING = -1.5  # such signals nearly always help, and a small reference often cannot show it
 
@@ -58,8 +60,29 @@ class RiskModel:
         return risk
 
 
+@dataclass(frozen=True)
+class Leaning:
+    """Far from the rows that they were fitted on, our own models know less. There the model gets more of a say."""
+
+    by_confidence: RiskModel
+    start: float  # the distance at which its say begins to grow
+    full: float
+
+    @classmethod
+    def fit(cls, confidence: Floats, distances: Floats, wrong: Bools, weights: Floats) -> "Leaning":
+        start, full = np.quantile(distances, _LEANING_QUANTILES).tolist()
+        return cls(RiskModel.fit({CONFIDENCE: confidence}, wrong, weights), start, max(full, start + 1e-6))
+
+    def effects(self, model: RiskModel, signals: Mapping[str, Floats], distances: Floats) -> Floats:
+        say = ((distances.round(4) - self.start) / (self.full - self.start)).clip(0, 1) * _MOST_SAY
+        alone = self.by_confidence.effects(signals)[0] + self.by_confidence.intercept - model.intercept
+        effects: Floats = model.effects(signals) * (1 - say)
+        effects[model.names.index(CONFIDENCE)] += say * alone
+        return effects
+
+
 def choose_risk_model(
-    signals: Mapping[str, Floats], wrong: Bools, weights: Floats, folds: Ints
+    signals: Mapping[str, Floats], wrong: Bools, weights: Floats, folds: Folds
 ) -> tuple[RiskModel, Floats]:
     """All signals if they beat the model's confidence out of fold, else that alone; and its out-of-fold risk."""
     risk = _cross_validated(signals, wrong, weights, folds)
@@ -95,11 +118,9 @@ def _fit_few_positive_weights(names: list[str], design: Floats, wrong: Bools, we
     return best[1:], float(best[0])
 
 
-def _cross_validated(signals: Mapping[str, Floats], wrong: Bools, weights: Floats, folds: Ints) -> Floats:
+def _cross_validated(signals: Mapping[str, Floats], wrong: Bools, weights: Floats, folds: Folds) -> Floats:
     risk = np.empty(len(wrong))
-    for fold in np.unique(folds):
-        held = folds == fold
-        rest = held if held.all() else ~held
+    for rest, held in folds:
         model = RiskModel.fit({name: values[rest] for name, values in signals.items()}, wrong[rest], weights[rest])
         risk[held] = model.risk(model.effects({name: values[held] for name, values in signals.items()}))
     return risk

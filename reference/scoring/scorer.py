@@ -17,7 +17,7 @@ from reference.scoring.assessor import Assessment, Assessor
 from reference.scoring.decision import Doubts
 from reference.scoring.excerpts import Excerpts
 from reference.scoring.expected_cost import CostModel, Predictions
-from reference.scoring.risk import RiskModel
+from reference.scoring.risk import Leaning, RiskModel
 from reference.scoring.training import Training
 
 CHUNK = 2048  # records scored at a time, which bounds memory
@@ -27,7 +27,7 @@ class Scores(NamedTuple):
     doubts: Doubts
     predictions: Cells  # the served class, else the surrogate's
     measures: dict[str, Floats]
-    effects: Floats
+    effects: dict[str, Floats]  # what each signal adds to the log-odds of an error
     nearest: Nearest
     points: Floats
     unseen: Bools  # for each text feature
@@ -45,6 +45,8 @@ class Scorer:
     training: Training | None = None
     costs: CostModel | None = None
     excerpts: Excerpts | None = None
+    leaning: Leaning | None = None
+    held_out_risk: Floats | None = None  # of each of `row_names`; 1 where the row held no prediction to judge
 
     def score(self, batch: Batch) -> Scores:
         points, unseen = self.encoder.encode(batch)
@@ -55,7 +57,8 @@ class Scorer:
             own = objects(self.assessor.classes)[found.predicted]
             predictions = np.where(predictions.astype(bool), predictions, own)
         measures = found.measures | self.meta_estimates(points)
-        return Scores(doubts, predictions, measures, effects, nearest, points.native, unseen, nearest_training)
+        named = dict(zip(self.risk_model.names, effects, strict=True))
+        return Scores(doubts, predictions, measures, named, nearest, points.native, unseen, nearest_training)
 
     def assess(self, batch: Batch, points: Points) -> tuple[Assessment, Nearest, Nearest | None]:
         """With the nearest reference rows, and the nearest training rows."""
@@ -84,12 +87,16 @@ class Scorer:
 
         `risk`, if given, stands in for the risk model's.
         """
-        effects, rule = self.risk_model.effects(found.signals), self.support_vectors
+        distance, rule = self.encoder.reported(found.distance), self.support_vectors
+        if self.leaning:
+            effects = self.leaning.effects(self.risk_model, found.signals, distance)
+        else:
+            effects = self.risk_model.effects(found.signals)
         risk = np.where(found.predicted < 0, 1.0, self.risk_model.risk(effects) if risk is None else risk)
         asked = Predictions(records, found.predicted, risk, found.signals)
         doubts = Doubts(
             risk,
-            self.encoder.reported(found.distance),
+            distance,
             found.disagrees,
             ~rule.accepts(points.standard, found.predicted) if rule else np.zeros(len(found.predicted), bool),
             self.costs.expected(asked) if self.costs else np.zeros(len(risk)),

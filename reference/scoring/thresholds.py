@@ -3,14 +3,11 @@
 import numpy as np
 
 from reference.core.arrays import Floats
-from reference.core.options import Distance
 from reference.scoring.decision import Doubts
 from reference.scoring.risk import HIGHEST_THRESHOLD
 
 REVIEW_ALL = -1.0  # no risk is at or under it
 _GATE_SHARE = 0.005
-# The stream's threshold stays between those that would review these multiples of the plan on normal traffic.
-MOST_REVIEW, LEAST_REVIEW = 2.0, 0.1
 
 
 def upper_quantile(values: Floats, share_above: float, weights: Floats) -> float:
@@ -20,11 +17,6 @@ def upper_quantile(values: Floats, share_above: float, weights: Floats) -> float
 
 def distance_gate(distances: Floats, weights: Floats, review_rate: float) -> float:
     return upper_quantile(distances, min(_GATE_SHARE, review_rate / 2), weights) * (1 + 1e-6)
-
-
-def widest_gate(gate: float, distance: Distance) -> float:
-    """How far a stream may widen the gate. Euclidean distance is in standard deviations; the others have no unit."""
-    return gate + 3 if distance == "euclidean" else 3 * gate
 
 
 def threshold_for_rate(
@@ -43,16 +35,3 @@ def threshold_for_rate(
     rest_share = float(np.average(rest, weights=weights))
     left = max(review_rate - (1 - rest_share), review_rate / 2)
     return upper_quantile(doubts.ranked[rest], min(1, left / rest_share), weights[rest])
-
-
-def threshold_range(
-    doubts: Doubts, gate: float, weights: Floats, review_rate: float, loosest: float = HIGHEST_THRESHOLD
-) -> tuple[float, float] | None:
-    """How far the stream may move a threshold that was set on these records. A plan of none or all stays as it is."""
-    if review_rate in (0, 1):
-        return None
-    most = min(MOST_REVIEW * review_rate, (1 + review_rate) / 2)
-    lowest, highest = (
-        threshold_for_rate(doubts, gate, weights, rate, loosest) for rate in (most, LEAST_REVIEW * review_rate)
-    )
-    return lowest, highest

@@ -12,10 +12,10 @@ from reference.core.arrays import Bools, Cells, Floats
 class Verdicts:
     """One entry for each record, in order. An invalid record has an `error`, and NaN for its numbers."""
 
-    decision: Cells  # "accept", "review" or "invalid"
+    decision: Cells  # "accept", "review" or "invalid"; in a stream also "unreviewed"
     reasons: dict[str, Bools]  # for each of decision.REASONS, and with costs for high_stakes
     risk: Floats
-    threshold: Floats  # the snapshot's, unless a stream has moved it
+    threshold: Floats  # the snapshot's, unless a stream has lowered it
     prediction: Cells
     measures: dict[str, Floats]
     certified: Bools
@@ -23,6 +23,8 @@ class Verdicts:
     suspect_features: Cells  # for each record, a list of the features whose values may be broken
     expected_cost: Floats | None = None  # with costs; NaN where an amount is missing or negative
     rests_on: Cells | None = None  # for each record, None if that is labels of its own version of the model
+    correction: Cells | None = None  # in a stream that has learned from labels: the id of what it has learned
+    snapshot_risk: Cells | None = None  # and the risk without that
 
     def __len__(self) -> int:
         return len(self.decision)

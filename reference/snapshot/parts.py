@@ -28,7 +28,7 @@ from reference.scoring.columns.baseline import ColumnBaseline
 from reference.scoring.costs import Prices
 from reference.scoring.excerpts import Excerpts
 from reference.scoring.expected_cost import CostModel
-from reference.scoring.risk import RiskModel
+from reference.scoring.risk import Leaning, RiskModel
 from reference.scoring.scorer import Scorer
 from reference.scoring.signals import SIGNALS
 from reference.scoring.training import Training
@@ -50,7 +50,7 @@ _PARTS = [
         "scorer",
         Scorer,
         *("encoder", "assessor", "risk_model", "row_names", "meta_models", "support_vectors", "training", "costs"),
-        "excerpts",
+        *("excerpts", "leaning", "held_out_risk"),
     ),
     _kind(
         "training",
@@ -95,6 +95,7 @@ _PARTS = [
     _kind("random_trees", RandomTrees, "forest", "votes"),
     _kind("network", Network, "ranked", "knots", "ranks", "gains", "weights", "biases"),
     _kind("logistic_risk", RiskModel, "centre", "weights", "intercept", signals="names"),
+    _kind("leaning", Leaning, "by_confidence", "start", "full"),
     _kind("meta_models", MetaModels, "regressors"),
     _kind("forest_regressor", Regressor, "forest", "values"),
     _kind("linear_svm", LinearSvm, "weights", "intercepts", "support", "threshold"),

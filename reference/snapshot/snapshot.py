@@ -20,14 +20,8 @@ from reference.scoring import explanations
 from reference.scoring.baseline import Baseline
 from reference.scoring.columns.baseline import ColumnBaseline
 from reference.scoring.columns.repair import Repair
-from reference.scoring.columns.suspicion import Stream, suspect
-from reference.scoring.columns.watch import ColumnWatch
-from reference.scoring.costs import MOST_COST
-from reference.scoring.decision import Bound, Doubts
-from reference.scoring.drift import DriftWatch
-from reference.scoring.pacing import Pacer
+from reference.scoring.decision import Bound
 from reference.scoring.scorer import CHUNK, Scorer, Scores
-from reference.scoring.thresholds import widest_gate
 from reference.scoring.verdicts import Verdicts
 from reference.snapshot.codec import UnknownPart
 from reference.snapshot.manifest import Manifest
@@ -37,7 +31,6 @@ from reference.tables.outputs import with_outputs
 from reference.tables.table import as_table
 
 ANOTHER_VERSION = "another_version"
-_ROWS_TO_TRUST, _AS_IF_ROWS = 300, 5_000
 _DECISIONS = objects(["accept", "review", "invalid"])
 
 
@@ -82,36 +75,49 @@ class Snapshot:
         own, has_labels = self.manifest.model_version, self.manifest.rests_on == "labels"
         return np.array([version == own or not has_labels for version in versions], dtype=bool)
 
-    def judge(self, batch: Batch, current: Bools, stream: Stream | None = None) -> tuple[Verdicts, Scores]:
-        """Without a `stream`, each record's verdict depends on that record alone."""
-        scores, valid = self.scorer.score(batch), batch.valid
-        pacer, suspects = stream.pacer if stream else None, objects([[] for _ in range(len(batch))])
-        rests_on = self._bases[current.astype(np.intp)]
-        if self.columns and (found := suspect(batch, self.manifest.inputs, self.columns, stream)):
-            current = current & ~found.chances.any(axis=0)
-            if self.manifest.rows or self.manifest.training_rows:  # or no row can say what the value may have been
-                doubts, extra_errors = self._repair.discount(batch, scores, found.chances)
-                scores = scores._replace(doubts=doubts)
-                found.charge(doubts, extra_errors)
-            for column, row in np.argwhere(found.chances).tolist():
-                suspects[row].append(self.manifest.inputs.names[column])
-        threshold, gate, cost_threshold = self._thresholds(scores.doubts, valid, pacer)
-        reasons = scores.doubts.reasons(threshold, gate, cost_threshold)
+    def judge(self, batch: Batch, current: Bools) -> tuple[Verdicts, Scores]:
+        """Each record's verdict depends on that record alone."""
+        manifest, chances = self.manifest, self.gaps(batch)
+        scores, _ = self.discounted(batch, self.scorer.score(batch), chances)
+        limits = np.full(len(batch), manifest.threshold), manifest.distance_gate, manifest.cost_threshold
+        return self.decide(batch, scores, chances, current, limits), scores
+
+    def gaps(self, batch: Batch) -> Floats:
+        """(features, records): 1 where a value is missing in a column that never had a gap, and so is broken."""
+        gapless = self.columns.gapless if self.columns else False
+        gaps: Floats = (batch.missing(self.manifest.inputs) & gapless & batch.valid[:, None]).T.astype(float)
+        return gaps
+
+    def discounted(self, batch: Batch, scores: Scores, chances: Floats) -> tuple[Scores, Floats]:
+        """The scores without the values that are broken by these chances, and the risk that those add."""
+        has_rows = self.manifest.rows or self.manifest.training_rows  # or none can say what a value may have been
+        if not (has_rows and chances.any()):
+            return scores, np.zeros(len(batch))
+        doubts, extra_errors = self._repair.discount(batch, scores, chances)
+        return scores._replace(doubts=doubts), extra_errors
+
+    def decide(
+        self, batch: Batch, scores: Scores, chances: Floats, current: Bools, limits: tuple[Floats, Bound, Bound | None]
+    ) -> Verdicts:
+        """`limits` are those of the risk, the distance and the expected cost."""
+        valid, suspects = batch.valid, objects([[] for _ in range(len(batch))])
+        for column, row in np.argwhere(chances).tolist():
+            suspects[row].append(self.manifest.inputs.names[column])
+        reasons = scores.doubts.reasons(*limits)
         doubtful = np.logical_or.reduce(list(reasons.values()))
-        verdicts = Verdicts(
+        return Verdicts(
             decision=_DECISIONS[np.where(valid, doubtful, 2)],
             reasons={reason: holds & valid for reason, holds in reasons.items()},
             risk=np.where(valid, scores.doubts.risk, np.nan),
-            threshold=threshold,
+            threshold=limits[0],
             prediction=np.where(valid, scores.predictions, batch.predictions),
             measures={name: np.where(valid, values.round(6), np.nan) for name, values in scores.measures.items()},
-            certified=current & valid & self.manifest.certified,
+            certified=current & valid & ~chances.any(axis=0) & self.manifest.certified,
             error=batch.errors if valid.all() else objects([problem and str(problem) for problem in batch.errors]),
             suspect_features=suspects,
             expected_cost=np.where(valid, scores.doubts.expected_cost, np.nan) if self.scorer.costs else None,
-            rests_on=rests_on,
+            rests_on=self._bases[current.astype(np.intp)],
         )
-        return verdicts, scores
 
     @cached_property
     def _bases(self) -> Cells:
@@ -121,14 +127,6 @@ class Snapshot:
             return objects([manifest.rests_on] * 2)
         return objects([ANOTHER_VERSION if manifest.model_version and manifest.judges == "model" else None, None])
 
-    def _thresholds(self, doubts: Doubts, valid: Bools, pacer: Pacer | None) -> tuple[Floats, Bound, Bound | None]:
-        """Of risk, of distance and of expected cost. With costs, a pacer moves the last in place of the first."""
-        risk, cost = np.full(len(valid), self.manifest.threshold), self.manifest.cost_threshold
-        if pacer is None:
-            return risk, self.manifest.distance_gate, cost
-        moved, gate = pacer.thresholds(doubts if cost is None else doubts.by_cost(), valid)
-        return (moved, gate, None) if cost is None else (risk, gate, moved)
-
     def judge_all(self, batch: Batch, current: Bools) -> Verdicts:
         """Any number of records, in bounded memory."""
         parts = [self.judge(batch[part], current[part])[0] for part in chunks(max(1, len(batch)), CHUNK)]
@@ -136,8 +134,19 @@ class Snapshot:
             parts = [sum(parts[at + 1 : at + 2], parts[at]) for at in range(0, len(parts), 2)]
         return parts[0]
 
+    def points(self, batch: Batch) -> Floats:
+        """As in `Scores`."""
+        return self.scorer.encoder.encode(batch)[0].native
+
+    def held_out_risk(self, batch: Batch, ids: Sequence[str]) -> Floats:
+        """A record that it was fitted on would meet itself, so it takes its out-of-fold risk. 1 if there is none."""
+        names, held_out = self.scorer.row_names.tolist(), self.scorer.held_out_risk
+        fitted = dict(zip(names, [1.0] * len(names) if held_out is None else held_out.tolist(), strict=True))
+        risks = zip(ids, self.judge_all(batch, batch.valid).risk.tolist(), strict=True)
+        return np.nan_to_num([fitted.get(name.encode(errors="replace"), risk) for name, risk in risks], nan=1.0)
+
     def raised_by(self, scores: Scores, rows: Ints) -> list[list[tuple[str, float]]]:
-        return explanations.raised_by(self.scorer, scores, rows)
+        return explanations.raised_by(scores, rows)
 
     def nearest_rows(self, scores: Scores, rows: Ints) -> list[list[tuple[str, str, float]]]:
         return explanations.nearest_rows(self.scorer, scores, rows)
@@ -150,7 +159,7 @@ class Snapshot:
     def explanations(self, scores: Scores) -> tuple[explanations.Effects, explanations.Neighbours]:
         """What `raised_by` and `nearest_rows` give, for every record and as arrays."""
         rows = np.arange(len(scores.predictions))
-        return explanations.effects(self.scorer, scores, rows), explanations.neighbours(self.scorer, scores, rows)
+        return explanations.effects(scores, rows), explanations.neighbours(self.scorer, scores, rows)
 
     def costs_if_missed(self, batch: Batch) -> Floats:
         """For each record and each of `inputs.costed`, what a wrong prediction costs if that class is the truth."""
@@ -167,29 +176,9 @@ class Snapshot:
                     return values | dict(zip(schema.free_texts, map(Value, texts), strict=False))
         return {}
 
-    def drift_watch(self) -> DriftWatch:
-        return DriftWatch(self.baseline, self.manifest.inputs.names, self.scorer.encoder.owners)
-
-    def column_watch(self) -> ColumnWatch | None:
-        return ColumnWatch(self.columns, self.manifest.inputs) if self.columns else None
-
     @cached_property
     def _repair(self) -> Repair:
         return Repair(self.scorer, self.manifest.inputs)
-
-    def pacer(self, *, own_version: bool = True) -> Pacer | None:
-        """None if the threshold may not move. With costs, its threshold is one of expected cost."""
-        manifest = self.manifest
-        if not (manifest.threshold_range and manifest.normal):
-            return None
-        rate, sample = manifest.policy.review_rate, manifest.normal.rows
-        if sample < _ROWS_TO_TRUST or not own_version:  # such a threshold gets little benefit of the doubt
-            sample = max(sample, _AS_IF_ROWS)
-        gates = manifest.distance_gate, widest_gate(manifest.distance_gate, manifest.distance)
-        bounds = manifest.threshold_range
-        if manifest.cost_threshold is not None:
-            return Pacer(rate, manifest.cost_threshold, gates, bounds, sample, loosest=MOST_COST)
-        return Pacer(rate, manifest.threshold, gates, bounds, sample)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the folder `path`, for `reference.load`."""

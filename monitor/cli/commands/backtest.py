@@ -38,6 +38,12 @@ def backtest(
         str | None, typer.Option(metavar="COLUMN", help="Each row's time: ISO 8601, or epoch seconds or milliseconds.")
     ] = None,
     by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Give the figures for each of its values.")] = None,
+    learn: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=0, help="Learn from the labels of reviewed and audited records, N records later."
+        ),
+    ] = None,
 ) -> None:
     """Run logged traffic through the monitor, and show its reviews, errors and broken columns over time."""
     from monitor.backtest.run import Backtest
@@ -55,7 +61,7 @@ def backtest(
         with progress() as report, _without_the_workers_log():
             report("Checking the file", 0)
             file = TrafficFile(traffic, loaded.manifest, reading, names)
-            run, done, shown = Backtest(file, loaded, time, by), 0, 0
+            run, done, shown = Backtest(file, loaded, time, by, learn), 0, 0
             for judged in run.batches():
                 if lines:
                     messages = judged.messages(Verdict, np.arange(len(judged.ids)))

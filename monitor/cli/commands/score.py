@@ -29,7 +29,7 @@ def score(
     loaded = load(snapshot)
     schema, counts, warnings = loaded.manifest.inputs, Counter[str](), list[str]()
     missing, unseen = np.zeros(len(schema.names), int), np.zeros(len(schema.texts), int)
-    for part, batch, ids, versions in TrafficFile(file, loaded.manifest, reading, names):
+    for part, batch, ids, versions in TrafficFile(file, loaded.manifest, reading, names).parts():
         verdicts, scores = loaded.judge(batch, loaded.is_current(versions))
         own = {"id": objects(ids), "model_version": objects(versions), "audit": np.zeros(len(verdicts), bool)}
         messages = verdict_messages(Verdict, loaded.manifest, verdicts, np.arange(len(verdicts)), **own)

@@ -29,6 +29,7 @@ const SIGNALS = {
   distance_gap: "a much closer row of another class",
   neural_network: "doubt from a neural network",
   words: "words that suit another class",
+  recent_labels: "the latest labels",
 };
 
 function inWords(signal) {

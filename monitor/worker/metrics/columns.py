@@ -34,7 +34,10 @@ class ColumnMetrics:
         def by_series() -> dict[tuple[str, ...], list[tuple[Fault, float]]]:
             total, found = sum(lane.weight for lane in lanes()), dict[tuple[str, ...], list[tuple[Fault, float]]]()
             faults = [
-                (fault, lane.weight / (total or 1)) for lane in lanes() if lane.columns for fault in lane.columns.faults
+                (fault, lane.weight / (total or 1))
+                for lane in lanes()
+                if (own := lane.stream.columns)
+                for fault in own.faults
             ]
             for fault, part in sorted(faults, key=lambda pair: -pair[0].recent_share * pair[1])[:MOST_FAULTS]:
                 for feature in fault.features:
@@ -50,7 +53,7 @@ class ColumnMetrics:
             return total
 
         def watched() -> dict[tuple[str, ...], float]:
-            seen = [lane.columns.seen for lane in lanes() if lane.columns]
+            seen = [own.seen for lane in lanes() if (own := lane.stream.columns)]
             return {(): sum(seen)} if seen else {}
 
         self._watched.set_function(watched)

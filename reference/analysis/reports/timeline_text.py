@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from reference.analysis.breakdowns import Breakdown, Moment, Period
-from reference.analysis.figures import FEWEST_LABELS, Figures
+from reference.analysis.breakdowns import Breakdown, ComparedPeriod, Moment
+from reference.analysis.figures import FEWEST_LABELS, Compared, Figures
 from reference.analysis.report import Report
 from reference.analysis.reports.canary import about_canary
 from reference.analysis.reports.slices import about_slices
@@ -15,6 +15,7 @@ from reference.core.errors import quoted
 NOT_KNOWN = "not known"
 _TOLERATED_GAP = 0.01  # between the estimate and the true error's interval
 _FEWEST_WATCHED = 300  # records; in fewer, a fault in a fifth of the traffic may go unseen
+_FEWEST_MORE = 3  # errors, for a lead over the model's confidence to count
 _UNITS = (("week", 604_800), ("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1))
 
 
@@ -43,9 +44,11 @@ def timeline_conclusion(found: Timeline) -> Conclusion:
             "There, the estimate may be far off."
         )
     went = "went" if found.happened else "would have gone"
+    left = f", with no room for another {share(overall.unreviewed / overall.valid)} that were doubtful"
     figures = (
         f"Of {overall.valid:,} {'valid ' * bool(overall.invalid)}records, {share(overall.review_rate)} {went} "
-        f"to review. The {found.judges}'s estimated error is {share(overall.estimated_error)}. {_about_truth(found)}"
+        f"to review{left * bool(overall.unreviewed)}. "
+        f"The {found.judges}'s estimated error is {share(overall.estimated_error)}. {_about_truth(found)}"
     )
     is_too_low = _is_estimate_too_low(_labeled_part(found) or overall)
     slices = found.slices if isinstance(found, Report) else None
@@ -55,6 +58,7 @@ def timeline_conclusion(found: Timeline) -> Conclusion:
     is_bad = found.incidents or is_too_low or "worse" in verdicts
     tone = "bad" if is_bad else "unclear" if any(doubts) or "too early" in verdicts else "clear"
     paragraphs = [" ".join(columns), figures + " The estimate is too low." * is_too_low + _about_presumed(found)]
+    paragraphs += _about_confidence(_labeled_part(found) or overall)
     paragraphs[:0] = map(about_canary, comparisons[::-1])
     return Conclusion(paragraphs + ([about_slices(slices)] if slices else []), tone)
 
@@ -94,7 +98,7 @@ def _story(incident: Incident) -> str:
     return f"{story} It added about {points:z.1f} points of error, or {incident.extra_errors:z,.0f} errors{cost}."
 
 
-def _labeled_part(found: Timeline) -> Period | None:
+def _labeled_part(found: Timeline) -> ComparedPeriod | None:
     """The periods that are completely labeled, if the whole is not."""
     return found.complete if isinstance(found, Report) and found.overall.error is None else None
 
@@ -125,6 +129,17 @@ def _about_truth(found: Timeline) -> str:
         f"The true error is not known, since only {overall.labeled:,} records have a usable label. "
         f"Of those, {share(overall.labeled_error)} are wrong, which need not hold for the rest."
     )
+
+
+def _about_confidence(known: Compared) -> list[str]:
+    ours, theirs = known.errors_caught, known.errors_caught_by_confidence
+    if ours is None or theirs is None:
+        return []
+    beside = f"With as many reviews, a threshold on the model's confidence would have caught {share(theirs)}."
+    # Most errors are caught by both or by neither, so the counts differ by chance far less than two draws would.
+    if (more := (ours - theirs) * known.errors) > max(_FEWEST_MORE, (theirs * known.errors) ** 0.5):
+        return [f"{beside} The monitor caught {more:,.0f} errors more."]
+    return [f"{beside} In finding errors, the monitor adds nothing to that here."]
 
 
 def _is_estimate_too_low(figures: Figures) -> bool:

@@ -1,4 +1,4 @@
-"""Whether a column holds dates or times. Traffic never repeats them, so they would make every record unfamiliar."""
+"""Whether a column holds dates, times or a counter. Traffic never repeats them, so none is a feature."""
 
 import re
 
@@ -26,6 +26,7 @@ _TIME_NAME = re.compile(
     r"(?i:time|date|stamp|epoch|created|updated|(^|[^a-z])(ts|dt|at|on|day|month|period|when|seen)$)|[a-z](At|On|Ts)$"
 )
 _EPOCHS = [(1e9 * unit, 2.3e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # 2001 to 2042, in seconds to nanoseconds
+_LEAST_STEPS, _WITH_TIME = 20, 0.98  # values of a counter, and its rank correlation with the time
 _SPREADSHEET_DAYS = (36_526, 52_000)  # the same years
 
 
@@ -38,25 +39,32 @@ def is_date(text: str) -> bool:
 
 
 def holds_dates(column: str, numbers: Floats) -> bool:
-    """Such as 20250204, or the seconds since 1970 under a name that says so."""
+    """Such as 20250204, or the seconds since 1970. A form that amounts have too needs a name that says so."""
     known = numbers[np.isfinite(numbers)]
     if not len(known):
         return False
-    is_compact = bool((known == known.round()).all()) and any(_are_days(known // unit) for unit in (1, 1e2, 1e4, 1e6))
     is_named = bool(_TIME_NAME.search(column))
-    return (is_compact and (is_named or len(np.unique(known)) >= 5)) or (is_named and _within(known, *_EPOCHS))
+    is_compact = bool((known == known.round()).all()) and any(_are_days(known // unit) for unit in (1, 1e2, 1e4, 1e6))
+    if (is_compact or _within(known, *_EPOCHS)) and (is_named or len(np.unique(known)) >= 5):
+        return True
+    is_short = _are_days(100 * known + 1) or (_are_days(2e7 + known) and known.min() > 1e5)  # 202502, or 250204
+    return is_named and (is_short or _within(known, _SPREADSHEET_DAYS))
 
 
-def may_hold_dates(column: str, numbers: Floats) -> bool:
-    """The numbers alone do not tell these from amounts."""
-    known = numbers[np.isfinite(numbers)]
-    if len(known) and _TIME_NAME.search(column):
-        return (
-            _within(known, _SPREADSHEET_DAYS)
-            or _are_days(100 * known + 1)
-            or (_are_days(2e7 + known) and known.min() > 1e5)
-        )
-    return len(known) > 0 and _within(known, *_EPOCHS)
+def follows_the_clock(numbers: Floats, times: Floats) -> str | None:
+    """Why the column is a counter, if it is one. Without times, only the table's own order can show that."""
+    from scipy.stats import rankdata
+
+    known = np.isfinite(numbers)
+    numbers, times = numbers[known], times[known]
+    if len(np.unique(numbers)) < _LEAST_STEPS:
+        return None
+    if np.isnan(times).all():
+        if (np.diff(numbers) > 0).all():
+            return "it rises with every row, as a counter does. If the table is only sorted by it, shuffle it"
+    elif np.ptp(times) and abs(np.corrcoef(rankdata(numbers), rankdata(times))[0, 1]) > _WITH_TIME:
+        return "it follows the time, and traffic will leave its range"
+    return None
 
 
 def _are_days(numbers: Floats) -> bool:

@@ -9,7 +9,7 @@ from reference.core.arrays import Cells, Floats
 from reference.core.errors import InputError, Problem, quoted
 from reference.core.schema import Feature
 from reference.core.values import BOOLEANS, as_category, as_names, as_numbers, is_missing_number
-from reference.data.columns.dates import holds_dates, is_date, may_hold_dates
+from reference.data.columns.dates import holds_dates, is_date
 from reference.data.nested import as_vector, first_value
 from reference.tables.table import Table
 
@@ -35,7 +35,7 @@ def feature_in(table: Table, column: str, warnings: list[str]) -> Feature | str:
     if column in table.coded:
         return _text_feature(table, column, cells, warnings)
     if cells.dtype != object:
-        return _number_feature(column, cells, warnings)
+        return _number_feature(column, cells)
     if as_vector(first) is not None and (found := _embedding(column, cells)):
         return found
     if isinstance(first, dict | list | np.ndarray):
@@ -44,7 +44,7 @@ def feature_in(table: Table, column: str, warnings: list[str]) -> Feature | str:
         numbers, unreadable = as_numbers(cells)
         if not unreadable.any():
             refuse_thousands_points(table, column)
-            return _number_feature(column, numbers, warnings)
+            return _number_feature(column, numbers)
     return _text_feature(table, column, cells, warnings)
 
 
@@ -78,16 +78,8 @@ def _embedding(column: str, cells: Cells) -> Feature | str | None:
     return Feature(name=column, kind="embedding", width=width) if is_even else "its lists differ in length"
 
 
-def _number_feature(column: str, numbers: Floats, warnings: list[str]) -> Feature | str:
-    if holds_dates(column, numbers):
-        return _DATES
-    rises = len(numbers) >= 20 and (numbers[1:] > numbers[:-1]).all()
-    if rises or may_hold_dates(column, numbers):
-        warnings.append(
-            f"Column {quoted(column)} {'rises with every row' if rises else 'may hold dates'}. "
-            "If it is a time or a counter, ignore it: traffic will leave its range."
-        )
-    return Feature(name=column, kind="number")
+def _number_feature(column: str, numbers: Floats) -> Feature | str:
+    return _DATES if holds_dates(column, numbers) else Feature(name=column, kind="number")
 
 
 def _text_feature(table: Table, column: str, cells: Cells, warnings: list[str]) -> Feature | str:

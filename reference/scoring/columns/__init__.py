@@ -1,1 +1,1 @@
-"""Broken columns: finding them in a stream, and judging a record without the values that cannot be trusted."""
+"""What a snapshot knows of each column, and judging a record without the values that cannot be trusted."""

@@ -25,7 +25,7 @@ from reference.scoring.scorer import Scorer, Scores
 _FILLINGS = 12
 _MOST_DONORS, _MOST_DONOR_CELLS = 4_000, 1_000_000
 _MATTERS = 1.5  # the range of log-odds between fillings at which the usual risk has lost most of its say
-_UNPLACED = 1e6  # the distance of a record that has lost most of its features
+UNPLACED = 1e6  # the distance of a record that has lost most of its features
 _AT_A_TIME = 256
 
 
@@ -82,7 +82,7 @@ class Repair:
         priced = [name in self.schema.amounts for name in self.schema.names]
         doubts = usual._replace(
             risk=doubts.risk,
-            distance=np.where(broken.mean(axis=1) > 0.5, _UNPLACED, distance),
+            distance=np.where(broken.mean(axis=1) > 0.5, UNPLACED, distance),
             expected_cost=np.where((chances[:, priced] > 0.5).any(axis=1), np.nan, doubts.expected_cost),
         )
         # With the true value, a model would have erred about as often as the opinions expect of their own answer.

@@ -77,7 +77,9 @@ def test_whether_a_point_marks_thousands_is_judged_on_the_whole_file(run, frame,
 def test_an_upper_case_header_names_a_class_that_a_part_never_predicts(frame, loans_snapshot):
     path = Path(saved(frame.sort_values("prediction").rename(columns=str.upper)))
     schema = loans_snapshot.manifest.inputs.model_copy(update={"costed": ("yes",)})
-    parts = TrafficFile([path], loans_snapshot.manifest.model_copy(update={"inputs": schema}), Reading(), ColumnNames())
+    parts = TrafficFile(
+        [path], loans_snapshot.manifest.model_copy(update={"inputs": schema}), Reading(), ColumnNames()
+    ).parts()
     whole = batch_of(read_table(path), schema)
     assert [share for part in parts for share in part.batch.costed.tolist()] == whole.costed.tolist()
 

@@ -27,7 +27,7 @@ def test_a_group_lies_on_one_side_and_calibrates_as_one_row():
     fitted, calibration = split(rows)
     assert not set(fitted.groups) & set(calibration.groups)
     assert len(calibration) == len(set(calibration.groups)) == 100 - len(fitted) / 10
-    assert pd.Series(folds(rows)).groupby(rows.groups).nunique().max() == 1
+    assert pd.Series(folds(rows).of).groupby(rows.groups).nunique().max() == 1
 
 
 def test_rows_that_were_not_sampled_at_random_never_calibrate():
@@ -40,6 +40,6 @@ def test_rows_that_were_not_sampled_at_random_never_calibrate():
 
 
 def test_copies_share_a_fold_even_under_other_ids():
-    fold_of = folds(rows_of(pd.concat([loans(100)] * 2).assign(id=range(200))))
+    fold_of = folds(rows_of(pd.concat([loans(100)] * 2).assign(id=range(200)))).of
     assert fold_of[:100].tolist() == fold_of[100:].tolist()
     assert np.bincount(fold_of).tolist() == [40] * 5

@@ -8,7 +8,7 @@ from scipy.special import bdtrc
 from reference.core.arrays import Bools, Floats, Ints, compiled
 from reference.scoring.columns.baseline import BEYOND, FAR, SMALL, TINY, ColumnBaseline
 from reference.scoring.columns.cells import MISSING
-from reference.scoring.columns.rules import Equals, NearZero, Outside, Rule, Unknown, seen_once
+from reference.stream.columns.rules import Equals, NearZero, Outside, Rule, Unknown, seen_once
 
 LEAST_EXCESS, LEAST_RATIO = 0.01, 1.2  # a share of all records, and a multiple of the normal share
 _GAP, _UNKNOWN, _FAR, _BEYOND, _TINY, _SMALL, _SPIKE = range(7)

@@ -7,8 +7,9 @@ import numpy as np
 
 from reference.core.arrays import Bools, Floats
 from reference.core.errors import quoted
-from reference.scoring.columns.diagnosis import Kind
-from reference.scoring.columns.rules import Rule
+from reference.scoring.decision import Doubts
+from reference.stream.columns.diagnosis import Kind
+from reference.stream.columns.rules import Rule
 
 _WORDS: dict[Kind, str] = {
     "missing": "is missing",
@@ -84,6 +85,15 @@ class Fault:
 
     def _broken(self, rate: float) -> float:
         return max(0.0, rate - self.normal_rate) / (1 - self.normal_rate)
+
+
+def charge(met: list[tuple[Fault, int]], cells: Floats, doubts: Doubts, extra_errors: Floats) -> None:
+    """Share each record's extra error among the faults that hit it. `met` has the records that each ran for."""
+    hits = np.array([fault.rule.hits(cells) for fault, _ in met])
+    errors = extra_errors / np.maximum(1, hits.sum(axis=0))
+    costs = np.nan_to_num(errors * doubts.expected_cost / np.maximum(doubts.risk, np.maximum(errors, 1e-9)))
+    for (fault, records), own in zip(met, hits, strict=True):
+        fault.charge(records, float(errors[own].sum()), float(costs[own].sum()))
 
 
 def evidence_since(hits: Bools, rate: float, normal_rate: float) -> Floats:

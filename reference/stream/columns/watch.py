@@ -9,10 +9,10 @@ import numpy as np
 from reference.core.arrays import Floats
 from reference.core.schema import Schema
 from reference.scoring.columns.baseline import ColumnBaseline
-from reference.scoring.columns.diagnosis import category_kind, diagnose
-from reference.scoring.columns.faults import Fault, evidence_since
-from reference.scoring.columns.rules import Equals, Rule
-from reference.scoring.columns.scan import LEAST_RATIO, Scan, is_excess
+from reference.stream.columns.diagnosis import category_kind, diagnose
+from reference.stream.columns.faults import Fault, evidence_since
+from reference.stream.columns.rules import Equals, Rule
+from reference.stream.columns.scan import LEAST_RATIO, Scan, is_excess
 
 _STEP = 100  # records between looks. It is counted from the start, so the size of a batch changes nothing.
 # The latest records to look at, how often, and the chance of a false finding in all columns together at each look.

@@ -11,8 +11,9 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from reference.core.arrays import Floats, Ints
+from reference.core.arrays import Floats
 from reference.scoring.baseline import Baseline
+from reference.snapshot.snapshot import Snapshot
 
 WINDOW = 500
 _LEAST_RECORDS = 30
@@ -65,10 +66,9 @@ class _Means:
 
 
 class DriftWatch:
-    """For one baseline. `owners` gives, for each encoded column, its place in `features`."""
-
-    def __init__(self, baseline: Baseline, features: list[str], owners: Ints) -> None:
-        self._baseline, self._features, self._owners = baseline, features, owners
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._baseline = baseline = snapshot.baseline
+        self._features, self._owners = snapshot.manifest.inputs.names, snapshot.scorer.encoder.owners
         self.signals = {name: _Signal() for name in baseline.quantiles}
         self._means = _Means(baseline)
 

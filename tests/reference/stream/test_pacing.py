@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reference.scoring.decision import Doubts
-from reference.scoring.pacing import Pacer
+from reference.stream.pacing import Pacer
 
 OWN, BOUNDS = 0.45, (0.4, 0.8)  # normal risk is uniform up to 0.5, and a tenth is reviewed
 

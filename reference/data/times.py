@@ -1,4 +1,4 @@
-"""When each row of a file of traffic was seen."""
+"""When each row of a table was seen."""
 
 import math
 import re
@@ -8,8 +8,10 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from reference.core import Bools, Cells, Floats, InputError, as_name, as_numbers, quoted
-from reference.offline import Part, is_missing_number
+from reference.core.arrays import Bools, Cells, Floats
+from reference.core.errors import InputError, quoted
+from reference.core.values import as_name, as_numbers, is_missing_number
+from reference.tables.table import Table
 
 _EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1900, 2200))
 _LEAST_MILLISECONDS = 1e11  # in 1973; as seconds it would be in the year 5138
@@ -25,9 +27,9 @@ class Times:
         self.column = column
         self._holds_compact_dates: bool | None = None  # such as 20300131, which is also a number
         self._last = math.nan
-        self._steps_back, self._first_step_back = 0, 0
+        self._rows = self._steps_back = self._first_step_back = 0
 
-    def read(self, part: Part, cells: Cells, valid: Bools) -> Floats:
+    def read(self, part: Table, cells: Cells, valid: Bools) -> Floats:
         """In seconds since the epoch. An invalid row with no time takes that of the row before it."""
         times = self._seconds(replace(part, columns={self.column: cells}).plain_numbers(self.column))
         known = (times >= _EARLIEST) & (times < _LATEST)
@@ -41,8 +43,9 @@ class Times:
             times[row] = times[known.argmax()] if math.isnan(before) else before
         back = np.flatnonzero(np.diff(times, prepend=self._last) < 0)
         if len(back) and not self._steps_back:
-            self._first_step_back = part.start + int(back[0]) + 1
+            self._first_step_back = self._rows + int(back[0]) + 1
         self._steps_back, self._last = self._steps_back + len(back), times[-1]
+        self._rows += len(times)
         return times
 
     def warnings(self) -> list[str]:
@@ -67,6 +70,14 @@ class Times:
         times[(numbers < 0) | np.array([type(cell) is bool for cell in cells.tolist()])] = np.nan
         times[is_text] = [_iso(str(cell)) for cell in cells[is_text].tolist()]
         return times
+
+
+def times_in(table: Table, column: str | None, needed: Bools) -> Floats:
+    """NaN without a column."""
+    if column is None:
+        return np.full(len(table), np.nan)
+    column = table.require(column, "Check --time.")
+    return Times(column).read(table, table.columns[column], needed)
 
 
 def _iso(text: str) -> float:

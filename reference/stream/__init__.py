@@ -1,0 +1,1 @@
+"""All that needs the records before: pacing, what is new, drift, the column watch, and learning from labels."""

@@ -1,0 +1,1 @@
+"""The watch on a stream's columns."""

@@ -1,0 +1,123 @@
+"""Judges the records of one version of the model in their order, with all that the earlier ones have taught."""
+
+import threading
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit, logit
+
+from reference.core.arrays import Bools, Floats
+from reference.data.batch import Batch
+from reference.scoring.columns.cells import cells_of
+from reference.scoring.costs import MOST_COST
+from reference.scoring.risk import HIGHEST_THRESHOLD
+from reference.scoring.scorer import Scores
+from reference.scoring.verdicts import Verdicts
+from reference.snapshot.manifest import Manifest
+from reference.snapshot.snapshot import Snapshot
+from reference.stream.columns.faults import Fault, charge
+from reference.stream.columns.watch import ColumnWatch
+from reference.stream.learning import Correction, Seen
+from reference.stream.novelty import Novelty
+from reference.stream.pacing import Pacer, Plan
+
+RECENT_LABELS = "recent_labels"  # the name of a correction among the signals that explain a verdict
+_ROWS_TO_TRUST, _AS_IF_ROWS = 300, 5_000
+
+
+class Stream:
+    """Nothing that it remembers ends at a swap of snapshots. Several threads may share it."""
+
+    def __init__(self, version: str | None = None) -> None:
+        self.pacer: Pacer | None = None
+        self.columns: ColumnWatch | None = None
+        self._version, self._novelty, self._lock = version, Novelty(), threading.Lock()
+        self._snapshot: Snapshot | None = None
+
+    def judge(
+        self, snapshot: Snapshot, batch: Batch, current: Bools, times: Floats, correction: Correction | None = None
+    ) -> tuple[Verdicts, Scores]:
+        scores, valid = snapshot.scorer.score(batch), batch.valid
+        with self._lock:
+            self._use(snapshot)
+            chances, met = snapshot.gaps(batch), list[tuple[Fault, int]]()
+            if self.columns:
+                cells = cells_of(batch, snapshot.manifest.inputs)
+                running, met = self.columns.suspicion(cells if valid.all() else cells[:, valid], times[valid])
+                if running is not None:
+                    chances[:, valid] = np.maximum(chances[:, valid], running)
+            scores, extra_errors = snapshot.discounted(batch, scores, chances)
+            if met:
+                charge(met, cells, scores.doubts, extra_errors)
+            own_risk = scores.doubts.risk
+            if correction:
+                scores = _corrected(snapshot, batch, scores, correction, times)
+            verdicts = self._decide(snapshot, batch, scores, chances, current, times)
+        if correction:
+            ids, risks = np.full(len(valid), correction.id, object), own_risk.astype(object)
+            ids[~valid] = risks[~valid] = None
+            verdicts = replace(verdicts, correction=ids, snapshot_risk=risks)
+        return verdicts, scores
+
+    def _use(self, snapshot: Snapshot) -> None:
+        if snapshot is (before := self._snapshot):
+            return
+        self._snapshot, schema = snapshot, snapshot.manifest.inputs
+        if self.columns and snapshot.columns and before and before.manifest.inputs.features == schema.features:
+            self.columns.compare_with(snapshot.columns)
+        else:
+            self.columns = ColumnWatch(snapshot.columns, schema) if snapshot.columns else None
+        plan = _plan(snapshot.manifest, self._version)
+        if plan and self.pacer and plan.by_cost == self.pacer.plan.by_cost:
+            self.pacer.follow(plan)
+        else:
+            self.pacer = Pacer(plan) if plan else None
+
+    def _decide(
+        self, snapshot: Snapshot, batch: Batch, scores: Scores, chances: Floats, current: Bools, times: Floats
+    ) -> Verdicts:
+        manifest, doubts, valid = snapshot.manifest, scores.doubts, batch.valid
+        gate, risk = np.full(len(valid), manifest.distance_gate), np.full(len(valid), manifest.threshold)
+        cost = None if manifest.cost_threshold is None else np.full(len(valid), manifest.cost_threshold)
+        if not manifest.certified:  # the gate is a part of the rule that a certificate tests
+            normal = snapshot.baseline.quantiles["distance"]
+            gate[valid] = self._novelty.gates(
+                doubts.distance[valid], scores.points[valid], manifest.distance_gate, normal
+            )
+        reviewed = np.ones(len(valid), bool)
+        if self.pacer:
+            ranks = np.where(doubts.risk < 1, doubts.risk if cost is None else doubts.expected_cost, np.inf)
+            other_reason = ~doubts._replace(risk=np.zeros(len(valid))).accepted(0, gate)
+            ranks[np.isnan(ranks)] = np.inf
+            paced = self.pacer.pace(ranks[valid], other_reason[valid], times[valid])
+            (risk if cost is None else cost)[valid], reviewed[valid] = paced
+        verdicts = snapshot.decide(batch, scores, chances, current, (risk, gate, cost))
+        verdicts.decision[(verdicts.decision == "review") & ~reviewed] = "unreviewed"
+        return verdicts
+
+
+def _plan(manifest: Manifest, version: str | None) -> Plan | None:
+    """None if the snapshot does not go by a review rate."""
+    if not (manifest.threshold_range and manifest.normal):
+        return None
+    sample, cost = manifest.normal.rows, manifest.cost_threshold
+    is_own = None in (manifest.model_version, version) or manifest.model_version == version
+    if sample < _ROWS_TO_TRUST or not is_own:  # such a threshold gets little benefit of the doubt
+        sample = max(sample, _AS_IF_ROWS)
+    threshold = manifest.threshold if cost is None else cost
+    return Plan(manifest.policy.review_rate, threshold, sample, by_cost=cost is not None)
+
+
+def _corrected(snapshot: Snapshot, batch: Batch, scores: Scores, correction: Correction, times: Floats) -> Scores:
+    own = scores.doubts
+    shifts = correction.shifts(Seen.of(batch, own.risk, scores.points, scores.predictions), times)
+    before = own.risk.clip(1e-9, HIGHEST_THRESHOLD)
+    risk = np.where(own.risk < 1, expit(logit(before) + shifts).round(9).clip(max=HIGHEST_THRESHOLD), 1.0)
+    doubts = own._replace(risk=risk)
+    if costs := snapshot.scorer.costs:
+        most = np.minimum(costs.prices.each(batch).max(axis=1), MOST_COST)
+        with np.errstate(over="ignore"):
+            doubts = doubts._replace(expected_cost=np.minimum(own.expected_cost * (risk / before), most))
+    if (manifest := snapshot.manifest).certified:  # labels may add to what the certified rule doubts, and no more
+        doubts = doubts._replace(held_back=~own.accepted(manifest.threshold, np.inf, manifest.cost_threshold))
+    return scores._replace(doubts=doubts, effects=scores.effects | {RECENT_LABELS: shifts})
