@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.cases import Case, arguments, geometric_mean, monitor, production_case, read
+from benchmarks.cases import FAULTS, Case, arguments, geometric_mean, monitor, production_case, read
 from monitor.metrics import Registry
 from monitor.settings import PolicySettings
 from monitor.worker.judge import Judge
@@ -28,17 +28,10 @@ from reference.tables.table import as_table
 
 SETS = ("phoneme", "magic", "satimage", "adult", "bank")
 SHARE, GRACE = 0.2, 300
-FAULTS = {
-    "null": lambda values: values * np.nan,
-    "zero": lambda values: values * 0,
-    "× 100": lambda values: values * 100,
-    "÷ 100": lambda values: values / 100,
-    "stuck": lambda values: values * 0 + values.quantile(0.9),
-}
 
 
 def streamed(snapshot: Snapshot, features: pd.DataFrame, probabilities: np.ndarray, classes: list[str]):
-    """Each record's risk and suspect features, and the incidents, from the worker's own judge."""
+    """Each record's risk and suspect features, and the changes, from the worker's own judge."""
     metrics = WorkerMetrics(Registry("benchmark"))
     watch = StreamWatch("benchmark", None, metrics)
     judge, predictions = Judge(PolicySettings(), watch, metrics), np.array(classes)[probabilities.argmax(axis=1)]
@@ -50,7 +43,7 @@ def streamed(snapshot: Snapshot, features: pd.DataFrame, probabilities: np.ndarr
         )
         for part in chunks(len(features), 1_000)
     ]
-    return sum((part.verdicts for part in parts[1:]), parts[0].verdicts), watch.incidents
+    return sum((part.verdicts for part in parts[1:]), parts[0].verdicts), list(watch.changes.notes())
 
 
 def most_important(case: Case) -> str:
@@ -108,7 +101,10 @@ def run(table: pd.DataFrame, shuffle: int, nannyml: str | None) -> tuple[list[di
                     "named": {one.features for one in incidents} == {(column,)},
                     "after": found_after(verdicts, [column], onset),
                 }
-                | {"kind": ",".join(one.kind for one in incidents), "extra": sum(one.extra_error for one in incidents)}
+                | {
+                    "kind": ",".join(one.kind for one in incidents),
+                    "extra": sum((one.prices()[0] or [0])[0] / one.records for one in incidents),
+                }
                 | {"true extra": wrong.mean() - traffic.wrong[judged].mean()}
             )
     for at, estimate in enumerate(cbpe(nannyml, case, served) if nannyml else ()):

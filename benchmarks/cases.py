@@ -21,6 +21,13 @@ import reference
 DATA_SETS = ("phoneme", "magic", "letter", "satimage", "spambase", "adult", "bank", "credit_g")
 MODELS = ("logistic", "forest", "boosting")
 RARE_SHARE, RARE_CUT = 0.015, 0.2
+FAULTS = {
+    "null": lambda values: values * np.nan,
+    "zero": lambda values: values * 0,
+    "× 100": lambda values: values * 100,
+    "÷ 100": lambda values: values / 100,
+    "stuck": lambda values: values * 0 + values.quantile(0.9),
+}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from benchmarks.cases import production_model, read
+from benchmarks.cases import FAULTS, production_model, read
 
 # Each log's columns that only repeat its time, and the time between its rows if it has no times of its own.
 LOGS = {
@@ -19,6 +19,7 @@ LOGS = {
     "stream_elec2": ((), "30min"),
     "stream_weather": ((), "1D"),
 }
+FAULTY = 2_000  # records
 _PEER_STEP, _PEER_WINDOW, _PEER_MAKE_UP = 100, 5_000, 5_000
 
 
@@ -41,10 +42,12 @@ class Log:
 def read_log(folder: Path, name: str, seed: int = 0) -> Log:
     dropped, spacing = LOGS[name]
     table = read(folder, name).drop(columns=list(dropped))
-    if spacing:
-        times = pd.date_range("1975-01-01", periods=len(table), freq=spacing)
-        table.insert(0, "time", times.strftime("%Y-%m-%dT%H:%MZ"))
-    return cut(table, seed)
+    return cut(with_times(table, spacing) if spacing else table, seed)
+
+
+def with_times(table: pd.DataFrame, spacing: str) -> pd.DataFrame:
+    times = pd.date_range("1975-01-01", periods=len(table), freq=spacing)
+    return table.reset_index(drop=True).assign(time=times.strftime("%Y-%m-%dT%H:%MZ"))
 
 
 def cut(table: pd.DataFrame, seed: int) -> Log:
@@ -106,3 +109,23 @@ def _command(folder: Path, *words: object) -> str:
     if done.returncode:
         raise SystemExit(done.stderr)
     return done.stdout
+
+
+def leaned_on(log: Log) -> str:
+    """The number whose shuffling changes most of the model's answers."""
+    rows, rng = log.reference, np.random.default_rng(0)
+
+    def changed(name: str) -> float:
+        shuffled = log.served(rows.assign(**{name: rng.permutation(rows[name].to_numpy())}))
+        return float(np.mean(shuffled["prediction"] != rows["prediction"]))
+
+    return max(rows[log.features].select_dtypes("number"), key=changed)
+
+
+def with_fault(log: Log, column: str, fault: str, share: float) -> tuple[pd.DataFrame, slice]:
+    """The traffic with the column broken in this share of 2,000 records in its middle; and where those are."""
+    rows, start = log.traffic, len(log.traffic) // 2 - FAULTY // 2
+    hit = np.zeros(len(rows), bool)
+    hit[start : start + FAULTY] = np.random.default_rng(0).random(FAULTY) < share
+    values = rows[column].astype(float)
+    return log.served(rows.assign(**{column: FAULTS[fault](values).where(hit, values)})), slice(start, start + FAULTY)

@@ -27,10 +27,12 @@ from monitor.settings import Settings
 from monitor.state.database import Database, sole_user
 from monitor.state.ledger import Ledger
 from monitor.store import Store
+from monitor.store.changes import ChangeLog
 from monitor.store.follower import Follower
 from monitor.store.metrics import SnapshotMetrics
 from monitor.store.owner import claim_places
 from monitor.transport.base import Source, Transport
+from monitor.worker.changes import Changes
 from monitor.worker.commits import Commits
 from monitor.worker.delivery import Delivery
 from monitor.worker.judge import Judge
@@ -82,7 +84,13 @@ class Pipeline:
         own_input = settings.input.format == "kserve"  # /v1/events writes it
         transport.ensure_topics(settings.topics.consumed, create=own_input and settings.topics.create)
         transport.ensure_topics(routes.topics, create=settings.topics.create)
-        self.watch = watch = StreamWatch(settings.name, settings.state.path, metrics, settings.reference)
+        changes = Changes(ChangeLog(settings.snapshots), settings.privacy)
+        self.watch = watch = StreamWatch(
+            settings.name, settings.state.path, metrics, settings.reference, changes=changes
+        )
+        watch.sync()  # before any record, so that an incident from before a restart is known again
+        stack.callback(watch.sync)
+        attempt.loops.add("changes", watch.sync, settings.snapshots.poll_seconds, watched=False)
         self._snapshot_metrics.moved_threshold = watch.moved_threshold
         judge, format = Judge(settings.policy, watch, metrics), make_format(settings, transport)
         delivery = Delivery(stack.enter_context(closing(transport.sink())), routes, metrics)

@@ -3,13 +3,14 @@
 from reference.analysis.breakdowns import MOST_VALUES, Axis, Groups, Moment, Periods, moment
 from reference.analysis.counts import OTHER_VALUES, Counts, Grades, make_report
 from reference.analysis.evaluation import evaluate_rows
-from reference.analysis.figures import terms
+from reference.analysis.figures import LEAST_LABELED_SHARE, terms
 from reference.analysis.label_quality import MeasureOptions, copy_warnings, measure_rows
 from reference.analysis.peer import GRADES_IN_A_NAT, LEAST_DOUBT, Peer
+from reference.analysis.prices import BEFORE, Outcomes, sorted_by_harm
 from reference.analysis.report import Report
 from reference.analysis.reports.report_tables import report_tables
 from reference.analysis.reports.tables import Grid, evaluation_tables, segment_table, study_tables
-from reference.analysis.reports.timeline_text import group_table, incident_table, timeline_conclusion
+from reference.analysis.reports.timeline_text import change_tables, group_table, timeline_conclusion
 from reference.analysis.segments import segment_results, segment_values
 from reference.analysis.slices.conditions import Slices
 from reference.analysis.slices.confirmation import find_slices
@@ -41,8 +42,10 @@ from reference.tables.sources import files_of
 from reference.tables.table import Table, table_of
 
 __all__ = [
+    "BEFORE",
     "GRADES_IN_A_NAT",
     "LEAST_DOUBT",
+    "LEAST_LABELED_SHARE",
     "MOST_VALUES",
     "OTHER_VALUES",
     "ROW_ID_PREFIX",
@@ -58,6 +61,7 @@ __all__ = [
     "MeasureOptions",
     "Moment",
     "Named",
+    "Outcomes",
     "Part",
     "Peer",
     "Periods",
@@ -77,6 +81,7 @@ __all__ = [
     "as_object",
     "batch_of",
     "blobs",
+    "change_tables",
     "copy_warnings",
     "decimal_advice",
     "describe",
@@ -91,7 +96,6 @@ __all__ = [
     "group_table",
     "has_outputs",
     "holds_records",
-    "incident_table",
     "is_missing_number",
     "labeled_rows",
     "labels_in",
@@ -112,6 +116,7 @@ __all__ = [
     "segment_results",
     "segment_table",
     "segment_values",
+    "sorted_by_harm",
     "study_tables",
     "table_of",
     "terms",

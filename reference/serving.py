@@ -11,10 +11,10 @@ from reference.snapshot.importance import features_by_importance
 from reference.snapshot.manifest import Manifest
 from reference.snapshot.snapshot import Snapshot, from_files, load
 from reference.snapshot.stored import ARRAYS, MANIFEST
-from reference.stream.columns.faults import Fault
+from reference.stream.columns.changes import Change, Price
 from reference.stream.drift import DriftWatch, latest_change
 from reference.stream.learning import MOST_LABELS, Correction, Labeled, Seen, learn
-from reference.stream.stream import Stream
+from reference.stream.stream import Arrivals, Stream
 
 __all__ = [
     "ARRAYS",
@@ -24,12 +24,14 @@ __all__ = [
     "MEASURES",
     "MOST_LABELS",
     "REASONS",
+    "Arrivals",
     "Batch",
+    "Change",
     "Correction",
     "DriftWatch",
-    "Fault",
     "Labeled",
     "Manifest",
+    "Price",
     "Scores",
     "Seen",
     "Served",

@@ -7,16 +7,31 @@ import numpy as np
 from monitor.backtest.labels import Labels
 from monitor.backtest.learning import STEP, LateLabels
 from monitor.backtest.notices import Notices
+from monitor.backtest.outcomes import Results
 from monitor.backtest.traffic import Logged, TrafficFile
 from monitor.metrics import Registry
 from monitor.settings import PolicySettings
+from monitor.store.changes import Known, Note
 from monitor.worker.judge import Judge
 from monitor.worker.judged import Judged
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.watch import StreamWatch
 from reference.core import Cells, Floats, InputError, as_category, as_names
-from reference.offline import MOST_VALUES, Axis, Groups, Incident, Moment, Peer, Periods, Timeline, Times, moment, terms
-from reference.serving import CHUNK, Fault, Snapshot
+from reference.offline import (
+    MOST_VALUES,
+    Axis,
+    Groups,
+    Incident,
+    Moment,
+    Peer,
+    Periods,
+    Timeline,
+    Times,
+    moment,
+    sorted_by_harm,
+    terms,
+)
+from reference.serving import CHUNK, Change, Snapshot
 
 _NAME = "backtest"
 _ROW_SECONDS = 60  # without times, rows count as this far apart, so that what a stream remembers goes by records
@@ -43,7 +58,8 @@ class Backtest:
         self._periods, self._groups = Periods(self._axis), None if by is None else Groups(by)
         self._labels, self._notices = Labels(snapshot.manifest), Notices(snapshot.manifest)
         self._peer = Peer()
-        self._faults: dict[Fault, None] = {}  # in order; the watch itself forgets old ones
+        self._results = Results()
+        self._changes: dict[Change, Note] = {}  # in order; the watch itself forgets old ones
 
     def batches(self) -> Iterator[Judged]:
         late = self._late_labels
@@ -73,12 +89,18 @@ class Backtest:
         ]
         if by and not by.complete:
             warnings.append(f"--by tells only the first {MOST_VALUES:,} values apart. Later ones are among the others.")
+        known = [Known([note], None) for note in sorted(self._changes.values(), key=lambda note: note.start)]
+        incidents, changes = sorted_by_harm(
+            [(self._listed(one), one.is_incident) for one in known],
+            lambda at: self._results.around(known[at].start.timestamp(), known[at].last.last_seen.timestamp()),
+        )
         return Timeline(
             snapshot=self._snapshot.manifest.id,
             judges=self._snapshot.manifest.judges,
             overall=self._periods.overall().beside(self._peer),
             unknown_labels=self._labels.unknown,
-            incidents=None if self._snapshot.columns is None else [self._incident(fault) for fault in self._faults],
+            incidents=None if self._snapshot.columns is None else incidents,
+            changes=changes,
             axis=self._axis,
             period_width=self._periods.width,
             periods=periods,
@@ -107,19 +129,10 @@ class Backtest:
         if self._groups:
             self._groups.add(as_names(self._traffic.cells(part, self._groups.column), as_category), each)
         self._notices.add(part, judged)
-        self._faults |= dict.fromkeys(self._watch.incidents)
+        if self._traffic.label:
+            self._results.add(judged, labels.astype(bool), wrong)
+        self._changes |= self._watch.changes.notes(but={one for one, note in self._changes.items() if note.ended})
 
-    def _incident(self, fault: Fault) -> Incident:
-        is_priced = fault.recent_extra_error is not None
-        has_costs = self._snapshot.manifest.expected.cost is not None
-        return Incident(
-            columns=list(fault.features),
-            kind=fault.kind,
-            description=fault.describe(),
-            start=self._moment(fault.start),
-            end=None if fault.end is None else self._moment(fault.end),
-            share=fault.share,
-            extra_error=fault.extra_error if is_priced else None,
-            extra_errors=fault.extra_errors if is_priced else None,
-            extra_cost=fault.extra_cost if is_priced and has_costs else None,
-        )
+    def _listed(self, known: Known) -> Incident:
+        start, end = (self._moment(at.timestamp()) for at in (known.start, known.last.last_seen))
+        return known.listed().model_copy(update={"start": start, "end": None if known.is_open else end})

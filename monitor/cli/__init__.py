@@ -11,6 +11,7 @@ from monitor.cli.commands.demo import demo
 from monitor.cli.commands.evaluate import evaluate
 from monitor.cli.commands.explain import explain
 from monitor.cli.commands.fit import fit
+from monitor.cli.commands.incidents import incidents
 from monitor.cli.commands.init import init
 from monitor.cli.commands.labels import labels
 from monitor.cli.commands.measure import measure
@@ -29,7 +30,8 @@ from reference.core import InputError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (demo, init, fit, score, evaluate, backtest, measure, study, run, report, explain, replay, erase):
     app.command()(command)
-for name, group in (("snapshots", snapshots), ("outcomes", outcomes), ("labels", labels), ("database", database)):
+groups = {"snapshots": snapshots, "incidents": incidents, "outcomes": outcomes, "labels": labels, "database": database}
+for name, group in groups.items():
     app.add_typer(group, name=name)
 
 

@@ -1,58 +1,34 @@
-"""Broken columns in the history. Each worker keeps a small file up to date for each fault that it has seen."""
+"""Changes in the history. Each worker keeps a small file up to date for each one that it has seen."""
 
-from datetime import UTC, datetime
+from collections.abc import Collection
+from datetime import datetime
 
 import msgspec
+import numpy as np
 
 from monitor.history.archive import Archive
-from monitor.history.views import Span
+from monitor.history.views import Span, Views
+from monitor.store.changes import SILENT_SECONDS, Expectation, Known, Note, merged
 from reference.core import InputError
-from reference.offline import Incident
-from reference.serving import Fault
+from reference.offline import BEFORE, LEAST_LABELED_SHARE, Incident, Outcomes, sorted_by_harm
 
-_SILENT_SECONDS = 60  # of later traffic, after which a fault that nobody keeps up to date counts as ended
-
-
-class Note(msgspec.Struct):
-    columns: list[str]
-    kind: str
-    description: str
-    start: datetime
-    last_seen: datetime  # its end, if it has ended
-    ended: bool
-    records: int
-    share: float
-    extra_error: float | None
-    extra_cost: float | None
-
-    @classmethod
-    def of(cls, fault: Fault, latest: float, *, has_costs: bool, shows_value: bool) -> "Note":
-        start, end = (datetime.fromtimestamp(at, UTC) for at in (fault.start, fault.end or latest))
-        is_priced = fault.recent_extra_error is not None
-        return cls(
-            *(list(fault.features), fault.kind, fault.describe(shows_value), start, end, fault.end is not None),
-            *(fault.records, fault.share, fault.extra_error if is_priced else None),
-            fault.extra_cost if is_priced and has_costs else None,
-        )
+_MOST_MEASURED, _MOST_RECORDS = 20, 100_000  # changes that are priced by labels, and records of each
 
 
-def read_incidents(archive: Archive, span: Span, latest: datetime) -> list[Incident]:
-    """Those that touch the span, whole. What several workers saw, or one saw before and after a restart, is one."""
-    groups: list[list[Note]] = []
-    for note in sorted(_notes(archive), key=lambda note: note.start):
-        for group in groups:
-            is_same = (sorted(group[0].columns), group[0].kind) == (sorted(note.columns), note.kind)
-            if is_same and any((note.start - one.last_seen).total_seconds() <= _SILENT_SECONDS for one in group):
-                group.append(note)
-                break
-        else:
-            groups.append([note])
-    return [
-        _incident(group, latest)
-        for group in groups
-        if (not span.until or group[0].start < span.until)
-        and any(not span.since or one.last_seen >= span.since for one in group)
+def read_changes(
+    views: Views, span: Span, latest: datetime, expectations: Collection[Expectation]
+) -> tuple[list[Incident], list[Incident]]:
+    """The incidents and the other changes that touch the span, each with the part of its price that falls in it."""
+    known = [
+        one
+        for one in merged(_notes(views.query.archive), expectations)
+        if (not span.until or one.start < span.until) and (not span.since or one.last.last_seen >= span.since)
     ]
+    measured = sorted(known, key=lambda one: (one.is_incident, one.start))[-_MOST_MEASURED:]
+    return sorted_by_harm(
+        [(_within(views, span, one, latest), one.is_incident) for one in known],
+        lambda at: _outcomes(views, span, known[at]) if known[at] in measured else None,
+    )
 
 
 def _notes(archive: Archive) -> list[Note]:
@@ -65,19 +41,40 @@ def _notes(archive: Archive) -> list[Note]:
     return notes
 
 
-def _incident(notes: list[Note], latest: datetime) -> Incident:
-    last, records = max(notes, key=lambda note: note.last_seen), sum(note.records for note in notes)
-    priced = [(note.records, note.extra_error) for note in notes if note.extra_error is not None]
-    error = sum(count * error for count, error in priced) / max(1, sum(count for count, _ in priced))
-    costs = [note.extra_cost for note in notes if note.extra_cost is not None]
-    return Incident(
-        columns=last.columns,
-        kind=last.kind,
-        description=last.description,
-        start=notes[0].start,
-        end=last.last_seen if last.ended or (latest - last.last_seen).total_seconds() > _SILENT_SECONDS else None,
-        share=sum(note.share * note.records for note in notes) / max(1, records),
-        extra_error=error if priced else None,
-        extra_errors=error * records if priced else None,
-        extra_cost=sum(costs) if costs else None,
+def _within(views: Views, span: Span, known: Known, latest: datetime) -> Incident:
+    listed, last_seen = known.listed(), known.last.last_seen
+    if (latest - last_seen).total_seconds() > SILENT_SECONDS:
+        listed = listed.model_copy(update={"end": last_seen})
+    if (span.since and span.since > known.start) or (span.until and span.until <= last_seen):
+        ((records,),) = views.query.rows(f"SELECT count(*) FROM {views.verdicts()} WHERE {_during(views, span, known)}")
+        return listed.part(records)
+    return listed
+
+
+def _during(views: Views, span: Span, known: Known) -> str:
+    own = f"time BETWEEN '{known.start.isoformat()}' AND '{known.last.last_seen.isoformat()}'"
+    return f"{own} AND {span.condition()} AND {_comparable(views, known)}"
+
+
+def _comparable(views: Views, known: Known) -> str:
+    version = known.last.model_version
+    of_version = f"model_version = {views.query.value(version)}" if version else "true"
+    return of_version if known.last.kind == "invalid" else f"{of_version} AND decision <> 'invalid'"
+
+
+def _outcomes(views: Views, span: Span, known: Known) -> Outcomes | None:
+    """Reviewers label the risky records, so only a stretch that is labeled whole says what the error was."""
+    if not views.query.archive.parts("labels"):
+        return None
+    earlier = f"time < '{known.start.isoformat()}' AND {_comparable(views, known)} ORDER BY time DESC LIMIT {BEFORE}"
+    columns = (
+        "label IS NOT NULL AS labeled, coalesce(label <> prediction, false) AS wrong, suspect_features <> [] AS hit"
     )
+    before, during = (
+        np.array(views.query.rows(f"SELECT {columns} FROM {views.labeled()} WHERE {rows}"), bool).reshape(-1, 3).T
+        for rows in (earlier, f"{_during(views, span, known)} ORDER BY hash(id) LIMIT {_MOST_RECORDS}")
+    )
+    if during[0].sum() < LEAST_LABELED_SHARE * len(during[0]):
+        return None
+    is_whole = before[0].sum() >= LEAST_LABELED_SHARE * len(before[0])
+    return Outcomes(before[1][before[0] & is_whole][::-1], during[1][during[0]], during[2][during[0]])

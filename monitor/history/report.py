@@ -10,9 +10,10 @@ import numpy as np
 
 from monitor.history.archive import Archive, Query
 from monitor.history.canary import comparisons
-from monitor.history.incidents import read_incidents
+from monitor.history.incidents import read_changes
 from monitor.history.sample import sample
 from monitor.history.views import Span, Views
+from monitor.store.changes import Expectation
 from reference.core import Cells, Floats, InputError, as_category, as_names, objects, quoted
 from reference.offline import (
     GRADES_IN_A_NAT,
@@ -34,11 +35,13 @@ _VALUES, _SEARCHED_ROWS, _SEARCHED_BYTES, _SEARCHED_COLUMNS = 50, 100_000, 60_00
 _SUMS = ("records", "drifting", "risk", "cost", "unpriced")
 
 
-def report(archive: Archive, known: Collection[str], span: Span, by: str | None) -> Report:
-    return archive.query(partial(_report, known=known, span=span, by=by))
+def report(
+    archive: Archive, known: Collection[str], span: Span, by: str | None, meant: Collection[Expectation] = ()
+) -> Report:
+    return archive.query(partial(_report, known=known, span=span, by=by, meant=meant))
 
 
-def _report(query: Query, known: Collection[str], span: Span, by: str | None) -> Report:
+def _report(query: Query, known: Collection[str], span: Span, by: str | None, meant: Collection[Expectation]) -> Report:
     views = Views(query, span.parts(query.archive.parts("verdicts")))
     views.name_classes(known)
     ((first, last, snapshot, judges, watched, has_costs),) = query.rows(
@@ -73,6 +76,7 @@ def _report(query: Query, known: Collection[str], span: Span, by: str | None) ->
     )
     listed = f"if(value IS NULL OR value IN ({common}), value, {query.value(OTHER_VALUES)})"
     compared, doubts = comparisons(views, span) if column == "model_version" else (None, [])
+    incidents, changes = read_changes(views, span, datetime.fromtimestamp(last, UTC), meant) if watched else (None, [])
     found = make_report(
         _counts(query, "period"),
         width,
@@ -80,7 +84,8 @@ def _report(query: Query, known: Collection[str], span: Span, by: str | None) ->
         grades=_grades(views, span, period, labeled),
         snapshot=snapshot or "",
         judges=judges or "model",
-        incidents=read_incidents(query.archive, span, datetime.fromtimestamp(last, UTC)) if watched else None,
+        incidents=incidents,
+        changes=changes,
         unknown_labels=unknown,
         presumed_labels=presumed,
         has_costs=has_costs,

@@ -24,7 +24,8 @@ class Sampled(NamedTuple):
     label: str | None  # None only in a complete stretch
     label_source: str | None
     is_complete: bool
-    is_sound: bool  # no value is suspect or withheld
+    withheld: bool
+    suspect_features: list[str]
     decision: str
     prediction: str
     model_version: str | None
@@ -42,7 +43,7 @@ def sample(views: Views, span: Span, records: int, labeled: int, most: int) -> I
     """Oldest first. If over `most` of the span's `records` are `labeled`, a hash picks about as many."""
     of_id = pick(views, span, math.ceil(max(1, labeled / most, records / (_MOST_LOOKED_AT * most))))
     found = views.query.stream(
-        f"""SELECT id, time, label, label_source, is_complete, suspect_features = [] AND NOT withheld AS is_sound,
+        f"""SELECT id, time, label, label_source, is_complete, withheld, suspect_features,
                    decision, prediction, model_version, features, probabilities, context, confidence
             FROM {views.rows} JOIN picked USING (filename, file_row_number) WHERE {of_id} ORDER BY place"""
     )

@@ -9,21 +9,27 @@ from monitor.history.archive import Archive
 from monitor.history.realised import Window, labeled_in
 from monitor.history.sample import Sampled
 from monitor.history.views import known_classes
+from monitor.refresh.soundness import Soundness
 from monitor.settings import Settings
 from monitor.state.database import Database
 from monitor.state.labeled import Stored, StoredRow
 from monitor.state.marks import id_digest
 
 
-def with_outcomes(stored: Stored, settings: Settings, database: Database) -> Stored:
+def with_outcomes(stored: Stored, settings: Settings, database: Database, soundness: Soundness) -> Stored:
     window = msgspec.json.decode(database.fact("outcome_window") or b"{}", type=Window)
     archive = Archive(settings.history, threads=1, megabytes=600)
-    return joined(stored, labeled_in(archive, window, known_classes(settings), settings.reference.max_rows))
+    return joined(stored, labeled_in(archive, window, known_classes(settings), settings.reference.max_rows), soundness)
 
 
-def joined(stored: Stored, sampled: Sequence[Sampled]) -> Stored:
+def joined(stored: Stored, sampled: Sequence[Sampled], soundness: Soundness) -> Stored:
     """The database has the later word on labels from the topic, and the history on imported ones."""
-    sound = [row for row in sampled if row.is_sound and id_digest(row.id) not in stored.erased]
+    sound = [
+        row
+        for row in sampled
+        if not (row.withheld or id_digest(row.id) in stored.erased)
+        and (not row.suspect_features or soundness.allows(row.suspect_features, row.record(), row.time.timestamp()))
+    ]
     usable = {row.id: row for row in sound}
     labeled, skipped = ({row.id: row for row in rows} for rows in (stored.labeled, stored.skipped))
     classes = Counter(stored.classes)

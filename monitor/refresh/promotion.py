@@ -41,7 +41,8 @@ def promote(
         if standard and standard.model_version != version and (theirs := store.versions().get(version)):
             standard, rival_id = store.manifest(theirs), theirs
     if rival_id != own and (standard or store.has_promoted()):
-        if candidate.manifest.rests_on == "labels" or (standard and standard.rests_on == "labels"):
+        has_labels = candidate.manifest.rests_on == "labels" or (standard and standard.rests_on == "labels")
+        if has_labels and not _is_another_model(candidate.manifest, standard):
             rival = usable(store, rival_id)
             reason = objection(candidate, rival, held_out) if rival else None
             reason = reason or (wild_change(candidate.manifest, standard) if standard else None)
@@ -50,6 +51,13 @@ def promote(
         reason = reason or f"{pinned} is pinned"
     store.publish(candidate, reason, main=main)
     return reason
+
+
+def _is_another_model(candidate: Manifest, standard: Manifest | None) -> bool:
+    """A version with other features cannot be held to the snapshot that has only stood in for it."""
+    if standard is None or candidate.model_version in (None, standard.model_version):
+        return False
+    return not set(standard.inputs.names) <= set(candidate.inputs.names)
 
 
 def usable(store: Store, snapshot_id: str | None) -> Snapshot | None:

@@ -11,8 +11,10 @@ from typing import Any
 from monitor.messages.record import Record
 from monitor.refresh.bootstrap.labels import Lack, lack, lending_classes, starting_point
 from monitor.refresh.bootstrap.sample import Described
+from monitor.refresh.own_columns import on_own_columns
 from monitor.refresh.promotion import promote, usable, usable_active
 from monitor.refresh.selection import Selection, VersionRows, select
+from monitor.refresh.soundness import Soundness
 from monitor.refresh.stored_rows import judged
 from monitor.refresh.versions import Standing
 from monitor.settings import Settings
@@ -20,6 +22,7 @@ from monitor.state.database import Database
 from monitor.state.labeled import Stored, labeled_audits
 from monitor.state.versions import expect_version, gone_versions
 from monitor.store import Store
+from monitor.store.changes import ChangeLog
 from reference.core import InputError, Schema, as_name, quoted
 from reference.offline import (
     Common,
@@ -66,7 +69,7 @@ class _Refit:
         self._settings, self._database, self._store = settings, database, Store(settings.snapshots)
         self._store.check_owner(settings.name)
         self._store.claim(database.fact("curator_id"))
-        self._active = usable_active(self._store)
+        self._active, self._changes = usable_active(self._store), ChangeLog(settings.snapshots)
         self._last_in_use = Manifest.model_validate_json(noted) if (noted := database.fact("in_use")) else None
 
     def run(self, path: Path | None, sample: Sequence[Record]) -> Outcome | None:
@@ -89,6 +92,7 @@ class _Refit:
         # The main one goes last, so that no version is judged by another's snapshot in between.
         held = {one.manifest.id: self._promote(one, own.held_out, own is chosen.main) for own, one in candidates[::-1]}
         self._erase(chosen)
+        self._changes.prune()
         main = candidates[0][1].manifest
         warnings = main.warnings + self._retire_damaged({own.model_version for own in chosen.versions})
         for own, one in candidates[1:]:
@@ -120,8 +124,9 @@ class _Refit:
             in_use += self._store.versions() if in_use else ()
         gone = gone_versions(database, reference.retire_after_seconds)
         standing = Standing(reference.model_version, in_use, gone=gone, most=reference.max_versions)
-        outcomes = partial(_with_outcomes, settings=settings, database=database)
-        return select(file, schema, database, reference.max_rows, reference.group, known, outcomes, standing)
+        soundness = Soundness(self._changes.known())
+        outcomes = partial(_with_outcomes, settings=settings, database=database, soundness=soundness)
+        return select(file, schema, database, reference.max_rows, reference.group, known, outcomes, standing, soundness)
 
     def _fit(
         self, chosen: Selection, roles: Roles, *, keeps_columns: bool
@@ -135,12 +140,22 @@ class _Refit:
             options = self._settings.fit_options.model_copy(update={"model_version": own.model_version})
             known: dict[str, Any] = {"normal": own.normal, "skipped": own.skipped, "common": common, "columns": columns}
             try:
-                candidates.append((own, fit_rows(own.rows, roles, options, training=training, **known)))
+                if apart := on_own_columns(
+                    own, chosen.stored, roles.schema, self._schema_of(own.model_version), options
+                ):
+                    candidates.append((own, fit_rows(apart[0].rows, apart[1], options, skipped=apart[0].skipped)))
+                else:
+                    candidates.append((own, fit_rows(own.rows, roles, options, training=training, **known)))
             except InputError as error:
                 if own is chosen.main:
                     raise
                 failures.append(f"Model version {quoted(own.model_version)}: {error}")
         return candidates, failures
+
+    def _schema_of(self, version: str | None) -> Schema | None:
+        with suppress(InputError, KeyError):
+            return self._store.manifest(self._store.versions()[version]).inputs
+        return None
 
     def _without_labels(self, described: Described | None, chosen: Selection) -> Outcome:
         active = self._active
@@ -197,10 +212,10 @@ def _common(chosen: Selection, schema: Schema) -> Common | None:
     return Common(frozenset(name for rows, version in pools for name in rows.names[judged(rows, schema, version)]))
 
 
-def _with_outcomes(stored: Stored, settings: Settings, database: Database) -> Stored:
+def _with_outcomes(stored: Stored, settings: Settings, database: Database, soundness: Soundness) -> Stored:
     """A history that is away fails the refresh, rather than let a snapshot forget all that it has taught."""
     if not settings.history.keep_days:
         return stored
     from monitor.refresh.outcomes import with_outcomes
 
-    return with_outcomes(stored, settings, database)
+    return with_outcomes(stored, settings, database, soundness)

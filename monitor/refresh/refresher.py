@@ -21,6 +21,7 @@ from monitor.settings import Settings
 from monitor.state.database import Database
 from monitor.state.versions import gone_versions
 from monitor.store import Store
+from monitor.store.changes import ChangeLog
 from monitor.store.follower import Follower
 from monitor.store.in_use import NO_VERSION
 from monitor.transport.base import TransportError
@@ -153,7 +154,8 @@ class Refresher:
             except OSError as error:
                 raise InputError(f"reference.path {part} cannot be read: {error.strerror}.") from None
         gone = gone_versions(self._database, self._settings.reference.retire_after_seconds)
-        digest.update(f"{self._database.fact('revision')} {sorted(map(str, gone))}".encode())
+        meant = [one.id for one in ChangeLog(self._settings.snapshots).expectations()]
+        digest.update(f"{self._database.fact('revision')} {sorted(map(str, gone))} {meant}".encode())
         return digest.hexdigest()
 
     def _finish(self, outcome: Outcome) -> None:

@@ -10,6 +10,7 @@ from monitor.messages.record import Record
 from monitor.refresh.classes import unconfirmed
 from monitor.refresh.normal import normal_traffic
 from monitor.refresh.size_limit import ROWS_PER_CLASS, within
+from monitor.refresh.soundness import Soundness
 from monitor.refresh.stored_rows import among, judged, rows_of, scorable
 from monitor.refresh.versions import Choice, Standing, among_versions, choose_versions, each_once, of_version
 from monitor.state.database import Database
@@ -20,7 +21,7 @@ from reference.core import Schema, as_name, quoted
 from reference.offline import Rows, Skipped, Traffic, unit_hashes
 
 _HELD_OUT, _LEAST_HELD_OUT = 300, 50
-_ONE_VERSION = Standing()
+_ONE_VERSION, _NO_INCIDENT = Standing(), Soundness()
 
 
 class VersionRows(NamedTuple):
@@ -40,6 +41,7 @@ class Selection:
     unused: dict[str, int]  # labels that are not fitted, by reason
     warnings: list[str]
     erased: set[bytes]
+    stored: list[StoredRow]  # that the rows were chosen from
 
     @property
     def main(self) -> VersionRows:
@@ -58,10 +60,11 @@ def select(
     classes: Collection[str] = (),
     with_outcomes: Callable[[Stored], Stored] = lambda stored: stored,
     standing: Standing = _ONE_VERSION,
+    soundness: Soundness = _NO_INCIDENT,
 ) -> Selection:
     """`classes` are known, besides those that the file or the model names."""
     found = with_outcomes(read_stored(database, most, ROWS_PER_CLASS))
-    sound, unanswered = ([row for row in rows if _is_sound(row)] for rows in (found.labeled, found.skipped))
+    sound, unanswered = ([row for row in rows if _is_sound(row, soundness)] for rows in (found.labeled, found.skipped))
     usable = rows_of(sound, schema, group)
     named = {*classes, *file.labels, *file.records.predictions, *found.asked.predictions} - {None}
     strange = unconfirmed(found.classes, named)
@@ -100,12 +103,13 @@ def select(
     used = len(withheld) + parts[0][2] + int(among(versions[0].rows, set(parts[0][1].ids)).sum())
     unused = {"unknown_class": unknown, "unusable": unusable, "suspect": suspect}
     unused["max_rows"] = max(0, found.classes.total() - used - sum(unused.values()))
-    return Selection(versions, choice, unused, choice.warnings + _unused_warnings(unused, strange), found.erased)
+    warnings = choice.warnings + _unused_warnings(unused, strange)
+    return Selection(versions, choice, unused, warnings, found.erased, sound + unanswered)
 
 
-def _is_sound(row: StoredRow) -> bool:
-    """A broken value would teach the snapshot that it is sound. No certificate covers such a record either."""
-    return not any(own.suspect_features() for own in row.each_version())
+def _is_sound(row: StoredRow, soundness: Soundness) -> bool:
+    suspect = ((own, names) for own in row.each_version() if (names := own.suspect_features()))
+    return all(soundness.allows(names, own.record(), own.own_time()) for own, names in suspect)
 
 
 def _newest_audits(stored: Rows, schema: Schema, version: str | None) -> set[str]:
@@ -184,7 +188,7 @@ def _unused_warnings(unused: dict[str, int], strange: set[str]) -> list[str]:
     said = {
         "unknown_class": f"they name a class that is not known: {names}. Correct them, or list it in reference.classes",
         "unusable": "their features are withheld or do not fit",
-        "suspect": "a value of their records may be broken",
+        "suspect": "an incident broke a value of their records. If it is meant, say so with `incidents expect`",
         "max_rows": "they are the oldest, and reference.max_rows is reached",
     }
     return [f"{count:,} labels are left out: {said[reason]}." for reason, count in unused.items() if count]

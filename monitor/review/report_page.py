@@ -8,6 +8,7 @@ from fastapi.responses import HTMLResponse
 
 from monitor.messages.times import read_time
 from monitor.settings import Settings
+from monitor.store.changes import ChangeLog
 from reference.core import InputError
 
 _DAYS = 90
@@ -44,5 +45,6 @@ def _page(settings: Settings, since: str | None, until: str | None, by: str | No
 
     end = read_time(until, "until")
     span = Span(read_time(since, "since") or (end or datetime.now(UTC)) - timedelta(_DAYS), end)
-    found = report(Archive(settings.history, threads=1, megabytes=600), known_classes(settings), span, by or None)
+    archive, meant = Archive(settings.history, threads=1, megabytes=600), ChangeLog(settings.snapshots).expectations()
+    found = report(archive, known_classes(settings), span, by or None, meant)
     return report_page(f"{settings.name} since {span.since:%Y-%m-%d}", found).encode(errors="replace")

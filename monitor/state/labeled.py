@@ -39,6 +39,9 @@ class StoredRow(NamedTuple):
             return []
         return Review.read(self.review_body).suspect_features
 
+    def own_time(self) -> float:
+        return Review.read(self.review_body).own_time if self.review_body else self.at
+
     def record(self) -> Record | None:
         """None if it cannot be fitted. A label may bring features, but the outputs that were served stay."""
         label = Label.read(self.label_body) if self.label_body else None

@@ -12,7 +12,7 @@ from monitor.store import Store
 from monitor.store.in_use import InUse
 from monitor.store.metrics import SnapshotMetrics
 from reference.core import InputError, as_name, quoted
-from reference.serving import Correction, Snapshot, Stream
+from reference.serving import Arrivals, Correction, Snapshot, Stream
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +91,7 @@ class Follower:
         snapshot = self._store.load(snapshot_id).sharing_with(held)
         # The first batch would otherwise pay for compiling the loops and laying out the index.
         blank = batch_of_records([Record("", {}), Record("", {})], snapshot.manifest.inputs)
-        Stream().judge(snapshot, blank, blank.valid, np.zeros(2))
+        Stream().judge(snapshot, blank, blank.valid, Arrivals(np.zeros(2)))
         return snapshot
 
     def _swap(self, in_use: InUse) -> None:

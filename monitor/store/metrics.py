@@ -23,6 +23,7 @@ class SnapshotMetrics:
         self._threshold = readings("risk_threshold", "The highest risk that is accepted.")
         self._cost_threshold = readings("cost_threshold", "With costs: the highest expected cost that is accepted.")
         self._planned = readings("planned_review_ratio", "The share of records that the snapshot expects to doubt.")
+        self._error = readings("reference_error_ratio", "The model's error on the labeled rows of the snapshot.")
         self._measures = readings(
             "reference_measure_ratio", "The reference's share in each bucket of a measure.", ["measure", "bucket"]
         )
@@ -67,6 +68,9 @@ class SnapshotMetrics:
         self._certified.set(manifest.certified)
         self._wanted.set(manifest.policy.has_target)
         self._planned.set({(): manifest.expected.review_rate})
+        self._error.set(
+            {(): manifest.expected.error} if (manifest.rests_on, manifest.judges) == ("labels", "model") else {}
+        )
         mix = snapshot.columns.predictions if snapshot.columns else {}
         self._mix.set({(name,): share for name, share in mix.items() if name in manifest.classes})
         shares: dict[tuple[str, ...], float] = {}

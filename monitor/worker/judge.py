@@ -17,7 +17,7 @@ from monitor.worker.judged import Judged
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.watch import StreamWatch
 from reference.core import Bools, Floats, as_name, chunks
-from reference.serving import CHUNK, Batch, Correction, Manifest, Snapshot
+from reference.serving import CHUNK, Arrivals, Batch, Correction, Manifest, Snapshot
 
 _FIRST_AUDITS, _FIRST_AUDIT_RATES = 150, (0.05, 0.25)
 
@@ -66,7 +66,7 @@ class Judge:
         ids, versions = [record.id for record in records], [record.model_version for record in records]
         times = own_times(np.array([one.origin[0].timestamp if one.origin else 0 for one in records]), time.time())
         batch = batch_of_records(records, snapshot.manifest.inputs)
-        return replace(self.decide_batch(snapshot, batch, ids, versions, times, lane, correction), records=records)
+        return self.decide_batch(snapshot, batch, ids, versions, times, lane, correction, records)
 
     def decide_batch(
         self,
@@ -77,19 +77,22 @@ class Judge:
         times: Floats,
         lane: str | None = None,
         correction: Correction | None = None,
+        records: Sequence[Record] = (),
     ) -> Judged:
         spelled = {version: as_name(version) for version in set(versions)}
         current, valid = snapshot.is_current([spelled[version] for version in versions]), batch.valid
+        partitions = np.array([one.origin[0].partition if one.origin else -1 for one in records]) if records else None
         with self._lock:
             own = self._watch.lane(lane, snapshot)
-            self._watch.count(own, len(ids))
-        verdicts, scores = own.stream.judge(snapshot, batch, current, times, correction)
+            self._watch.count(own, times)
+            unsent = own.unsent(records)
+        verdicts, scores = own.stream.judge(snapshot, batch, current, Arrivals(times, partitions, unsent), correction)
         audit = audited(ids, self._audit_rate(snapshot.manifest)) & valid
         with self._lock:
             verdicts.decision[self._budget.refused(verdicts, audit)] = "unreviewed"
             tallies = own.tallies.close_at(audit, verdicts)
         decided = verdicts, scores, tallies, times, bool(own.raised), lane, np.arange(len(ids))
-        return Judged(snapshot, (), ids, versions, batch, valid, current, audit, *decided)
+        return Judged(snapshot, records, ids, versions, batch, valid, current, audit, *decided)
 
     def account(self, judged: Judged) -> None:
         """Call once the batch's messages are delivered, so that the counters hold only finished records."""

@@ -4,14 +4,15 @@ None of these ends at a swap of snapshots.
 """
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from monitor.messages.record import Record
 from monitor.worker.judged import Judged
 from monitor.worker.tallies import Tallies
 from reference.core import quoted
-from reference.serving import DriftWatch, Fault, Snapshot, Stream, watched
+from reference.serving import DriftWatch, Snapshot, Stream, watched
 
 log = logging.getLogger(__name__)
 
@@ -25,13 +26,26 @@ class Lane:
         self.drift, self.stream = DriftWatch(snapshot), Stream(version)
         self.drift.take_over(self.raised)
         self.missed, self.seen_at, self.weight = 0, 0.0, 0.0  # other lanes' records since its last; a fading count
-        self._moving, self._logged = False, set[Fault]()
+        self.records, self.latest = 0, 0.0  # all that it has had, and the newest time among them
+        self._sent: set[str] = set()  # those of the snapshot's features that a record has had
+        self._moving = False
         self._prefix = f"Model version {quoted(version)}: " if version else ""
 
     def swap(self, snapshot: Snapshot) -> None:
         drift = DriftWatch(snapshot)
         drift.take_over(self.raised)
         self.snapshot, self.drift = snapshot, drift
+
+    def unsent(self, records: Sequence[Record]) -> set[str]:
+        """The features that a version without a snapshot of its own has never sent, not even as null."""
+        manifest = self.snapshot.manifest
+        if self.version in (None, manifest.model_version) or not (lacking := set(manifest.inputs.names) - self._sent):
+            return set()
+        if any(isinstance(record.features, list) for record in records):
+            self._sent |= lacking
+        keys = {key.casefold() for record in records if isinstance(record.features, dict) for key in record.features}
+        self._sent |= {name for name in lacking if name.casefold() in keys}
+        return lacking - self._sent if self._sent else set()
 
     def observe(self, judged: Judged) -> bool:
         """True if the alarms have changed."""
@@ -45,30 +59,16 @@ class Lane:
         if changed := self.drift.drifting != self.raised:
             self._log_alarms()
             self.raised = self.drift.drifting
-        self._log_faults()
         if (moving := bool(self.stream.pacer and self.stream.pacer.moving)) != self._moving:
             self._moving = moving
             state = "are paced, to keep the planned rate" if moving else "go by the snapshot's threshold again"
             log.info("%sReviews %s.", self._prefix, state)
         return changed
 
-    def _log_faults(self) -> None:
-        running = set(self.stream.columns.faults if self.stream.columns else ())
-        for fault in running - self._logged:
-            log.warning(
-                "%sA column is broken: %s in about %.0f%% of records.",
-                self._prefix,
-                fault.describe(),
-                100 * fault.share,
-            )
-        for fault in self._logged - running:
-            log.info("%sThis fault has ended: %s.", self._prefix, fault.describe())
-        self._logged = running
-
     def _log_alarms(self) -> None:
         if not self.raised:
             moved = ", ".join(f"{quoted(name)} by {move}" for name, move in self.drift.moved_features().items())
             signals = ", ".join(self.drift.drifting)
-            log.warning("%sDrift in %s. Means moved, in deviations: %s", self._prefix, signals, moved or "none")
+            log.info("%sDrift in %s. Means moved, in deviations: %s", self._prefix, signals, moved or "none")
         elif not self.drift.drifting:
             log.info("%sThe drift has ended.", self._prefix)

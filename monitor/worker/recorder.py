@@ -6,14 +6,14 @@ Nothing is lost in between: a record from Kafka is committed only once stored, a
 import logging
 import threading
 import time
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from monitor.history.archive import Archive
-from monitor.history.incidents import Note
 from monitor.history.layout import new_name
 from monitor.metrics.history import HistoryMetrics
 from monitor.settings import Settings
@@ -21,7 +21,7 @@ from monitor.worker.history_rows import history_rows
 from monitor.worker.journal import Journal
 from monitor.worker.judged import Judged
 from monitor.worker.watch import StreamWatch
-from reference.serving import Fault
+from reference.serving import Change
 
 log = logging.getLogger(__name__)
 
@@ -40,8 +40,7 @@ class Recorder:
         self._journal: Journal | None = None
         self._held: list[pa.Table] = [journal.read() for journal in self._closed]
         self._bytes, self._tickets, self._due, self._failing = 0, 0, 0.0, False
-        self._noted: dict[Fault, tuple[str, bool]] = {}  # the name of its file, and whether that says that it ended
-        self._latest, self._has_costs = 0.0, False
+        self._noted: dict[Change, tuple[str, bool]] = {}  # the name of its file, and whether that says that it ended
         metrics.waiting.set_function(lambda: {(): sum(map(len, list(self._held)))})
 
     @property
@@ -53,13 +52,11 @@ class Recorder:
         """Returns a ticket. Raises OSError, and holds nothing, if the journal cannot be written."""
         tables = [history_rows(judged, self._privacy) for judged in batches]
         with self._lock:
-            for judged, rows in zip(batches, tables, strict=True):
+            for rows in tables:
                 if journaled:
                     self._note_down(rows)
                 self._held.append(rows)
                 self._bytes += rows.get_total_buffer_size()
-                self._latest = max(self._latest, float(judged.times.max()))
-                self._has_costs = judged.verdicts.expected_cost is not None
             self._tickets += bool(tables)
             return self._tickets
 
@@ -127,13 +124,10 @@ class Recorder:
         self._metrics.records.inc(len(rows))
 
     def _store_incidents(self) -> None:
-        faults = self._watch.incidents
-        self._noted = {fault: self._noted[fault] for fault in faults if fault in self._noted}
-        for fault in faults:
-            fresh = new_name("incidents", datetime.fromtimestamp(fault.start, UTC).date()), False
-            name, has_ended = self._noted.setdefault(fault, fresh)
+        notes = self._watch.changes.notes()
+        self._noted = {change: self._noted[change] for change in notes if change in self._noted}
+        for change, note in notes.items():
+            name, has_ended = self._noted.setdefault(change, (new_name("incidents", note.start.date()), False))
             if not has_ended:
-                shows_value = self._privacy.shows(fault.features)
-                note = Note.of(fault, self._latest, has_costs=self._has_costs, shows_value=shows_value)
-                self._archive.files.write(name, msgspec.json.encode(note))
-                self._noted[fault] = name, note.ended
+                self._archive.files.write(name, msgspec.json.encode(replace(note, written_at=time.time())))
+                self._noted[change] = name, note.ended

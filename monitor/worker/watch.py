@@ -6,15 +6,18 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from monitor.settings import ReferenceSettings
 from monitor.store.files import open_files
 from monitor.store.in_use import InUse
+from monitor.worker.changes import Changes
 from monitor.worker.judged import Judged
 from monitor.worker.lane import Lane
 from monitor.worker.metrics import WorkerMetrics
-from reference.serving import Fault, Snapshot
+from reference.core import Floats
+from reference.serving import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +39,9 @@ class StreamWatch:
         metrics: WorkerMetrics,
         settings: ReferenceSettings = _DEFAULTS,
         clock: Callable[[], float] = time.monotonic,
+        changes: Changes | None = None,
     ) -> None:
+        self.changes = changes or Changes()
         self._monitor, self._files, self._metrics = monitor, open_files(str(folder), {}) if folder else None, metrics
         self._settings, self._clock = settings, clock
         self._lanes: dict[str | None, Lane] = {}  # replaced and never changed, since a scrape may be reading it
@@ -44,14 +49,13 @@ class StreamWatch:
         with suppress(OSError, ValueError, AttributeError, TypeError):
             noted = json.loads((self._files and self._files.read(_NOTE)) or b"")
             self._noted = {key: [*map(str, names)] for key, names in noted.items() if self._is_own(key)}
-        metrics.follow(self.active, {name for names in self._noted.values() for name in names})
+        metrics.follow(self.active, self.changes, {name for names in self._noted.values() for name in names})
 
     def active(self) -> list[Lane]:
         return [lane for lane in self._lanes.values() if not self._is_idle(lane, _QUIET_RECORDS, _QUIET_SECONDS)]
 
-    @property
-    def incidents(self) -> list[Fault]:
-        return [fault for lane in self.active() if lane.stream.columns for fault in lane.stream.columns.incidents]
+    def sync(self) -> None:
+        self.changes.sync(self.active)
 
     @property
     def drifting(self) -> bool:
@@ -73,6 +77,7 @@ class StreamWatch:
         if (lane := self._lanes.get(version)) is None:
             raised = self._noted.pop(self._key(version), None) or self._noted.pop(self._monitor, [])
             lane = Lane(version, snapshot, raised)
+            lane.stream.recognise = partial(self.changes.found, lane)
             self._lanes = self._lanes | {version: lane}
         elif lane.snapshot is snapshot:
             return lane
@@ -81,8 +86,10 @@ class StreamWatch:
         self._metrics.expect(snapshot.manifest)
         return lane
 
-    def count(self, lane: Lane, records: int) -> None:
+    def count(self, lane: Lane, times: Floats) -> None:
         """Call it before judging a batch."""
+        records, lane.stream.broken_before = len(times), self.changes.broken_before(lane.version)
+        lane.records, lane.latest = lane.records + records, max(lane.latest, float(times.max()))
         for other in self._lanes.values():
             other.missed, other.weight = other.missed + records, other.weight * math.exp(-records / _MEMORY)
         lane.missed, lane.seen_at, lane.weight = 0, self._clock(), lane.weight + records
@@ -101,6 +108,7 @@ class StreamWatch:
         if (lane := self._lanes.get(judged.lane)) is None:
             return
         self._metrics.versions.observe(judged)
+        self.changes.log()
         if lane.observe(judged):
             self._note_alarms()
 
@@ -110,6 +118,8 @@ class StreamWatch:
     def _retire(self, lane: Lane) -> None:
         self._lanes = {name: other for name, other in self._lanes.items() if other is not lane}
         self._metrics.versions.forget(lane.version)
+        for change in lane.stream.running:
+            change.end = lane.latest
         if lane.raised:
             self._note_alarms()
 

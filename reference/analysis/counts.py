@@ -88,6 +88,7 @@ def make_report(
     snapshot: str,
     judges: Literal["model", "surrogate"],
     incidents: list[Incident] | None,
+    changes: list[Incident],
     unknown_labels: int,
     presumed_labels: int,
     has_costs: bool,
@@ -109,6 +110,7 @@ def make_report(
         overall=Compared.of(periods.sums()).beside(grades.peer()),
         unknown_labels=unknown_labels,
         incidents=incidents,
+        changes=changes,
         axis="time",
         period_width=width,
         periods=[

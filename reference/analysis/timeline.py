@@ -2,24 +2,42 @@
 
 from typing import ClassVar, Literal
 
+from pydantic import Field
+
 from reference.analysis.breakdowns import Axis, Breakdown, Moment, Period
 from reference.analysis.figures import Compared
 from reference.core.schema import Frozen
 
 
 class Incident(Frozen):
-    """A column that was broken for a while."""
+    """A change in a column. `incidents` lists those that did harm, and `changes` the others."""
 
-    columns: list[str]  # two for a swap
+    id: str = ""
+    columns: list[str]  # two for a swap; none where records were invalid as a whole
     kind: str
     description: str
+    model_version: str | None = None
     start: Moment
     end: Moment | None  # None if it had not ended
-    share: float  # of the records meanwhile, those that it hit
-    # Estimates, which are None if it was found too late for any record to be judged with it in mind:
+    records: int = 0  # meanwhile
+    share: float  # of those, the ones that it hit
+    # What it added, or None if that is not known:
     extra_error: float | None  # as a share of the records meanwhile
     extra_errors: float | None  # the same as a count
+    extra_errors_range: tuple[float, float] | None = None
     extra_cost: float | None  # also None without costs
+    extra_cost_range: tuple[float, float] | None = None
+    priced_by: Literal["estimate", "labels"] = "estimate"
+    expected_by: str | None = None  # who has said that it is meant
+
+    def part(self, records: int) -> "Incident":
+        """What falls on so many of its records."""
+        factor = min(1.0, records / max(1, self.records))
+        update: dict[str, object] = {"records": min(records, self.records)}
+        for name in ("extra_errors", "extra_cost"):
+            total, ends = getattr(self, name), getattr(self, f"{name}_range")
+            update |= {name: total and total * factor, f"{name}_range": ends and (ends[0] * factor, ends[1] * factor)}
+        return self.model_copy(update=update)
 
 
 class Timeline(Frozen):
@@ -30,6 +48,7 @@ class Timeline(Frozen):
     overall: Compared
     unknown_labels: int  # that spell no class of the snapshot; they count as unlabeled
     incidents: list[Incident] | None  # None if the snapshot cannot watch columns
+    changes: list[Incident] = Field(default=[])
     axis: Axis
     period_width: int  # in rows or seconds
     periods: list[Period]

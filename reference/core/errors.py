@@ -14,6 +14,7 @@ class Problem:
 
     cause: str
     got: str | None = None
+    feature: str | None = None  # that is to blame
 
     def __str__(self) -> str:
         return self.cause if self.got is None else f"{self.cause}: got {self.got}"

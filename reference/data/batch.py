@@ -85,14 +85,14 @@ def make_batch(
         if name in schema.booleans and (truth := as_truth(cell)) is not None:
             values[row, column] = truth
         else:
-            errors[row] = errors[row] or Problem(f"the feature {quoted(name)} must be a number", quoted(cell))
+            errors[row] = errors[row] or Problem(f"the feature {quoted(name)} must be a number", quoted(cell), name)
     if schema.embeddings:
         vectors = [_embedding(feature, others[:, at], errors) for at, feature in enumerate(schema.embeddings)]
         values = np.column_stack([values, *vectors])
     texts = np.empty((count, len(schema.texts) + len(schema.free_texts)), object)
     for at, name in enumerate([*schema.texts, *schema.free_texts]):
         cells = others[:, len(schema.embeddings) + at]
-        _refuse_nested(cells, f"the feature {quoted(name)}", errors)
+        _refuse_nested(cells, f"the feature {quoted(name)}", errors, name)
         convert = as_category if at < len(schema.texts) else _as_free_text
         texts[:, at] = as_names(cells, partial(_as_boolean, pair) if (pair := schema.booleans.get(name)) else convert)
     empty = np.isnan(values).all(axis=1) & ~texts.astype(bool).any(axis=1)
@@ -104,16 +104,22 @@ def make_batch(
     return _with_outputs(batch, schema, served)
 
 
-def _note(errors: Cells, rows: Bools | np.bool_, cause: str, got: Callable[[int], str] | None = None) -> None:
+def _note(
+    errors: Cells,
+    rows: Bools | np.bool_,
+    cause: str,
+    got: Callable[[int], str] | None = None,
+    feature: str | None = None,
+) -> None:
     """Mark these rows invalid. A record keeps its first problem."""
     for row in np.flatnonzero(rows).tolist():
-        errors[row] = errors[row] or Problem(cause, got(row) if got else None)
+        errors[row] = errors[row] or Problem(cause, got(row) if got else None, feature)
 
 
-def _refuse_nested(cells: Cells, what: str, errors: Cells) -> None:
+def _refuse_nested(cells: Cells, what: str, errors: Cells, feature: str | None = None) -> None:
     if {list, dict, np.ndarray} & set(map(type, cells.tolist())):
         nested = np.array([isinstance(cell, list | dict | np.ndarray) for cell in cells])
-        _note(errors, nested, f"{what} must be a single value", lambda row: quoted(cells[row]))
+        _note(errors, nested, f"{what} must be a single value", lambda row: quoted(cells[row]), feature)
 
 
 def _as_boolean(spellings: tuple[str, str], cell: Any) -> str | None:
@@ -150,7 +156,7 @@ def _embedding(feature: Feature, cells: Cells, errors: Cells) -> Floats:
             unfit[row] = True
     vectors[unfit] = np.nan
     expected = f"the feature {quoted(feature.name)} must be a list of {feature.width} finite numbers"
-    _note(errors, unfit, expected, lambda row: quoted(cells[row]))
+    _note(errors, unfit, expected, lambda row: quoted(cells[row]), feature.name)
     return vectors
 
 

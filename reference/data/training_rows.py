@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reference.core import limits
-from reference.core.arrays import Bools, Cells, Ints
+from reference.core.arrays import Bools, Cells, Floats, Ints
 from reference.core.errors import InputError, quoted
 from reference.core.options import Options
 from reference.core.schema import Schema
@@ -19,6 +19,7 @@ from reference.data.columns.kinds import ThousandsPoints, decimal_advice
 from reference.data.columns.labels import labels_in
 from reference.data.records import flattened, holds_records
 from reference.data.rows import row_names
+from reference.data.times import Times
 from reference.data.traffic import batch_of, named_in
 from reference.tables.files import TableFile, parts_of
 from reference.tables.table import Table
@@ -34,6 +35,7 @@ class TrainingRows(NamedTuple):
     records: Batch
     labels: Cells
     names: Cells
+    times: Floats  # NaN without a column of them
     digests: Ints
     warnings: list[str]
 
@@ -46,7 +48,7 @@ def training_rows(
     most: int,
     is_erased: Callable[[str], bool] | None,
 ) -> TrainingRows:
-    """The reference decides the features and their kinds. Any other column but the id is not read.
+    """The reference decides the features and their kinds. Any other column but the id and the time is not read.
 
     A file is read twice, in parts, and only the sample is kept.
     """
@@ -59,10 +61,13 @@ def training_rows(
     chosen = _sample(labels, most, options.seed)
     schema = schema.model_copy(update={"outputs": "none", "amounts": ()})
     parts, digests, usable = [], [], labels.astype(bool)
+    times, reader = np.full(len(labels), np.nan), Times(options.time or "")
     for part in parts_of(table, _PART):
         records, own = batch_of(part, schema, Served()), slice(part.start, part.start + len(part))
         usable[own] &= ~records.missing(schema).all(axis=1)
         _refuse_bad_cells(part, records, schema, usable[own])
+        if options.time and (column := part.find(options.time)):
+            times[own] = reader.read(part, part.columns[column], usable[own])
         digests.append(content_digests(records)[usable[own]])
         parts.append(records[usable[own] & chosen[own]])
     rows = np.flatnonzero(usable & chosen)
@@ -73,7 +78,7 @@ def training_rows(
     records = reduce(add, parts)
     if empty := [schema.names[at] for at in np.flatnonzero(records.missing(schema).all(axis=0))]:
         warnings.append(f"These features are empty in the training rows: {', '.join(map(quoted, empty[:20]))}.")
-    return TrainingRows(records, labels[rows], objects(names), np.sort(np.concatenate(digests)), warnings)
+    return TrainingRows(records, labels[rows], objects(names), times[rows], np.sort(np.concatenate(digests)), warnings)
 
 
 def content_digests(records: Batch) -> Ints:

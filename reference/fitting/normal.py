@@ -8,16 +8,19 @@ import numpy as np
 from reference.core.arrays import Bools, Floats
 from reference.core.options import Policy
 from reference.core.schema import Schema
+from reference.data.batch import Batch
 from reference.data.rows import Rows
 from reference.fitting.calibration import period
 from reference.fitting.plan import Thresholds, planned
 from reference.fitting.scorer import FittedScorer
 from reference.scoring.baseline import Baseline, watched
 from reference.scoring.columns.baseline import ColumnBaseline
+from reference.scoring.columns.cells import cells_of
 from reference.scoring.decision import Doubts
 from reference.scoring.scorer import Scorer
 from reference.snapshot.manifest import Normal
 from reference.snapshot.snapshot import Snapshot, sealed
+from reference.stream.columns.habits import habits_in
 
 
 class Traffic(NamedTuple):
@@ -61,6 +64,14 @@ class ScoredTraffic(NamedTuple):
         return Normal(source=self.traffic.source, rows=len(self.traffic.rows), **period(self.traffic.rows))
 
 
+def dated_habits(records: Batch, times: Floats, schema: Schema) -> Floats | None:
+    """The habits of the columns among these rows, if enough of them are dated."""
+    if not len(order := np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))]):
+        return None
+    own = ColumnBaseline.fit(records[order], np.ones(len(order)), schema, np.zeros(len(schema.names), bool))
+    return habits_in(own, cells_of(records[order], schema))
+
+
 def column_baseline(
     rows: Rows, scorer: Scorer, schema: Schema, newer: Traffic | None, earlier: ColumnBaseline | None = None
 ) -> ColumnBaseline | None:
@@ -76,6 +87,9 @@ def column_baseline(
     baseline = ColumnBaseline.fit(random.records, random.weights, schema, gapless)
     if earlier and earlier.values.shape[1] > baseline.values.shape[1]:
         baseline = replace(earlier, newer=None, gapless=earlier.gapless & gapless)
+    habits = [dated_habits(random.records, random.times, schema), scorer.training.habits if scorer.training else None]
+    if known := [own for own in habits if own is not None]:
+        baseline = replace(baseline, habits=np.max(known, axis=0))
     return baseline.with_newer(newer.rows.records, schema) if newer else baseline
 
 

@@ -14,6 +14,7 @@ from reference.core.options import Options
 from reference.core.schema import Schema
 from reference.data.rows import Rows
 from reference.data.training_rows import TRAINING_ID_PREFIX, content_digests, training_rows
+from reference.fitting.normal import dated_habits
 from reference.fitting.out_of_fold import EncodedRows, Progress, silent
 from reference.measures.encoding.encoder import Encoder, widest_encoding
 from reference.scoring.excerpts import Excerpts
@@ -23,7 +24,7 @@ from reference.tables.files import TableFile
 from reference.tables.sources import files_of
 from reference.tables.table import Table
 
-_SHAPING = {"label", "distance", "seed", "drop_noise", "id_column"}  # with the features, these shape this fit
+_SHAPING = {"label", "distance", "seed", "drop_noise", "id_column", "time"}  # with the features, these shape this fit
 _BY_CHANCE = 1e-3  # more shared rows than repeats explain at this level mean that the two tables overlap
 
 
@@ -47,7 +48,8 @@ def fit_training(
     names = np.array([name.encode(errors="replace") for name in sample.names[kept]])
     means, spreads = points.mean(axis=0), points.std(axis=0)
     assessor, excerpts = encoded.assessor(kept), Excerpts.of(sample.records[kept], schema)
-    return Training(encoder, assessor, names, means, spreads, sample.digests, "", sample.warnings, excerpts)
+    habits = dated_habits(sample.records, sample.times, schema)
+    return Training(encoder, assessor, names, means, spreads, sample.digests, "", sample.warnings, excerpts, habits)
 
 
 def training_from_file(

@@ -25,6 +25,7 @@ class Training:
     source: str  # a digest of the file and the options that it came from; empty if it came from no file
     warnings: list[str]
     excerpts: Excerpts | None = None
+    habits: Floats | None = None  # of the columns, if the rows are dated
 
     def inform(
         self, found: Assessment, classes: list[str], records: Batch, points: Points

@@ -78,7 +78,7 @@ class Snapshot:
     def judge(self, batch: Batch, current: Bools) -> tuple[Verdicts, Scores]:
         """Each record's verdict depends on that record alone."""
         manifest, chances = self.manifest, self.gaps(batch)
-        scores, _ = self.discounted(batch, self.scorer.score(batch), chances)
+        scores = self.discounted(batch, self.scorer.score(batch), chances)
         limits = np.full(len(batch), manifest.threshold), manifest.distance_gate, manifest.cost_threshold
         return self.decide(batch, scores, chances, current, limits), scores
 
@@ -88,13 +88,11 @@ class Snapshot:
         gaps: Floats = (batch.missing(self.manifest.inputs) & gapless & batch.valid[:, None]).T.astype(float)
         return gaps
 
-    def discounted(self, batch: Batch, scores: Scores, chances: Floats) -> tuple[Scores, Floats]:
-        """The scores without the values that are broken by these chances, and the risk that those add."""
-        has_rows = self.manifest.rows or self.manifest.training_rows  # or none can say what a value may have been
-        if not (has_rows and chances.any()):
-            return scores, np.zeros(len(batch))
-        doubts, extra_errors = self._repair.discount(batch, scores, chances)
-        return scores._replace(doubts=doubts), extra_errors
+    def discounted(self, batch: Batch, scores: Scores, chances: Floats) -> Scores:
+        """The scores without the values that are broken by these chances."""
+        if not (self.has_rows and chances.any()):
+            return scores
+        return scores._replace(doubts=self.repair.discount(batch, scores, chances))
 
     def decide(
         self, batch: Batch, scores: Scores, chances: Floats, current: Bools, limits: tuple[Floats, Bound, Bound | None]
@@ -176,8 +174,13 @@ class Snapshot:
                     return values | dict(zip(schema.free_texts, map(Value, texts), strict=False))
         return {}
 
+    @property
+    def has_rows(self) -> bool:
+        """Without labeled rows, nothing can say what a broken value may have been."""
+        return bool(self.manifest.rows or self.manifest.training_rows)
+
     @cached_property
-    def _repair(self) -> Repair:
+    def repair(self) -> Repair:
         return Repair(self.scorer, self.manifest.inputs)
 
     def save(self, path: str | os.PathLike[str]) -> None:

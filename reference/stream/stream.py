@@ -1,12 +1,15 @@
 """Judges the records of one version of the model in their order, with all that the earlier ones have taught."""
 
 import threading
+from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
 
-from reference.core.arrays import Bools, Floats
+from reference.core.arrays import Bools, Floats, Ints
 from reference.data.batch import Batch
 from reference.scoring.columns.cells import cells_of
 from reference.scoring.costs import MOST_COST
@@ -15,8 +18,10 @@ from reference.scoring.scorer import Scores
 from reference.scoring.verdicts import Verdicts
 from reference.snapshot.manifest import Manifest
 from reference.snapshot.snapshot import Snapshot
-from reference.stream.columns.faults import Fault, charge
-from reference.stream.columns.watch import ColumnWatch
+from reference.stream.columns.changes import Change
+from reference.stream.columns.pricing import Pricing
+from reference.stream.columns.unscorable import Unscorable
+from reference.stream.columns.watch import ColumnWatch, Suspicion
 from reference.stream.learning import Correction, Seen
 from reference.stream.novelty import Novelty
 from reference.stream.pacing import Pacer, Plan
@@ -25,30 +30,41 @@ RECENT_LABELS = "recent_labels"  # the name of a correction among the signals th
 _ROWS_TO_TRUST, _AS_IF_ROWS = 300, 5_000
 
 
+class Arrivals(NamedTuple):
+    """How the records of a batch came."""
+
+    times: Floats
+    partitions: Ints | None = None
+    unsent: Collection[str] = ()  # the features that this version of the model does not take
+
+
 class Stream:
     """Nothing that it remembers ends at a swap of snapshots. Several threads may share it."""
 
     def __init__(self, version: str | None = None) -> None:
         self.pacer: Pacer | None = None
         self.columns: ColumnWatch | None = None
+        self.recognise: Callable[[Change], None] = lambda _: None  # is shown each change as soon as it is found
+        self.broken_before: Collection[str] = ()  # features with an incident that another stream has seen
         self._version, self._novelty, self._lock = version, Novelty(), threading.Lock()
+        self._unscorable = Unscorable()
         self._snapshot: Snapshot | None = None
+        self._pricing: Pricing | None = None
+
+    @property
+    def running(self) -> list[Change]:
+        return [*(self.columns.running if self.columns else ()), *list(self._unscorable.running.values())]
 
     def judge(
-        self, snapshot: Snapshot, batch: Batch, current: Bools, times: Floats, correction: Correction | None = None
+        self, snapshot: Snapshot, batch: Batch, current: Bools, arrivals: Arrivals, correction: Correction | None = None
     ) -> tuple[Verdicts, Scores]:
-        scores, valid = snapshot.scorer.score(batch), batch.valid
+        scores, valid, times = snapshot.scorer.score(batch), batch.valid, arrivals.times
         with self._lock:
-            self._use(snapshot)
-            chances, met = snapshot.gaps(batch), list[tuple[Fault, int]]()
-            if self.columns:
-                cells = cells_of(batch, snapshot.manifest.inputs)
-                running, met = self.columns.suspicion(cells if valid.all() else cells[:, valid], times[valid])
-                if running is not None:
-                    chances[:, valid] = np.maximum(chances[:, valid], running)
-            scores, extra_errors = snapshot.discounted(batch, scores, chances)
-            if met:
-                charge(met, cells, scores.doubts, extra_errors)
+            self._use(snapshot, float(times[0]))
+            for change in self._unscorable.see(batch.errors, times):
+                self.recognise(change)
+            chances, harmless = self._suspicion(snapshot, batch, scores, arrivals)
+            scores = snapshot.discounted(batch, scores, np.maximum(chances, harmless))
             own_risk = scores.doubts.risk
             if correction:
                 scores = _corrected(snapshot, batch, scores, correction, times)
@@ -59,14 +75,39 @@ class Stream:
             verdicts = replace(verdicts, correction=ids, snapshot_risk=risks)
         return verdicts, scores
 
-    def _use(self, snapshot: Snapshot) -> None:
+    def _suspicion(self, snapshot: Snapshot, batch: Batch, scores: Scores, arrivals: Arrivals) -> Suspicion:
+        """A change that does no harm counts only where it makes a record far, as a change of unit does."""
+        manifest, valid, gaps = snapshot.manifest, batch.valid, snapshot.gaps(batch)
+        harmless, names = np.zeros(gaps.shape), manifest.inputs.names
+        if not (self.columns and self._pricing):
+            return Suspicion(gaps, harmless)
+        meant = [name for change in self.columns.running if change.expected for name in change.features]
+        gaps[[name in meant or name in arrivals.unsent for name in names]] = 0
+        self._pricing.hold(batch, scores, manifest.distance_gate)
+        partitions = np.zeros(len(valid), int) if arrivals.partitions is None else arrivals.partitions
+        self.columns.broken_before, self.columns.unsent = self.broken_before, arrivals.unsent
+        cells, weigh = cells_of(batch, manifest.inputs)[:, valid], partial(self._pricing.weigh, snapshot)
+        if found := self.columns.suspicion(cells, arrivals.times[valid], partitions[valid], weigh):
+            gaps[:, valid] = np.maximum(gaps[:, valid], found.by_incidents)
+            harmless[:, valid] = found.by_others * (scores.doubts.distance[valid] > manifest.distance_gate)
+        return Suspicion(gaps, harmless)
+
+    def _use(self, snapshot: Snapshot, now: float) -> None:
         if snapshot is (before := self._snapshot):
             return
         self._snapshot, schema = snapshot, snapshot.manifest.inputs
         if self.columns and snapshot.columns and before and before.manifest.inputs.features == schema.features:
             self.columns.compare_with(snapshot.columns)
+            if self._pricing and (before.manifest.inputs.costed, before.manifest.inputs.amounts) != (
+                schema.costed,
+                schema.amounts,
+            ):
+                self._pricing = Pricing(self.columns)
         else:
-            self.columns = ColumnWatch(snapshot.columns, schema) if snapshot.columns else None
+            for change in self.columns.running if self.columns else ():
+                change.end = now
+            self.columns = ColumnWatch(snapshot.columns, schema, self.recognise) if snapshot.columns else None
+            self._pricing = Pricing(self.columns) if self.columns else None
         plan = _plan(snapshot.manifest, self._version)
         if plan and self.pacer and plan.by_cost == self.pacer.plan.by_cost:
             self.pacer.follow(plan)

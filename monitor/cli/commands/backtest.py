@@ -17,7 +17,7 @@ from monitor.cli.reporting import output_file, print_grids
 from monitor.messages.verdict import Verdict
 from monitor.terminal import printable, progress, warn
 from reference.core import ColumnNames, InputError, Reading
-from reference.offline import Timeline, group_table, incident_table, timeline_conclusion
+from reference.offline import Timeline, change_tables, group_table, timeline_conclusion
 from reference.serving import ARRAYS, MANIFEST, load
 
 _LISTED = 10  # incidents, and values of --by
@@ -85,7 +85,7 @@ def _print_summary(found: Timeline) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     for paragraph in timeline_conclusion(found).paragraphs:
         print(textwrap.fill(printable(paragraph), 100), end="\n\n")
-    print_grids([incident_table(found.incidents or [], _LISTED)._replace(remarks=())])
+    print_grids([grid._replace(remarks=()) for grid in change_tables(found.incidents or [], found.changes, _LISTED)])
     if found.by:
         print_grids([group_table(found.by, _LISTED)])
 

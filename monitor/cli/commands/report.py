@@ -7,6 +7,7 @@ import typer
 from monitor.cli import flags
 from monitor.cli.reporting import output_file, print_grids
 from monitor.messages.times import read_time
+from monitor.store.changes import ChangeLog
 from monitor.store.owner import own_settings
 from monitor.terminal import print_json, printable, warn
 from reference.core import InputError
@@ -36,7 +37,8 @@ def report(
             from reference.pages import report_page
 
             page = outputs.enter_context(output_file("--html", html, [config] if config else []))
-        found = from_history(Archive(settings.history), known_classes(settings), span, by)
+        meant = ChangeLog(settings.snapshots).expectations()
+        found = from_history(Archive(settings.history), known_classes(settings), span, by, meant)
         if html:
             page.write(report_page(f"Report on {settings.name}", found).encode(errors="replace"))
     warn(found.warnings)

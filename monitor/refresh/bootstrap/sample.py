@@ -53,14 +53,17 @@ def describe_traffic(records: Sequence[Record], options: Options, name: str, cla
         raise InputError(f"{name} has {len(known):,} different predictions; the limit is {MAX_CLASSES:,} classes.")
 
     columns = _columns(records)
-    ignored = (*options.ignore, *[options.label] * (options.label in columns))  # a label is never a feature
+    ignored = (*options.ignore, *(name for name in (options.label, options.time) if name in columns))  # no features
     # Stand-ins for what a file would hold. A column that is named to be ignored need not be in the sample.
     lacking = [_NO_LABEL, *options.ignore, *filter(None, [options.group])]
     lacking += ["prediction", "confidence"] if outputs in ("confidence", "probabilities") else []
     stand_ins = {column: np.full(len(records), None) for column in lacking if column not in columns}
     table = table_of(name, list((columns | stand_ins).items()))
     roles = describe(
-        table, options.model_copy(update=dict(ColumnNames()) | {"label": _NO_LABEL, "weight": None, "ignore": ignored})
+        table,
+        options.model_copy(
+            update=dict(ColumnNames()) | {"label": _NO_LABEL, "weight": None, "time": None, "ignore": ignored}
+        ),
     )
     given = {"outputs": outputs, "classes": tuple(known) if outputs == "probabilities" else ()}
     if not isinstance(records[-1].features, dict):  # an array holds its ignored values too

@@ -11,6 +11,7 @@ from monitor.messages.dead_letter import DeadReason
 from monitor.messages.verdict import DECISIONS
 from monitor.metrics import Registry
 from monitor.metrics.histograms import Histograms
+from monitor.worker.changes import Changes
 from monitor.worker.judged import Judged
 from monitor.worker.lane import Lane
 from monitor.worker.metrics.columns import ColumnMetrics
@@ -98,7 +99,7 @@ class WorkerMetrics:
             self._recent[kind].add(total, len(risk), elapsed=int(np.count_nonzero(valid)))
         self._estimate.set({(kind,): mean.value for kind, mean in self._recent.items() if mean.value is not None})
 
-    def follow(self, lanes: Callable[[], list[Lane]], noted: Collection[str]) -> None:
+    def follow(self, lanes: Callable[[], list[Lane]], changes: Changes, noted: Collection[str]) -> None:
         """A signal drifts if it does for any version. Until there is a lane, the `noted` alarms are shown."""
 
         def alarms() -> dict[tuple[str, ...], float]:
@@ -115,7 +116,7 @@ class WorkerMetrics:
                 pair for lane in lanes() if lane.drift.drifting for pair in lane.drift.moved_features().items()
             )
         )
-        self.columns.follow(lanes)
+        self.columns.follow(lanes, changes)
         self.versions.follow(lanes)
 
     def expect(self, manifest: Manifest) -> None:

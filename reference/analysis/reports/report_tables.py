@@ -18,7 +18,7 @@ def report_tables(found: Report, most: int = _ROWS_IN_A_TERMINAL) -> list[Grid]:
         return []
     return [
         *([canary_table(found.comparisons)] if found.comparisons else []),
-        *([text.incident_table(found.incidents, most)] if found.incidents else []),
+        *text.change_tables(found.incidents or [], found.changes, most),
         review_table(found),
         *([class_table(found, most), confusion_table(found, most)] if found.classes else []),
         *(own._replace(note=f"{own.note} {_among_labeled(found)}".strip()) for own in slice_tables(found.slices)),

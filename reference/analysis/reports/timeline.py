@@ -28,7 +28,8 @@ TERMS = {
     "True error": "The share of the predictions that differ from their label. It is known where there are at least "
     f"{FEWEST_LABELS} labels, and at least {LEAST_LABELED_SHARE:.0%} of the valid records have one.",
     "Error among accepted": "The true error of the records that nobody would have looked at.",
-    "Incident": "A stretch of traffic in which a column was broken, in all records or in a share of them.",
+    "Incident": "A change that did harm: it added errors, or its records could not be scored.",
+    "Change": "A stretch of traffic in which a column was unlike its past, in all records or in a share of them.",
     "Points of error": "By how much an incident raised the error of all records while it lasted: from 5% to 8% is 3.",
     "Drift": "The traffic as a whole has moved away from the reference, whether or not a column is broken.",
 }
@@ -38,7 +39,7 @@ def timeline_page(title: str, found: Timeline) -> str:
     concluded = text.timeline_conclusion(found)
     with plot_style():
         sections = [over_time(found)] if found.overall.valid else []
-        tables = [text.incident_table(found.incidents, _INCIDENTS_LISTED)] if found.incidents else []
+        tables = text.change_tables(found.incidents or [], found.changes, _INCIDENTS_LISTED)
         tables += [text.group_table(found.by)] if found.by else []
         sections += [Section(table.title, table=table) for table in (*tables, text.period_table(found))]
         return render(
@@ -123,7 +124,7 @@ def finish(axes: "Axes", found: Timeline, name: str) -> None:
         spans = [(_x(own.start), (last if own.end is None else _x(own.end)) - _x(own.start)) for own in found.incidents]
         axes.broken_barh(spans, (0, 1), transform=height, color=_RED, alpha=0.12, lw=0.8, label="incident", zorder=0)
     if drifting := [(_x(own.start), _x(own.end) - _x(own.start)) for own in found.periods if own.drifting]:
-        axes.broken_barh(drifting, (0.97, 0.03), transform=height, color="#475569", lw=0, label="drift alarm")
+        axes.broken_barh(drifting, (0.97, 0.03), transform=height, color="#475569", lw=0, label="drift")
     if found.axis == "row":
         axes.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=True))
         axes.xaxis.set_major_formatter("{x:,.0f}")

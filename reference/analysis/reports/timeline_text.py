@@ -40,7 +40,7 @@ def timeline_conclusion(found: Timeline) -> Conclusion:
     columns = [_about_incidents(found)]
     if overall.drifting:
         columns.append(
-            f"A drift alarm was raised during {share(overall.drifting / overall.valid)} of the traffic. "
+            f"Of the traffic, {share(overall.drifting / overall.valid)} had drifted away from the reference. "
             "There, the estimate may be far off."
         )
     went = "went" if found.happened else "would have gone"
@@ -77,6 +77,8 @@ def _about_incidents(found: Timeline) -> str:
         return f"Whether a column broke is not known: {overall.valid:,} records are too few to tell."
     if overall.invalid:
         return f"No broken column was found in the valid records, but {overall.invalid:,} others are invalid."
+    if found.changes:
+        return f"No incident was found. {len(found.changes):,} other changes were noticed, with no harm shown."
     return "No broken column was found."
 
 
@@ -91,11 +93,25 @@ def _story(incident: Incident) -> str:
         f"{incident.description} in {share(incident.share)} of records from {when(incident.start, 'row ')} {until}"
         f"{'' if isinstance(incident.start, int) else ' (UTC)'}."
     )
+    if incident.kind == "invalid":
+        return f"{story} Those records got no verdict."
     if incident.extra_error is None or incident.extra_errors is None:
-        return f"{story} It was found too late to tell what it added."
-    cost = "" if incident.extra_cost is None else f", at a cost of {amount(incident.extra_cost)}"
+        return f"{story} What it added is not known."
+    cost = "" if incident.extra_cost is None else f", at a cost of {_cost(incident)}"
     points = 100 * incident.extra_error
-    return f"{story} It added about {points:z.1f} points of error, or {incident.extra_errors:z,.0f} errors{cost}."
+    return f"{story} It added about {points:z.1f} points of error, or {_errors(incident, ' errors')}{cost}."
+
+
+def _errors(incident: Incident, unit: str = "") -> str:
+    if incident.extra_errors is None:
+        return NOT_KNOWN
+    ends = " ({:z,.0f} to {:z,.0f})".format(*incident.extra_errors_range) if incident.extra_errors_range else ""
+    return f"{incident.extra_errors:z,.0f}{unit}{ends}"
+
+
+def _cost(incident: Incident) -> str:
+    ends = " ({} to {})".format(*map(amount, incident.extra_cost_range)) if incident.extra_cost_range else ""
+    return amount(incident.extra_cost) + ends
 
 
 def _labeled_part(found: Timeline) -> ComparedPeriod | None:
@@ -148,28 +164,40 @@ def _is_estimate_too_low(figures: Figures) -> bool:
     return figures.estimated_error < figures.error_interval[0] - _TOLERATED_GAP
 
 
-def incident_table(incidents: Sequence[Incident], most: int) -> Grid:
-    shown = sorted(_costliest(incidents)[:most], key=lambda incident: incident.start)
-    has_costs = any(incident.extra_cost is not None for incident in shown)
-    cut = f" These are the {most} costliest of {len(incidents):,}; --json lists all." * (len(incidents) > most)
-    return Grid(
-        "Incidents",
-        ["column", "kind", "start", "end", "share", "extra errors", *["cost"] * has_costs],
-        [
-            [
-                ", ".join(own.columns),
-                own.kind.replace("_", " "),
-                when(own.start),
-                "not ended" if own.end is None else when(own.end),
-                share(own.share),
-                NOT_KNOWN if own.extra_errors is None else f"{own.extra_errors:z,.0f}",
-                *[amount(own.extra_cost)] * has_costs,
-            ]
-            for own in shown
-        ],
-        f"The share is of the records from start to end. What it added is estimated without labels.{cut}",
-        [_story(own) for own in shown if len(incidents) > 1],
+def change_tables(
+    incidents: Sequence[Incident], others: Sequence[Incident], most: int, *, with_ids: bool = False
+) -> list[Grid]:
+    """One for each of the two that is not empty."""
+    both = ("Incidents", incidents), ("Changes that showed no harm, or are meant", others)
+    return [_change_table(title, own, most, with_ids, tell=own is incidents) for title, own in both if own]
+
+
+def _change_table(title: str, changes: Sequence[Incident], most: int, with_ids: bool, *, tell: bool) -> Grid:
+    shown = sorted(sorted(_costliest(changes), key=lambda own: own.end is not None)[:most], key=lambda own: own.start)
+    columns = {"id": [own.id for own in shown]} if with_ids else {}
+    columns |= {
+        "column": [", ".join(own.columns) or "(all)" for own in shown],
+        "kind": [own.kind.replace("_", " ") for own in shown],
+        "start": [when(own.start) for own in shown],
+        "end": ["not ended" if own.end is None else when(own.end) for own in shown],
+        "share": [share(own.share) for own in shown],
+        "extra errors": [_errors(own) for own in shown],
+    }
+    if any(own.extra_cost is not None for own in shown):
+        columns["cost"] = [_cost(own) for own in shown]
+    if len({own.model_version for own in shown}) > 1:
+        columns["version"] = [own.model_version or "" for own in shown]
+    if any(own.expected_by for own in shown):
+        columns["expected by"] = [own.expected_by or "" for own in shown]
+    how = (
+        "estimated, and checked by labels"
+        if any(own.priced_by == "labels" for own in shown)
+        else "estimated without labels"
     )
+    cut = f" These are the {most} open or costliest of {len(changes):,}; --json lists all." * (len(changes) > most)
+    note = f"The share is of the records from start to end. What it added is {how}.{cut}"
+    stories = [_story(own) for own in shown if tell and len(changes) > 1]
+    return Grid(title, list(columns), list(zip(*columns.values(), strict=True)), note, stories)
 
 
 def group_table(by: Breakdown, most: int | None = None) -> Grid:

@@ -27,6 +27,7 @@ class ColumnBaseline:
     categories: Bools  # which features are
     gapless: Bools  # which features were never missing
     predictions: dict[str, float]  # the share of each served class
+    habits: Floats | None = None  # (features, ways): how far each strayed among dated rows, in their order
 
     @classmethod
     def fit(cls, records: Batch, weights: Floats, schema: Schema, gapless: Bools) -> "ColumnBaseline":

@@ -8,13 +8,13 @@ records whose answer the fault may have changed, and not to all that it touched.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
 
 from reference.core.arrays import Bools, Floats, Ints, chunks
 from reference.core.schema import Schema
+from reference.core.values import objects
 from reference.data.batch import Batch
 from reference.measures.encoding.encoder import Encoder, Points
 from reference.scoring.assessor import Assessor, class_codes
@@ -29,43 +29,80 @@ UNPLACED = 1e6  # the distance of a record that has lost most of its features
 _AT_A_TIME = 256
 
 
-class Discounted(NamedTuple):
-    doubts: Doubts
-    extra_errors: Floats  # for each record, the part of its risk that the broken values add
-
-
 @dataclass(frozen=True)
 class Repair:
     scorer: Scorer
     schema: Schema
 
-    def discount(self, batch: Batch, scores: Scores, chances: Floats) -> Discounted:
+    def discount(self, batch: Batch, scores: Scores, chances: Floats) -> Doubts:
         """`chances` is (features, records): that each value is broken."""
-        doubts, extra = Doubts._make(column.copy() for column in scores.doubts), np.zeros(len(batch))
+        doubts = Doubts._make(column.copy() for column in scores.doubts)
         suspect = np.flatnonzero(chances.any(axis=0))
         for rows in (suspect[part] for part in chunks(len(suspect), _AT_A_TIME)):
             records, usual = replace(batch[rows], predictions=scores.predictions[rows]), scores.doubts.take(rows)
             found = self._discount(records, usual, chances[:, rows].T)
-            extra[rows] = found.extra_errors
-            for column, values in zip(doubts, found.doubts, strict=True):
+            for column, values in zip(doubts, found, strict=True):
                 column[rows] = values
-        return Discounted(doubts, extra)
+        return doubts
 
-    def _discount(self, records: Batch, usual: Doubts, chances: Floats) -> Discounted:
-        scorer, broken = self.scorer, chances > 0
-        points, unseen = scorer.encoder.encode(records)
-        masked = np.append(broken, np.zeros((len(broken), 1), bool), axis=1)[:, scorer.encoder.owners]
+    def harm(self, records: Batch, own: Bools, others: Bools) -> Floats:
+        """(records, 2): the errors and the cost that their `own` broken values add, beside `others` that are broken.
+
+        The masks are (records, features). With the true values, the model would have answered about as well as it
+        agrees with the second opinions. The cost is NaN without costs, or if it rests on a broken amount.
+        """
+        hidden, variants = self._variants(records, own | others)[2:]
+        shares, served = self._opinions(variants), class_codes(records.predictions, self._teacher[1].classes)
+        right = _of_served(shares, served)
+        say, blame = _say(right), np.ones(len(records))
+        if others.any():  # the blame goes by how far each part alone moves the opinions
+            first = self._masked(own)[:, self._columns]
+            moves = [
+                abs(
+                    _of_served(self._opinions(np.where(part[:, None], variants, variants[:, -1:])), served)
+                    - right[:, -1:]
+                ).mean(axis=1)
+                + 1e-9
+                for part in (first, hidden & ~first)
+            ]
+            blame = moves[0] / (moves[0] + moves[1])
+        prices = np.stack([np.ones((len(records), shares.shape[2])), self._costs(records, own | others)], axis=2)
+        missed = shares[..., None] * prices[:, None]  # (records, variants, classes, 2)
+        best = np.take_along_axis(missed, shares.argmax(axis=2)[..., None, None], 2)[:, :, 0]
+        regrets = best - _of_served(missed, served)
+        added: Floats = blame[:, None] * (regrets[:, :-1].mean(axis=1) - say[:, None] * regrets[:, -1])
+        return added
+
+    def _costs(self, records: Batch, broken: Bools) -> Floats:
+        """(records, the teacher's classes): of missing each."""
+        classes, costs = self._teacher[1].classes, self.scorer.costs
+        if costs is None or broken[:, [name in self.schema.amounts for name in self.schema.names]].any():
+            return np.full((len(records), len(classes)), np.nan)
+        groups = costs.prices.groups[class_codes(objects(classes), self.scorer.assessor.classes)]
+        return np.nan_to_num(costs.prices.each(records))[:, groups]
+
+    def _masked(self, broken: Bools) -> Bools:
+        """From features to encoded columns."""
+        return np.append(broken, np.zeros((len(broken), 1), bool), axis=1)[:, self.scorer.encoder.owners]
+
+    def _variants(self, records: Batch, broken: Bools) -> tuple[Points, Bools, Bools, Floats]:
+        """The points, their broken columns, those among the teacher's, and each record's fillings and then itself."""
+        (points, unseen), masked = self.scorer.encoder.encode(records), self._masked(broken)
         own, hidden = points.native[:, self._columns], masked[:, self._columns]
-        if scorer.encoder.categories:  # the last column counts the unseen categories
+        if self.scorer.encoder.categories:  # the last column counts the unseen categories
             own[:, -1] = np.sqrt((unseen & ~broken[:, self._categories]).sum(axis=1))
         fillings = np.where(hidden[:, None], self._donors[self._nearest_donors(own, ~hidden)], own[:, None])
         as_served = np.where(hidden, own.clip(self._donors.min(axis=0), self._donors.max(axis=0)), own)
-        right, best = self._opinions(np.concatenate([fillings, as_served[:, None]], axis=1), records)
-        blind = 1 - right[:, :-1].mean(axis=1)
-        say = np.exp(-np.ptp(logit(right.clip(0.02, 0.98)), axis=1) / _MATTERS)
+        return points, masked, hidden, np.concatenate([fillings, as_served[:, None]], axis=1)
+
+    def _discount(self, records: Batch, usual: Doubts, chances: Floats) -> Doubts:
+        scorer, broken = self.scorer, chances > 0
+        points, masked, _, variants = self._variants(records, broken)
+        right = _of_served(self._opinions(variants), class_codes(records.predictions, self._teacher[1].classes))
+        blind, say = 1 - right[:, :-1].mean(axis=1), _say(right)
 
         native = np.where(masked, 0.0, points.native)
-        native[:, self._columns] = fillings[:, 0]
+        native[:, self._columns] = variants[:, 0]
         repaired = Points(_standard(scorer.encoder, native), native, points.terms)
         found = scorer.assess(records, repaired)[0]._replace(
             predicted=class_codes(records.predictions, scorer.assessor.classes)
@@ -80,13 +117,11 @@ class Repair:
 
         distance = np.where(chance > 0.5, doubts.distance, usual.distance)
         priced = [name in self.schema.amounts for name in self.schema.names]
-        doubts = usual._replace(
+        return usual._replace(
             risk=doubts.risk,
             distance=np.where(broken.mean(axis=1) > 0.5, UNPLACED, distance),
             expected_cost=np.where((chances[:, priced] > 0.5).any(axis=1), np.nan, doubts.expected_cost),
         )
-        # With the true value, a model would have erred about as often as the opinions expect of their own answer.
-        return Discounted(doubts, chance * (1 - say) * (blind - (1 - best[:, :-1].mean(axis=1))))
 
     def _nearest_donors(self, points: Floats, kept: Bools) -> Ints:
         """By the columns that are kept. Rounding and the donor's place settle ties, whatever else is in the batch."""
@@ -98,16 +133,15 @@ class Repair:
         ordered: Ints = np.take_along_axis(nearest, np.take_along_axis(keys, nearest, 1).argsort(axis=1), 1)
         return ordered
 
-    def _opinions(self, variants: Floats, records: Batch) -> tuple[Floats, Floats]:
-        """For each variant of each record: the probability of the served class, and that of the likeliest."""
+    def _opinions(self, variants: Floats) -> Floats:
+        """(records, variants, the teacher's classes)"""
         encoder, assessor = self._teacher
         points = _standard(encoder, variants.reshape(-1, variants.shape[2])).astype(np.float32)
         opinions = [
             own for signal in assessor.signals if (own := signal.opinion(points, len(assessor.classes))) is not None
         ]
-        shares = np.mean(opinions, axis=0).reshape(*variants.shape[:2], -1)
-        served = class_codes(records.predictions, assessor.classes)
-        return shares[np.arange(len(served)), :, served] * (served >= 0)[:, None], shares.max(axis=2)
+        shares: Floats = np.mean(opinions, axis=0).reshape(*variants.shape[:2], -1)
+        return shares
 
     @cached_property
     def _teacher(self) -> tuple[Encoder, Assessor]:
@@ -134,6 +168,19 @@ class Repair:
     @cached_property
     def _standard_donors(self) -> Floats:
         return _standard(self._teacher[0], self._donors)
+
+
+def _of_served(values: Floats, served: Ints) -> Floats:
+    """From (records, variants, classes, ...). 0 for a class that the teacher lacks."""
+    own = values[np.arange(len(served)), :, served]
+    own[served < 0] = 0
+    return own
+
+
+def _say(right: Floats) -> Floats:
+    """From 1 where the variants agree, and so the value did not matter, to 0."""
+    say: Floats = np.exp(-np.ptp(logit(right.clip(0.02, 0.98)), axis=1) / _MATTERS)
+    return say
 
 
 def _standard(encoder: Encoder, native: Floats) -> Floats:

@@ -9,7 +9,7 @@ from reference.scoring.columns.baseline import BEYOND, FAR, MODEST, SMALL, TINY,
 from reference.scoring.columns.cells import MISSING
 from reference.stream.columns.rules import Equals, NearZero, Outside, Rule, Swapped, Unknown
 
-Kind = Literal["missing", "zero", "stuck", "unit", "offset", "swapped", "renamed", "unknown_value"]
+Kind = Literal["missing", "zero", "stuck", "unit", "offset", "swapped", "renamed", "unknown_value", "invalid"]
 _LONG_RUN = 200
 
 
@@ -51,7 +51,7 @@ def _is_spike(rule: Equals, cells: Floats, baseline: ColumnBaseline) -> bool:
     own, normal = cells[rule.column], baseline.values[rule.column]
     share, usual = np.mean(own == rule.value), np.mean(normal == rule.value)
     is_category = baseline.categories[rule.column]
-    if share >= 0.98:
+    if share >= 1 - (1 - usual) / 50:
         return True
     rest, normal_rest = np.sort(own[own != rule.value]), normal[normal != rule.value]
     others = np.concatenate([rest[rest < MISSING], normal_rest[normal_rest < MISSING]])

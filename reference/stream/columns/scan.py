@@ -1,6 +1,7 @@
 """The quick look at every column: which kinds of value are far more frequent than in the baseline?"""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy.special import bdtrc
@@ -11,14 +12,22 @@ from reference.scoring.columns.cells import MISSING
 from reference.stream.columns.rules import Equals, NearZero, Outside, Rule, Unknown, seen_once
 
 LEAST_EXCESS, LEAST_RATIO = 0.01, 1.2  # a share of all records, and a multiple of the normal share
-_GAP, _UNKNOWN, _FAR, _BEYOND, _TINY, _SMALL, _SPIKE = range(7)
+GAP, _UNKNOWN, _FAR, _BEYOND, _TINY, _SMALL, SPIKE = range(TESTS := 7)
+
+
+def exceeds(share: Any, normal: Any, ratio: float = LEAST_RATIO) -> Any:
+    """Also where a common value has taken the place of nearly all others."""
+    return (share > ratio * normal) | (1 - share < (1 - normal) / (10 * ratio))
 
 
 def is_excess(hits: Ints, records: int, normal_hits: Ints, normal_records: int, level: float) -> Bools:
     """Large enough to matter, and clear by an exact test of two rates, since the baseline is only a sample too."""
     share, normal = hits / records, normal_hits / normal_records
-    found: Bools = (share > LEAST_RATIO * normal) & (share > normal + LEAST_EXCESS)
-    found[found] = bdtrc(hits[found] - 1, (hits + normal_hits)[found], records / (records + normal_records)) < level
+    found: Bools = exceeds(share, normal) & (share > normal + LEAST_EXCESS)
+    own, normal_own, total = hits[found], normal_hits[found], records + normal_records
+    by_hits = bdtrc(own - 1, own + normal_own, records / total)
+    by_others = bdtrc(normal_records - normal_own - 1, total - own - normal_own, normal_records / total)
+    found[found] = np.minimum(by_hits, by_others) < level
     return found
 
 
@@ -28,15 +37,20 @@ class Scan:
         self._normal, _ = self._count(baseline.values)
         for column in np.flatnonzero(baseline.categories):
             self._normal[column, _UNKNOWN] = seen_once(baseline.values[column])
+        self.size = baseline.values.shape[1]
+        # Of each column: its commonest value, that one's share, and the chance that two values are equal.
+        self.commonest, self.commonest_shares, self.collisions = np.array([_ties(own) for own in baseline.values]).T
 
-    def suspects(self, cells: Floats, level: float) -> Iterator[Rule]:
-        """Each rule that matches too many of these records."""
-        counts, spikes = self._count(np.sort(cells))
-        baseline, normal = self._baseline, self._normal.copy()
-        normal[:, _SPIKE] = spikes[:, 1]
-        for column, test in np.argwhere(
-            is_excess(counts, cells.shape[1], normal, baseline.values.shape[1], level)
-        ).tolist():
+    def counts(self, cells: Floats) -> tuple[Ints, Ints, Floats]:
+        """(features, tests): the hits among these records, and in the baseline. And each most overfull value."""
+        (counts, spikes), normal = self._count(np.sort(cells)), self._normal.copy()
+        normal[:, SPIKE] = spikes[:, 1]
+        return counts, normal, spikes[:, 0]
+
+    def suspects(self, cells: Floats, level: float) -> Iterator[tuple[Rule, int]]:
+        """Each rule that matches too many of these records, with its test."""
+        (counts, normal, spikes), baseline = self.counts(cells), self._baseline
+        for column, test in np.argwhere(is_excess(counts, cells.shape[1], normal, self.size, level)).tolist():
             ranges = baseline.ranges[column].tolist()
             rules = (
                 Equals(column, MISSING),
@@ -45,15 +59,22 @@ class Scan:
                 Outside(column, *ranges[BEYOND]),
                 NearZero(column, ranges[TINY][1]),
                 NearZero(column, ranges[SMALL][1]),
-                Equals(column, float(spikes[column, 0])),
+                Equals(column, float(spikes[column])),
             )
-            yield rules[test]
+            yield rules[test], test
 
     def _count(self, ordered: Floats) -> tuple[Ints, Floats]:
         baseline = self._baseline
-        counts, spikes = np.zeros((len(ordered), 7), np.int64), np.zeros((len(ordered), 2))
+        counts, spikes = np.zeros((len(ordered), TESTS), np.int64), np.zeros((len(ordered), 2))
         _count(ordered, baseline.values, baseline.ranges, baseline.categories, counts, spikes)
         return counts, spikes
+
+
+def _ties(values: Floats) -> tuple[float, float, float]:
+    distinct, counts = np.unique(values[values < MISSING], return_counts=True)
+    if (total := counts.sum()) < 2:
+        return 0.0, 0.0, 0.0
+    return distinct[counts.argmax()], counts.max() / len(values), counts @ (counts - 1) / total / (total - 1)
 
 
 @compiled
@@ -67,8 +88,8 @@ def _count(ordered: Floats, normal: Floats, ranges: Floats, categories: Bools, c
     records = ordered.shape[1]
     scale = records / normal.shape[1]
     for column in range(len(ordered)):
-        counts[column, _GAP] = _between(ordered[column], MISSING, MISSING)
-        values = ordered[column, : records - counts[column, _GAP]]
+        counts[column, GAP] = _between(ordered[column], MISSING, MISSING)
+        values = ordered[column, : records - counts[column, GAP]]
         zeros = _between(values, 0.0, 0.0)
         for test, tier in ((_FAR, FAR), (_BEYOND, BEYOND)):
             counts[column, test] = len(values) - _between(values, ranges[column, tier, 0], ranges[column, tier, 1])
@@ -88,5 +109,5 @@ def _count(ordered: Floats, normal: Floats, ranges: Floats, categories: Bools, c
             if categories[column] and not before:
                 counts[column, _UNKNOWN] += run
             elif surprise > best:
-                best, counts[column, _SPIKE] = surprise, run
+                best, counts[column, SPIKE] = surprise, run
                 spikes[column, 0], spikes[column, 1] = value, before

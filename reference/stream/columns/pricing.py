@@ -1,0 +1,71 @@
+"""Prices each change on a sample of the records that it hit, those from before it was found among them."""
+
+from collections import deque
+from dataclasses import replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from reference.core.arrays import Bools, Ints
+from reference.data.batch import Batch
+from reference.scoring.scorer import Scores
+from reference.snapshot.snapshot import Snapshot
+from reference.stream.columns.changes import Change
+from reference.stream.columns.watch import STEP, ColumnWatch
+
+_HELD = 1_200  # records
+_AT_FIRST, _AT_A_LOOK, _ENOUGH = 200, 40, 1_000  # priced records; past the last, only every tenth look adds some
+
+
+class Pricing:
+    """Holds the latest valid records of a watch."""
+
+    def __init__(self, watch: ColumnWatch) -> None:
+        self._watch, self._batches, self._first = watch, deque[Batch](), watch.seen
+        self._far: Bools = np.empty(0, bool)
+
+    def hold(self, batch: Batch, scores: Scores, gate: float) -> None:
+        """Call it before the watch sees them."""
+        while self._batches and len(self._far) - len(self._batches[0]) >= _HELD:
+            gone = len(self._batches.popleft())
+            self._first, self._far = self._first + gone, self._far[gone:]
+        valid = batch.valid
+        self._batches.append(replace(batch, predictions=scores.predictions)[valid])
+        self._far = np.append(self._far, scores.doubts.distance[valid] > gate)
+
+    def weigh(self, snapshot: Snapshot, change: Change, start: int, hits: Bools) -> None:
+        """`hits` are of the records from the place `start` on."""
+        seen, count = self._watch.seen, change.sample.count
+        if not snapshot.has_rows:  # nothing can say that it is harmless
+            change.harmful = True
+        if not snapshot.has_rows or (count >= _ENOUGH and seen % (10 * STEP)):
+            return
+        places = start + np.flatnonzero(hits)
+        if not len(places := places[places >= max(self._first, seen - _HELD)]):
+            return
+        if not count:
+            before = self._far[max(0, seen - _HELD - self._first) : max(0, change.first - self._first)]
+            change.unfamiliar = float(before.mean()) if len(before) else 0.0
+        most = min(len(places), _AT_A_LOOK if count else _AT_FIRST)
+        places = places[np.linspace(0, len(places) - 1, most).round().astype(int)]
+        own, others = self._broken([change], places), [one for one in self._watch.running if one is not change]
+        change.sample.add(snapshot.repair.harm(self._records(places), own, self._broken(others, places) & ~own))
+        change.weigh(snapshot.manifest.expected.cost)
+
+    def _broken(self, changes: list[Change], places: Ints) -> Bools:
+        """(records, features)"""
+        cells = self._watch.cells_at(places)
+        broken = np.zeros(cells.shape[::-1], bool)
+        for change in changes:
+            if change.rule and not (change.plausible or change.expected):
+                broken[:, list(change.rule.columns)] |= change.rule.hits(cells)[:, None]
+        return broken
+
+    def _records(self, places: Ints) -> Batch:
+        parts, first = [], self._first
+        for batch in self._batches:
+            if len(rows := places[(places >= first) & (places < first + len(batch))] - first):
+                parts.append(batch[rows])
+            first += len(batch)
+        return reduce(add, parts)
