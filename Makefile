@@ -51,6 +51,8 @@ bench: .venv/installed-dev  ## speed, latency and memory
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.files
 
 quality: .venv/installed-dev  ## needs HARDNESS_TEST_DATA
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.real_logs
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.new_class
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.production
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.quality
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.approximate
@@ -62,6 +64,7 @@ quality: .venv/installed-dev  ## needs HARDNESS_TEST_DATA
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.slices
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.capacity
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.canary
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.alarms
 
 fuzz: .venv/installed-dev  ## each parser in turn; NAMES picks some, and SECONDS is the time for each
 	@$(INSTALL) --editable '.[fuzz]'

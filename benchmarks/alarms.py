@@ -43,7 +43,7 @@ def run(data: Path, name: str, shuffled: bool, seed: int) -> tuple[dict, list[di
     column, rare, faults = leaned_on(log), log.training["label"].value_counts().index[-1], []
     costs = np.where(log.traffic["label"] == rare, RARE_COST, 1)
     with tempfile.TemporaryDirectory() as scratch:
-        fit(log, folder := Path(scratch), *["--cost", f"{rare}={RARE_COST}"] * shuffled)
+        fit(log, folder := Path(scratch), "--time", "time", *["--cost", f"{rare}={RARE_COST}"] * shuffled)
         healthy = timeline(log.traffic, folder)
         for fault, share in product(FAULTS, SHARES):
             traffic, span = with_fault(log, column, fault, share)

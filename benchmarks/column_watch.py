@@ -16,7 +16,7 @@ def false_faults(columns: int, records: int, seed: int) -> list[str]:
     watch = world.watch()
     for part in chunks(records, 5_000):
         world.feed(watch, world.draw(part.stop - part.start))
-    return [fault.describe() for fault in watch.incidents]
+    return [fault.describe() for fault in watch.found]
 
 
 def records_to_find(kind: str, share: float, seed: int, rows: int = 1_000, most: int = 10_000) -> float:
@@ -26,7 +26,7 @@ def records_to_find(kind: str, share: float, seed: int, rows: int = 1_000, most:
     world.feed(watch, world.draw(3_000 + int(world.rng.integers(1_000))))
     for seen in range(50, most + 1, 50):
         world.feed(watch, world.broken(50, kind, share))
-        if any(set(fault.features) == set(columns) for fault in watch.faults):
+        if any(set(fault.features) == set(columns) for fault in watch.running):
             return seen
     return np.inf
 

@@ -89,9 +89,7 @@ def gain(log: Log, reviewed: np.ndarray) -> float:
 def fit(log: Log, folder: Path, *flags: object) -> None:
     for name, rows in (("reference", log.reference), ("training", log.training)):
         rows.to_csv(folder / f"{name}.csv", index=False)
-    _command(
-        folder, "fit", "reference.csv", "--training", "training.csv", "--time", "time", "--out", "snapshot", *flags
-    )
+    _command(folder, "fit", "reference.csv", "--training", "training.csv", "--out", "snapshot", *flags)
 
 
 def backtest(traffic: pd.DataFrame, folder: Path, *flags: object) -> tuple[dict, pd.DataFrame]:

@@ -23,7 +23,7 @@ PLAN, MOST_OFF, MOST_BEHIND = 0.1, 0.025, 0.03
 def run(data: Path, name: str, seed: int) -> list[dict]:
     log, results = read_log(data, name, seed), []
     with tempfile.TemporaryDirectory() as folder:
-        fit(log, Path(folder))
+        fit(log, Path(folder), "--time", "time")
         for case, flags in zip(GOALS, ([], ["--learn", LATE]), strict=True):
             verdicts = backtest(log.traffic, Path(folder), *flags)[1]
             results.append({"log": name, "case": case} | figures(log, verdicts))

@@ -74,10 +74,14 @@ class World:
         )
 
     def watch(self):
-        return ColumnWatch(self.baseline(), self.schema)
+        """Its `found` lists every change."""
+        watch = ColumnWatch(self.baseline(), self.schema, lambda change: watch.found.append(change))
+        watch.found = []
+        return watch
 
     def feed(self, watch, rows):
         """A record's time is its place. Returns the chance that each value is broken."""
         cells = cells_of(self.batch(rows), self.schema)
-        chances, _ = watch.suspicion(cells, watch.seen + np.arange(cells.shape[1], dtype=float))
-        return np.zeros(cells.shape) if chances is None else chances
+        places = watch.seen + np.arange(cells.shape[1], dtype=float)
+        found = watch.suspicion(cells, places, np.zeros(len(places), int), lambda *_: None)
+        return np.zeros(cells.shape) if found is None else found.by_others

@@ -6,13 +6,14 @@ from collections.abc import Callable
 import faiss
 import llvmlite.binding
 import numpy as np
-from reference.scoring.columns.suspicion import Stream, suspect
 from sklearn.neighbors import KDTree, NearestNeighbors
 from threadpoolctl import threadpool_info
 
 from benchmarks.speed.world import Fitted
 from reference.data.traffic import batch_of
 from reference.measures.neighbours import K
+from reference.scoring.columns.cells import cells_of
+from reference.stream.columns.watch import ColumnWatch
 from reference.tables.table import as_table
 
 ROUNDS, BATCH = 15, 1_024
@@ -62,10 +63,11 @@ def watch_rate(fit: Fitted) -> float:
     """Records a second that the column watch alone gets through, while nothing is broken."""
     snapshot, schema = fit.snapshot, fit.snapshot.manifest.inputs
     batches = [batch_of(as_table(fit.world.draw(BATCH, seed)), schema) for seed in range(1, 11)]
-    stream, best = Stream(None, snapshot.column_watch(), np.zeros(BATCH)), 0.0
+    watch, best = ColumnWatch(snapshot.columns, schema, print), 0.0
+    times, partitions = np.zeros(BATCH), np.zeros(BATCH, int)
     for _ in range(ROUNDS):
         started = time.perf_counter()
-        found = [suspect(batch, schema, snapshot.columns, stream) for batch in batches]
+        found = [watch.suspicion(cells_of(batch, schema), times, partitions, print) for batch in batches]
         best = max(best, len(batches) * BATCH / (time.perf_counter() - started))
         assert not any(found)
     return best

@@ -1,50 +1,38 @@
 # "critical": records go unjudged or are lost, the error target is broken, or a new version does harm.
 # "warning": look within a working day.
+# One cause gives one alert: a rule stays silent while ALERTS holds another that explains it.
 groups:
   - name: hardness-monitor.running
     rules:
-      # Scraping by annotation puts all pods in one job, so a target also counts if it has been a monitor.
-      - alert: HardnessTargetDown
-        expr: |
-          up{job=~".*hardness.*"} == 0
-          or (up == 0 and on (job, instance) last_over_time(hardness_role_info[1d]))
-        for: 5m
-        labels: {severity: warning}
-        annotations:
-          summary: "{{ $labels.instance }} does not answer scrapes."
-          runbook: docs/runbook.md#hardnesstargetdown
-
       # A deleted pod leaves no "up" series behind, so these two look for a role that was there and is gone.
+      # One that fails soon after each start is up much of the time, so its failures count too.
       - alert: HardnessNoWorker
         expr: |
-          group by (monitor) (last_over_time(hardness_role_info{role="worker"}[1d]))
-          unless on (monitor) hardness_role_info{role="worker"}
+          group by (monitor) (last_over_time(hardness_role_info{role="worker"}[1d]) or hardness_role_up{role="worker"})
+          unless on (monitor) (
+            hardness_role_info{role="worker"}
+            unless avg_over_time(hardness_role_up[10m]) < 0.5
+            unless increase(hardness_role_failures_total[10m]) >= 5
+          )
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "No worker of {{ $labels.monitor }} is running."
+          summary: "No worker of {{ $labels.monitor }} is running, or all keep failing."
           runbook: docs/runbook.md#hardnessnoworker
 
       - alert: HardnessNoCurator
         expr: |
-          group by (monitor) (last_over_time(hardness_role_info{role="curator"}[1d]))
-          unless on (monitor) hardness_role_info{role="curator"}
+          group by (monitor) (last_over_time(hardness_role_info{role="curator"}[1d]) or hardness_role_up{role="curator"})
+          unless on (monitor) (
+            hardness_role_info{role="curator"}
+            unless avg_over_time(hardness_role_up[10m]) < 0.5
+            unless increase(hardness_role_failures_total[10m]) >= 5
+          )
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "The curator of {{ $labels.monitor }} is not running."
+          summary: "The curator of {{ $labels.monitor }} is not running, or keeps failing."
           runbook: docs/runbook.md#hardnessnocurator
-
-      # A role that fails soon after each start is up much of the time, so its failures count too.
-      - alert: HardnessRoleDown
-        expr: |
-          avg_over_time(hardness_role_up[10m]) < 0.5
-          or increase(hardness_role_failures_total[10m]) >= 5
-        for: 5m
-        labels: {severity: critical}
-        annotations:
-          summary: "The {{ $labels.role }} of {{ $labels.monitor }} at {{ $labels.instance }} keeps failing, though its process runs."
-          runbook: docs/runbook.md#hardnessroledown
 
       - alert: HardnessNoSnapshot
         expr: hardness_role_info{role="worker"} unless on (monitor, instance) hardness_snapshot_info
@@ -64,7 +52,9 @@ groups:
           runbook: docs/runbook.md#hardnessbrokerunreachable
 
       - alert: HardnessStalled
-        expr: hardness_consumer_lag_records > 0 and rate(hardness_batch_duration_seconds_count[5m]) == 0
+        expr: |
+          hardness_consumer_lag_records > 0 and rate(hardness_batch_duration_seconds_count[5m]) == 0
+          unless on (monitor) ALERTS{alertname=~"Hardness(BrokerUnreachable|HistoryFailing|NoWorker)"}
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -75,11 +65,28 @@ groups:
         expr: |
           min_over_time(monitor:hardness_consumer_lag_records:sum[5m]) > 1000
           and deriv(monitor:hardness_consumer_lag_records:sum[15m]) > 0
+          unless on (monitor) ALERTS{alertname=~"Hardness(Stalled|HistoryFailing)"}
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.monitor }} is {{ $value | humanize }} records behind, and falling further."
           runbook: docs/runbook.md#hardnesslaggrowing
+
+      # Quiet nights and weekends are normal, so it goes by the same time last week, else yesterday, else by today.
+      - alert: HardnessNoTraffic
+        expr: |
+          monitor:hardness_records:increase30m == 0
+          and on (monitor) (
+            min_over_time(monitor:hardness_records:increase30m[2h] offset 167h)
+            or min_over_time(monitor:hardness_records:increase30m[2h] offset 23h)
+            or max_over_time(monitor:hardness_records:increase30m[1d])
+          ) >= 20
+          unless on (monitor) ALERTS{alertname=~"Hardness(BrokerUnreachable|Stalled|HistoryFailing|NoWorker|NoSnapshot)"}
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "No records reach {{ $labels.monitor }}, at a time when they usually do."
+          runbook: docs/runbook.md#hardnessnotraffic
 
       # Records are mostly skipped just after a start, before the first scrape, where increase() sees no step.
       - alert: HardnessRecordsSkipped
@@ -98,7 +105,9 @@ groups:
           runbook: docs/runbook.md#hardnessrecordsskipped
 
       - alert: HardnessEventsLost
-        expr: sum by (monitor) (increase(hardness_event_posts_total{result!="written"}[15m])) > 0
+        expr: |
+          sum by (monitor) (increase(hardness_event_posts_total{result!="written"}[15m])) > 0
+          unless on (monitor) ALERTS{alertname="HardnessBrokerUnreachable"}
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.monitor }} did not take some of the model server's events."
@@ -116,27 +125,22 @@ groups:
 
   - name: hardness-monitor.refresh
     rules:
+      # Until the first refresh has ended, its age counts from the start of the process.
       - alert: HardnessRefreshFailing
-        expr: max by (monitor) (hardness_refresh_failing) == 1
+        expr: |
+          group by (monitor) (
+            hardness_refresh_failing == 1
+            or time() - (
+              hardness_refresh_success_timestamp_seconds
+              or 0 * hardness_refresh_interval_seconds + on (job, instance) group_left process_start_time_seconds
+            ) > 2 * hardness_refresh_interval_seconds + 2100
+          )
+          unless on (monitor) ALERTS{alertname=~"Hardness(StoreUnreadable|DatabaseUnwritable|HistoryFailing)"}
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.monitor }} cannot fit a new snapshot."
           runbook: docs/runbook.md#hardnessrefreshfailing
-
-      # Until the first refresh has ended, the time counts from the start of the process.
-      - alert: HardnessRefreshStale
-        expr: |
-          time() - (
-            hardness_refresh_success_timestamp_seconds
-            or 0 * hardness_refresh_interval_seconds + on (job, instance) group_left process_start_time_seconds
-          ) > 2 * hardness_refresh_interval_seconds + 3600
-          unless hardness_refresh_failing == 1
-        for: 5m
-        labels: {severity: warning}
-        annotations:
-          summary: "{{ $labels.monitor }} has finished no refresh for {{ $value | humanizeDuration }}."
-          runbook: docs/runbook.md#hardnessrefreshstale
 
       - alert: HardnessCandidateHeld
         expr: max by (monitor) (hardness_refresh_held) == 1
@@ -170,16 +174,6 @@ groups:
           summary: "The history of {{ $labels.monitor }} cannot be written or tidied. Scoring stops once too much waits."
           runbook: docs/runbook.md#hardnesshistoryfailing
 
-      - alert: HardnessRealisedErrorAboveTarget
-        expr: |
-          max by (monitor) (hardness_realised_error_ratio{records="accepted", bound="lower"})
-          > max by (monitor) (hardness_error_target_ratio)
-        for: 5m
-        labels: {severity: warning}
-        annotations:
-          summary: "By the outcomes of {{ $labels.monitor }}, at least {{ $value | humanizePercentage }} of accepted records were wrong."
-          runbook: docs/runbook.md#hardnessrealisederrorabovetarget
-
       # As for skipped records: the first pruning comes before the first scrape.
       - alert: HardnessDatabaseFull
         expr: |
@@ -205,72 +199,7 @@ groups:
 
   - name: hardness-monitor.trust
     rules:
-      - alert: HardnessErrorAboveTarget
-        expr: |
-          max by (monitor) (hardness_error_target_broken or hardness_version_error_target_broken) == 1
-        for: 5m
-        labels: {severity: critical}
-        annotations:
-          summary: "The audit shows that {{ $labels.monitor }} accepts more errors than max_error allows."
-          runbook: docs/runbook.md#hardnesserrorabovetarget
-
-      # It ends soon after a rollback, although the verdict stands.
-      - alert: HardnessCanaryWorse
-        expr: |
-          max by (monitor, model_version, baseline) (hardness_canary_verdict{verdict="worse"}) == 1
-          and on (monitor, model_version) rate(hardness_version_records_total[30m]) > 0
-        for: 5m
-        labels: {severity: critical}
-        annotations:
-          summary: "The labels show that version {{ $labels.model_version }} of {{ $labels.monitor }} is worse than {{ $labels.baseline }}."
-          runbook: docs/runbook.md#hardnesscanaryworse
-
-      - alert: HardnessTooFewLabels
-        expr: |
-          max by (monitor) (hardness_audit_state{state="too_few_labels"}) == 1
-          and monitor:hardness_valid_records:increase30m > 0
-        for: 30m
-        labels: {severity: warning}
-        annotations:
-          summary: "Too few recent audits of {{ $labels.monitor }} are labeled to say what its error is."
-          runbook: docs/runbook.md#hardnesstoofewlabels
-
-      - alert: HardnessCertificateLost
-        expr: group by (monitor) (hardness_certificate_wanted == 1 and hardness_certified == 0)
-        for: 30m
-        labels: {severity: warning}
-        annotations:
-          summary: "The snapshot of {{ $labels.monitor }} has an error target, but no certificate for it."
-          runbook: docs/runbook.md#hardnesscertificatelost
-
-      # The 20 records keep chance out of it where few reviews are planned.
-      - alert: HardnessReviewRateOffPlan
-        expr: |
-          (
-            monitor:hardness_doubted_records:increase30m > 2 * monitor:hardness_planned_reviews:increase30m + 20
-            or monitor:hardness_doubted_records:increase30m < monitor:hardness_planned_reviews:increase30m / 2 - 20
-          ) / (monitor:hardness_valid_records:increase30m >= 200)
-        for: 15m
-        labels: {severity: warning}
-        annotations:
-          summary: "{{ $labels.monitor }} doubts {{ $value | humanizePercentage }} of records, far from its plan."
-          runbook: docs/runbook.md#hardnessreviewrateoffplan
-
-      # A moving threshold keeps the reviews to their plan, and must not hide that it has to.
-      - alert: HardnessThresholdMoved
-        expr: |
-          (
-            monitor:hardness_snapshot_doubts:increase30m > 2 * monitor:hardness_planned_reviews:increase30m + 20
-            or monitor:hardness_snapshot_doubts:increase30m < monitor:hardness_planned_reviews:increase30m / 2 - 20
-          ) / (monitor:hardness_valid_records:increase30m >= 200)
-          and abs(monitor:hardness_snapshot_doubts:increase30m - monitor:hardness_doubted_records:increase30m) > 20
-        for: 15m
-        labels: {severity: warning}
-        annotations:
-          summary: "The snapshot of {{ $labels.monitor }} doubts {{ $value | humanizePercentage }} of records, so its threshold has moved."
-          runbook: docs/runbook.md#hardnessthresholdmoved
-
-      # The worker has already weighed the evidence. The wait only spares people a glitch that is over at once.
+      # The worker has already weighed the evidence and the harm. The wait only spares people a glitch that is over at once.
       - alert: HardnessColumnFault
         expr: round(avg by (monitor, feature, kind) (hardness_column_fault_ratio), 0.001)
         for: 2m
@@ -291,26 +220,86 @@ groups:
             adding about {{ printf "%.1f" .Value }} points of error{{ end }}.
           runbook: docs/runbook.md#hardnesscolumnfault
 
-      # An average, so that a brief change pages nobody and a brief lull ends nothing.
-      - alert: HardnessDrift
+      - alert: HardnessErrorAboveTarget
         expr: |
-          max by (monitor) (avg_over_time(hardness_drift[30m])) > 0.5
-          and monitor:hardness_valid_records:increase30m >= 200
-        for: 15m
-        labels: {severity: warning}
+          max by (monitor) (hardness_error_target_broken or hardness_version_error_target_broken) == 1
+          or max by (monitor) (hardness_realised_error_ratio{records="accepted", bound="lower"})
+          > max by (monitor) (hardness_error_target_ratio)
+        for: 5m
+        labels: {severity: critical}
         annotations:
-          summary: "The traffic of {{ $labels.monitor }} has moved away from its snapshot."
-          runbook: docs/runbook.md#hardnessdrift
+          summary: "Labels show that {{ $labels.monitor }} accepts more errors than max_error allows."
+          runbook: docs/runbook.md#hardnesserrorabovetarget
 
-      - alert: HardnessAuditsUnlabeled
+      # An incident stays in the measured error after its end. For a week, the risk of today must then be high too.
+      - alert: HardnessErrorAboveReference
         expr: |
-          time() - hardness_review_queue_oldest_timestamp_seconds{kind="audit"} > 3 * 86400
-          and hardness_review_queue_records{kind="audit"} >= 20
+          max by (monitor) (hardness_corrected_error_ratio{records="all", bound="lower"})
+          > 1.25 * max by (monitor) (hardness_reference_error_ratio) + 0.005
+          unless on (monitor) ALERTS{alertname=~"Hardness(ErrorAboveTarget|CanaryWorse)"}
+          unless on (monitor) last_over_time(hardness_column_fault_ratio[1d])
+          unless on (monitor) (
+            last_over_time(hardness_column_fault_ratio[7d])
+            and on (monitor) sum by (monitor) (increase(hardness_estimated_errors_total{records="all"}[1d]))
+            < 1.5 * max by (monitor) (hardness_reference_error_ratio) * monitor:hardness_valid_records:increase1d
+          )
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Audits of {{ $labels.monitor }} have waited {{ $value | humanizeDuration }} for a label."
-          runbook: docs/runbook.md#hardnessauditsunlabeled
+          summary: "Labels show that the model of {{ $labels.monitor }} errs on at least {{ $value | humanizePercentage }} of records, well above its reference."
+          runbook: docs/runbook.md#hardnesserrorabovereference
+
+      # It ends soon after a rollback, although the verdict stands.
+      - alert: HardnessCanaryWorse
+        expr: |
+          max by (monitor, model_version, baseline) (hardness_canary_verdict{verdict="worse"}) == 1
+          and on (monitor, model_version) rate(hardness_version_records_total[30m]) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The labels show that version {{ $labels.model_version }} of {{ $labels.monitor }} is worse than {{ $labels.baseline }}."
+          runbook: docs/runbook.md#hardnesscanaryworse
+
+      - alert: HardnessTooFewLabels
+        expr: |
+          group by (monitor) (
+            hardness_audit_state{state="too_few_labels"} == 1
+            and on (monitor) monitor:hardness_valid_records:increase30m > 0
+            or time() - hardness_review_queue_oldest_timestamp_seconds{kind="audit"} > 3 * 86400
+            and hardness_review_queue_records{kind="audit"} >= 20
+          )
+          unless on (monitor) ALERTS{alertname=~"Hardness(LabelsUnsent|LabelStudioFailing|DatabaseUnwritable)"}
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Too few recent audits of {{ $labels.monitor }} are labeled to say what its error is."
+          runbook: docs/runbook.md#hardnesstoofewlabels
+
+      - alert: HardnessCertificateLost
+        expr: |
+          group by (monitor) (hardness_certificate_wanted == 1 and hardness_certified == 0)
+          unless on (monitor) ALERTS{alertname=~"Hardness(TooFewLabels|ErrorAboveTarget)"}
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The snapshot of {{ $labels.monitor }} has an error target, but no certificate for it."
+          runbook: docs/runbook.md#hardnesscertificatelost
+
+      # Over a day, since a hard hour may take more than its share. The 20 records keep chance out of it.
+      - alert: HardnessReviewRateOffPlan
+        expr: |
+          (
+            monitor:hardness_reviews:increase1d > 2 * monitor:hardness_planned_reviews:increase1d + 20
+            or monitor:hardness_reviews:increase1d < monitor:hardness_planned_reviews:increase1d / 2 - 20
+            and on (monitor) sum by (monitor) (increase(hardness_records_total{decision="unreviewed"}[1d])) == 0
+          ) / (monitor:hardness_valid_records:increase1d >= 2000)
+          unless on (monitor) ALERTS{alertname=~"Hardness(ErrorAboveTarget|ErrorAboveReference)"}
+          unless on (monitor) last_over_time(hardness_column_fault_ratio[1d])
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.monitor }} reviews {{ $value | humanizePercentage }} of records, far from its plan."
+          runbook: docs/runbook.md#hardnessreviewrateoffplan
 
       - alert: HardnessLabelsUnsent
         expr: hardness_unsent_labels > 0 unless on (instance, monitor) hardness_broker_up == 0

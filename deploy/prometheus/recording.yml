@@ -6,14 +6,14 @@ groups:
         expr: sum by (monitor) (increase(hardness_records_total[30m]))
       - record: monitor:hardness_valid_records:increase30m
         expr: sum by (monitor) (increase(hardness_records_total{decision!="invalid"}[30m]))
-      - record: monitor:hardness_doubted_records:increase30m
-        expr: sum by (monitor) (increase(hardness_records_total{decision=~"review|unreviewed"}[30m]))
-      - record: monitor:hardness_snapshot_doubts:increase30m
-        expr: sum by (monitor) (increase(hardness_snapshot_doubts_total[30m]))
-      - record: monitor:hardness_planned_reviews:increase30m
+      - record: monitor:hardness_valid_records:increase1d
+        expr: sum by (monitor) (increase(hardness_records_total{decision!="invalid"}[1d]))
+      - record: monitor:hardness_reviews:increase1d
+        expr: sum by (monitor) (increase(hardness_records_total{decision="review"}[1d]))
+      - record: monitor:hardness_planned_reviews:increase1d
         expr: |
-          monitor:hardness_valid_records:increase30m
-          * avg by (monitor) (avg_over_time(hardness_planned_review_ratio[30m]))
+          monitor:hardness_valid_records:increase1d
+          * avg by (monitor) (avg_over_time(hardness_planned_review_ratio[1d]))
       - record: monitor:hardness_dead_letters:increase30m
         expr: sum by (monitor) (increase(hardness_dead_letters_total[30m]))
       - record: monitor:hardness_consumer_lag_records:sum

@@ -23,7 +23,7 @@ class LateLabels:
         verdicts = judged.verdicts
         rows = np.flatnonzero(((verdicts.decision == "review") | judged.audit) & labels.astype(bool))
         seen = Seen.of(judged.batch, judged.snapshot_risk, judged.scores.points, verdicts.prediction)
-        new = Labeled(*seen, labels != verdicts.prediction, judged.times).take(rows)
+        new = Labeled(*seen, labels != verdicts.prediction, verdicts.decision != "review", judged.times).take(rows)
         asked, places = self._asked.then(new) if self._asked else new, np.append(self._places, start + rows)
         if (back := int(np.searchsorted(places, start + len(labels) - self._late))) > self._back:
             self.correction = learn(judged.snapshot, asked.take(slice(back)))

@@ -31,7 +31,7 @@ from reference.offline import (
     sorted_by_harm,
     terms,
 )
-from reference.serving import CHUNK, Change, Snapshot
+from reference.serving import Change, Snapshot
 
 _NAME = "backtest"
 _ROW_SECONDS = 60  # without times, rows count as this far apart, so that what a stream remembers goes by records
@@ -63,7 +63,7 @@ class Backtest:
 
     def batches(self) -> Iterator[Judged]:
         late = self._late_labels
-        for logged in self._traffic.parts(STEP if late else CHUNK):
+        for logged in self._traffic.parts(STEP if late else None):
             times, part = self._times_of(logged), logged.part
             judged = self._judge.decide_batch(
                 self._snapshot,

@@ -52,8 +52,8 @@ class TrafficFile:
             self._table(first)
             check_number_style(self._file, [first.require(name) for name in self._schema.numbers], reading.decimal)
 
-    def parts(self, rows: int = CHUNK) -> Iterator[Logged]:
-        return map(self._records if self._holds_records else self._table, filter(len, self._file.parts(rows)))
+    def parts(self, rows: int | None = None) -> Iterator[Logged]:
+        return map(self._records if self._holds_records else self._table, filter(len, self._file.parts(rows or CHUNK)))
 
     def require(self, name: str, flag: str) -> None:
         """Refuses a name that `cells` finds in no row."""

@@ -93,4 +93,5 @@ def _correction(
     predictions = objects([as_name(review.prediction) for review in reviews])
     seen = Seen.of(batch, risk, np.where(has_features[:, None], snapshot.points(batch), np.nan), predictions)
     wrong = predictions != objects([label for _, label in labeled])
-    return learn(snapshot, Labeled(*seen, wrong, np.array([review.own_time for review in reviews])))
+    by_chance = np.array([review.decision != "review" for review in reviews], bool)
+    return learn(snapshot, Labeled(*seen, wrong, by_chance, np.array([review.own_time for review in reviews])))

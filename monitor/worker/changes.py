@@ -55,7 +55,7 @@ class Changes:
     def notes(self, but: Collection[Change] = ()) -> dict[Change, Note]:
         with self._lock:
             return {
-                change: replace(self._note(change, own.lane), id=own.id, found_at=own.found_at)
+                change: replace(self._note(change, own.lane), id=own.id, found_at=own.found_at, written_at=own.found_at)
                 for change, own in self._own.items()
                 if change not in but
             }

@@ -62,13 +62,15 @@ def _with_labels(change: Incident, outcomes: Outcomes, *, alone: bool) -> Incide
         low, high = errors - 2.5 * spread, errors + 2.5 * spread
     errors, low, high = np.minimum([errors, low, high], outcomes.during.mean() * change.records).tolist()
     update = {"extra_errors": errors, "extra_errors_range": (low, high), "extra_error": errors / change.records}
-    if change.extra_cost is not None and stated and abs(stated) >= 1 and change.extra_cost_range:
-        each, (least, most) = (
-            change.extra_cost / stated,
-            sorted(own * change.extra_cost / stated for own in (low, high)),
-        )
-        margin = abs(each * errors) / 4  # the cost of an error is still an estimate
-        update |= {"extra_cost": each * errors, "extra_cost_range": (least - margin, most + margin)}
+    if change.extra_cost is not None and change.extra_cost_range and stated and stated >= 1:
+        cost, (least, most) = change.extra_cost * errors / stated, change.extra_cost_range
+        update |= {
+            "extra_cost": cost,
+            "extra_cost_range": (
+                min(least, least + cost - change.extra_cost),
+                max(most, most + cost - change.extra_cost),
+            ),
+        }
     return change.model_copy(update=update | {"priced_by": "labels" if measured else "estimate"})
 
 

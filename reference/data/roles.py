@@ -89,7 +89,7 @@ def _features(
         found = Feature(name=column, kind=kinds[column]) if column in kinds else feature_in(table, column, warnings)
         if kinds.get(column) == "free_text" and all(map(is_missing_number, table.columns[column])):
             found = "it is empty"
-        if isinstance(found, Feature) and found.kind == "number":
+        if isinstance(found, Feature) and found.kind == "number" and len(positions) > 1:
             found = follows_the_clock(as_numbers(table.plain_numbers(column))[0], reference.times) or found
         as_ids = id_hint(table, column, reference.named)
         if isinstance(found, Feature):

@@ -70,8 +70,10 @@ class Leaning:
 
     @classmethod
     def fit(cls, confidence: Floats, distances: Floats, wrong: Bools, weights: Floats) -> "Leaning":
-        start, full = np.quantile(distances, _LEANING_QUANTILES).tolist()
-        return cls(RiskModel.fit({CONFIDENCE: confidence}, wrong, weights), start, max(full, start + 1e-6))
+        usual, start = np.quantile(distances, _LEANING_QUANTILES).tolist()
+        return cls(
+            RiskModel.fit({CONFIDENCE: confidence}, wrong, weights), start, start + max((start - usual) / 4, 1e-6)
+        )
 
     def effects(self, model: RiskModel, signals: Mapping[str, Floats], distances: Floats) -> Floats:
         say = ((distances.round(4) - self.start) / (self.full - self.start)).clip(0, 1) * _MOST_SAY

@@ -21,13 +21,17 @@ from reference.scoring.signals.model_confidence import ModelConfidence
 from reference.snapshot.snapshot import Snapshot
 
 MOST_LABELS, LEAST_LABELS = 2_000, 10
-_MEMORY, _SPELL = 500, 50  # labels, over which a label's weight and a passing spell fade
+# Labels over which a label's weight fades. The shorter is for when the latest ones show that a bad time has passed.
+_MEMORIES, _PASSED_DEVIATIONS = (400, 120), 3.0
+_SPELL = 50  # labels, which may show that one has begun
 _LEAST_SPELL_SECONDS, _SPELL_DEVIATIONS = 3_600, 2.0
+_AUDIT_WEIGHT = 3.0  # a few audits are all that speaks for the many records that nobody reviews
+_TAILS = 1.0  # standard deviations, beyond which a prior pulls no harder: one category may go very wrong
 _OWN_CLASSES = 8  # the commonest served classes, which get weights of their own for the features
 _MOST_DEVIATIONS, _MOST_SHIFT = 3.0, 10.0
 _OWN_INPUTS = 3  # a constant, the snapshot's log-odds, and how far the model's own lie from them
 # The precision of each weight's prior. Those of the features grow with their number, so that together they stay modest.
-_OWN_PENALTIES, _CLASS_PENALTY = (1.0, 3.0, 20.0), 4.0
+_OWN_PENALTIES, _CLASS_PENALTY = (6.0, 20.0, 40.0), 4.0
 _FEATURE_PENALTY, _CLASS_FEATURE_PENALTY, _FEW_FEATURES = 100.0, 25.0, 20
 
 
@@ -89,6 +93,7 @@ class Labeled(NamedTuple):
     points: Floats
     predictions: Cells
     wrong: Bools
+    by_chance: Bools  # only the audit picked it
     times: Floats
 
     def take(self, rows: Ints | Bools | slice) -> "Labeled":
@@ -104,16 +109,21 @@ def learn(snapshot: Snapshot, labeled: Labeled) -> Correction | None:
     wrong, times, age = labeled.wrong, labeled.times, np.arange(len(labeled.wrong))[::-1]
     if len(wrong) < LEAST_LABELS:
         return None
-    counts = np.exp(-age / _MEMORY)
     schema, inputs = snapshot.manifest.inputs, Seen(*labeled[:4]).inputs()
-    centre, scale = _scaling(inputs, counts, len(schema.numbers))
     classes, codes = np.unique(labeled.predictions.astype(str), return_inverse=True)
-    crowding = max(1, len(schema.names) / _FEW_FEATURES)
-    shared, by_class, odds = _regression(_standard(inputs, centre, scale), inputs[:, 1], codes, wrong, counts, crowding)
+    crowding, each = max(1, len(schema.names) / _FEW_FEATURES), np.where(labeled.by_chance, _AUDIT_WEIGHT, 1)
+    for memory in _MEMORIES:
+        counts = each * np.exp(-age / memory)
+        centre, scale = _scaling(inputs, counts, len(schema.numbers))
+        shared, by_class, odds = _regression(
+            _standard(inputs, centre, scale), inputs[:, 1], codes, wrong, counts, crowding
+        )
+        if _excess(odds, wrong, each * np.exp(-3 * age / memory), _PASSED_DEVIATIONS) >= 0:
+            break
     return Correction(
         labels=len(wrong),
         as_of=float(times.max()),
-        spell=_spell(odds, wrong, np.exp(-age / _SPELL)),
+        spell=max(0.0, _excess(odds, wrong, np.exp(-age / _SPELL), _SPELL_DEVIATIONS)),
         spell_seconds=max(_LEAST_SPELL_SECONDS, 3 * float(np.ptp(times[-_SPELL:]))),
         centre=centre.tolist(),
         scale=scale.tolist(),
@@ -151,8 +161,9 @@ def _regression(
         odds = odds_by(values)
         excess = counts * (expit(odds) - wrong)
         slopes = [excess @ inputs, np.bincount(codes, excess), *(excess[own] @ part for own, part in parts)]
-        total = counts @ (np.logaddexp(0, odds) - wrong * odds) + penalties @ values**2 / 2
-        return float(total), np.concatenate(slopes) + penalties * values
+        softened = np.sqrt(1 + penalties * (values / _TAILS) ** 2)
+        total = counts @ (np.logaddexp(0, odds) - wrong * odds) + _TAILS**2 * softened.sum()
+        return float(total), np.concatenate(slopes) + penalties * values / softened
 
     best = minimize(loss, np.zeros(len(penalties)), jac=True, method="L-BFGS-B", options={"ftol": 1e-7}).x.round(5)
     shared, constants, own = split(best)
@@ -162,12 +173,12 @@ def _regression(
     return shared, by_class, odds_by(best)
 
 
-def _spell(odds: Floats, wrong: Bools, counts: Floats) -> float:
-    """How much more the very latest records err than the regression and chance explain. It never lowers the risk."""
+def _excess(odds: Floats, wrong: Bools, counts: Floats, deviations: float) -> float:
+    """By how much these records err more than their log-odds say, or less, beyond what chance explains."""
     risk = expit(odds)
-    variances = risk * (1 - risk)
-    beyond = counts @ (wrong - risk) - _SPELL_DEVIATIONS * np.sqrt(counts**2 @ variances)
-    return round(max(0.0, float(beyond / (counts @ variances + 1))), 5)
+    excess, variances = counts @ (wrong - risk), risk * (1 - risk)
+    beyond = max(0.0, abs(excess) - deviations * np.sqrt(counts**2 @ variances))
+    return round(float(np.sign(excess) * beyond / (counts @ variances + 1)), 5)
 
 
 def _scaling(inputs: Floats, counts: Floats, numbers: int) -> tuple[Floats, Floats]:

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from reference.core.arrays import Floats
-from reference.scoring.columns.repair import UNPLACED
 
 # Of so many latest records, this many that are about as far show that a record is one of a crowd.
 _BURSTS, _CROWDS = ((8, 4), (50, 13)), ((4, 2), (50, 6), (500, 15))
@@ -33,7 +32,7 @@ class Novelty:
         marks = np.append(self._marks, np.zeros(len(distances)))
         marks[_HELD + far] = (points[far] * np.cos(np.arange(points.shape[1]))).sum(axis=1)
         is_first = (sliding_window_view(marks, _HELD)[far] != marks[_HELD + far, None]).all(axis=1)
-        counted = np.append(self._distances, np.where(distances < UNPLACED, distances, 0))
+        counted = np.append(self._distances, distances)
         counted[_HELD + far[~is_first]] = 0
         self._distances, self._marks = counted[-_HELD:], marks[-_HELD:]
         if len(far):

@@ -17,8 +17,8 @@ _STEP = 50  # records between changes. It is counted from the start, so the size
 _LEAST_RECORDS = 100
 _SHORT, _LONG = 300, 3_000  # records over which the two memories fade
 _HOUR, _DAY = 3_600, 86_400
-_LEAST_SHARE, _MOST_SHARE = 0.5, 4.0  # of the plan: what doubtful records get, and may take, over the short memory
-_LEEWAY = 0.5  # by what share of the plan at most a miss is made up
+_LEAST_SHARE, _MOST_SHARE = 0.5, 4.0  # of the plan: the least and the most that are reviewed over the short memory
+_LEEWAY = 0.3  # by what share of the plan at most a miss is made up
 _MOST_SAVED = 50  # reviews that records which are doubted for other reasons can save up
 _START, _START_LONG, _STOP = 4.0, 3.0, 1.0  # standard errors between the rate and its plan
 _EDGES = np.arange(-21, 36, 0.02)  # of the log-odds of a risk, or the logarithm of a cost
@@ -130,6 +130,5 @@ class Pacer:
         # The bar always lags behind the traffic, so aim off the plan to make up for what that has cost.
         leeway = _LEEWAY * min(rate, 1 - rate)
         aim = rate + min(max(rate - long.reviewed / long.records, -leeway), leeway)
-        bar = self._edges[max(long.bar(aim), short.bar(_MOST_SHARE * rate))]
-        after_a_flood = max(self.plan.threshold, self._edges[short.bar(_LEAST_SHARE * rate)])
-        return float(min(bar, after_a_flood))
+        bar = min(max(long.bar(aim), short.bar(_MOST_SHARE * rate)), short.bar(_LEAST_SHARE * rate))
+        return float(self._edges[bar])

@@ -64,11 +64,12 @@ class Stream:
             for change in self._unscorable.see(batch.errors, times):
                 self.recognise(change)
             chances, harmless = self._suspicion(snapshot, batch, scores, arrivals)
+            gates = self._gates(snapshot, scores, valid)
             scores = snapshot.discounted(batch, scores, np.maximum(chances, harmless))
             own_risk = scores.doubts.risk
             if correction:
                 scores = _corrected(snapshot, batch, scores, correction, times)
-            verdicts = self._decide(snapshot, batch, scores, chances, current, times)
+            verdicts = self._decide(snapshot, batch, scores, chances, current, times, gates)
         if correction:
             ids, risks = np.full(len(valid), correction.id, object), own_risk.astype(object)
             ids[~valid] = risks[~valid] = None
@@ -114,17 +115,26 @@ class Stream:
         else:
             self.pacer = Pacer(plan) if plan else None
 
+    def _gates(self, snapshot: Snapshot, scores: Scores, valid: Bools) -> Floats:
+        own, gates = snapshot.manifest.distance_gate, np.full(len(valid), snapshot.manifest.distance_gate)
+        if not snapshot.manifest.certified:  # the gate is a part of the rule that a certificate tests
+            normal = snapshot.baseline.quantiles["distance"]
+            gates[valid] = self._novelty.gates(scores.doubts.distance[valid], scores.points[valid], own, normal)
+        return gates
+
     def _decide(
-        self, snapshot: Snapshot, batch: Batch, scores: Scores, chances: Floats, current: Bools, times: Floats
+        self,
+        snapshot: Snapshot,
+        batch: Batch,
+        scores: Scores,
+        chances: Floats,
+        current: Bools,
+        times: Floats,
+        gate: Floats,
     ) -> Verdicts:
         manifest, doubts, valid = snapshot.manifest, scores.doubts, batch.valid
-        gate, risk = np.full(len(valid), manifest.distance_gate), np.full(len(valid), manifest.threshold)
+        risk = np.full(len(valid), manifest.threshold)
         cost = None if manifest.cost_threshold is None else np.full(len(valid), manifest.cost_threshold)
-        if not manifest.certified:  # the gate is a part of the rule that a certificate tests
-            normal = snapshot.baseline.quantiles["distance"]
-            gate[valid] = self._novelty.gates(
-                doubts.distance[valid], scores.points[valid], manifest.distance_gate, normal
-            )
         reviewed = np.ones(len(valid), bool)
         if self.pacer:
             ranks = np.where(doubts.risk < 1, doubts.risk if cost is None else doubts.expected_cost, np.inf)

@@ -36,8 +36,8 @@ def test_a_harmless_change_of_unit_is_named_and_takes_no_reviews(tmp_path, loans
         record["features"]["x5"] *= 1000
     with InMemory(tmp_path, loans_snapshot).running("worker") as run:
         run.process(records)
-        assert run.metric("column_fault_ratio", feature="x5", kind="unit") == pytest.approx(0.33, abs=0.03)
-        assert abs(run.metric("column_fault_extra_error_ratio")) < 0.015
+        assert run.metric("column_change_ratio", feature="x5", kind="unit") == pytest.approx(0.33, abs=0.03)
+        assert (run.metric("column_fault_ratio"), run.metric("suspect_records_total")) == (None, 0)
     hit = run.read(run.topics.verdicts)[300::3]
     assert np.mean([one["decision"] == "review" for one in hit]) < 0.15
 

@@ -53,8 +53,7 @@ def test_a_stuck_column_stays_an_alarm_through_a_refresh_and_a_restart_until_it_
             stream.minutes(monitor, 10, 100)
             expect_alert(".*", firing=False)
             stream.minutes(monitor, 40, 100, stuck=True)
-            expect_alert("Drift")
-            expect_alert("ThresholdMoved")
+            expect_alert("ColumnFault")
             expect_alert("TooFewLabels")
             write_reference(path, rows=2000, seed=1)
             monitor.wait(lambda: monitor.snapshot != first)
@@ -65,11 +64,12 @@ def test_a_stuck_column_stays_an_alarm_through_a_refresh_and_a_restart_until_it_
             assert monitor.process.wait(60) == 0
         with Process(tmp_path, config, name="again") as monitor:
             assert monitor.wait_ready().metric("drift", signal="features") == 1
+            assert monitor.metric("column_fault_ratio", feature="x0") > 0.9
             stream.minutes(monitor, 10, 100, stuck=True)
-            expect_alert("Drift")
+            expect_alert("ColumnFault")
             stream.recording.expect("hardness_corrected_error_ratio", holds=False)
             mended = stream.minutes(monitor, 30, 100)
-            expect_alert("Drift", firing=False)
+            expect_alert("ColumnFault", firing=False)
             assert monitor.metric("drift") == 0
     assert reviewed(mended[:1000]) == pytest.approx(0.1, abs=0.05)
     assert reviewed(mended[1000:]) == pytest.approx(0.1, abs=0.025)

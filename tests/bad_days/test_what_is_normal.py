@@ -112,10 +112,11 @@ def test_harder_traffic_keeps_the_planned_rate_and_shows_what_that_took(tmp_path
     with InMemory(tmp_path, loans_snapshot).running("worker") as run:
         run.process(harder)
         assert run.metric("snapshot_doubts_total") > 0.2 * len(harder)
-        assert run.metric("risk_threshold") > loans_snapshot.manifest.threshold
+        assert run.metric("risk_threshold") == loans_snapshot.manifest.threshold
     verdicts = run.read(run.topics.verdicts)
     assert reviewed(verdicts) == pytest.approx(0.1, abs=0.02)
-    assert all(one["risk"] <= one["threshold"] for one in verdicts if one["decision"] == "accept")
+    assert all((one["risk"] <= loans_snapshot.manifest.threshold) >= (one["decision"] == "accept") for one in verdicts)
+    assert np.mean([one["decision"] == "unreviewed" for one in verdicts]) > 0.1
 
 
 def test_a_certified_threshold_never_moves(refreshing):

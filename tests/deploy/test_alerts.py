@@ -1,18 +1,16 @@
 """`promtool test rules` on many monitors side by side, each healthy but for one thing."""
 
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.programs import program
-from tests.recordings import RULES
+from tests.recordings import RULES, run_promtool
 
 ROOT = Path(__file__).parents[2]
 ALERTS = {rule["alert"]: rule for group in yaml.safe_load(RULES[1].read_text())["groups"] for rule in group["rules"]}
-DAY = 86_400
+DAY, NO_TRAFFIC_ALERT = 86_400, 'ALERTS{alertname="HardnessNoTraffic",alertstate="firing"}'
 
 # A sample a minute. A number stays, and "a+b" starts at a and rises by b. The clock starts at 0.
 ACCEPT, REVIEW, INVALID = (f'records_total{{decision="{name}"}}' for name in ("accept", "review", "invalid"))
@@ -26,6 +24,7 @@ LABELS_LOST, AUDITS_LOST = (
     f'forgotten_records_total{{cause="size",kind="{kind}"}}' for kind in ("bulk_label", "audit")
 )
 REALISED = 'realised_error_ratio{records="accepted",bound="lower"}'
+UNREVIEWED, MEASURED = 'records_total{decision="unreviewed"}', 'corrected_error_ratio{records="all",bound="lower"}'
 ROLE_UP, ROLE_FAILURES = 'role_up{role="curator"}', 'role_failures_total{role="curator"}'
 WORSE = 'canary_verdict{model_version="v2",baseline="v1",verdict="worse"}'
 CANARY = 'version_records_total{model_version="v2",decision="accept"}'
@@ -41,6 +40,9 @@ HEALTHY = {
     ACCEPT: "0+900",
     REVIEW: "0+100",
     INVALID: 0,
+    UNREVIEWED: 0,
+    MEASURED: 0.04,
+    "reference_error_ratio": 0.05,
     BATCHES: "0+60",
     LAG: 40,
     "dead_letters_total": 0,
@@ -65,13 +67,15 @@ HEALTHY = {
     OLDEST_AUDIT: "0+60",
 }
 NO_TRAFFIC = {ACCEPT: 9000, REVIEW: 1000, DOUBTS: 1000, BATCHES: 600, LAG: 0}
+STOPPED = {ACCEPT: "0+900x9 8100x50", REVIEW: "0+100x9 900x50", BATCHES: "0+60x9 540x50", LAG: 0}
 GONE, BACK = "1x30 stale", "1x56 stale _ 1x5"
 
 FIRING = [
-    ("TargetDown", {"up": 0}),
-    ("TargetDown", {"up": "1x10 0x50", "job": "kubernetes-pods"}),
-    ("RoleDown", {ROLE_UP: 0}),
-    ("RoleDown", {ROLE_FAILURES: "0+1"}),
+    ("NoCurator", {ROLE_UP: 0}),
+    ("NoCurator", {ROLE_FAILURES: "0+1"}),
+    ("NoWorker", STOPPED | {'role_up{role="worker"}': "1x9 0x51"}),
+    ("NoTraffic", STOPPED),
+    ("ErrorAboveReference", {MEASURED: 0.08}),
     ("EventsLost", {'event_posts_total{result="failed"}': "0+5"}),
     ("CanaryWorse", {WORSE: 1, CANARY: "0+50"}),
     ("ErrorAboveTarget", {'version_error_target_broken{model_version="v2"}': 1}),
@@ -86,8 +90,8 @@ FIRING = [
     ("RecordsSkipped", {SKIPPED: "_x30 7x30", "process_start_time_seconds": "_x30 1800x30"}),
     ("DeadLetters", {INVALID: "0+20", "dead_letters_total": "0+20"}),
     ("RefreshFailing", {"refresh_failing": 1, REFRESHED: -DAY}),
-    ("RefreshStale", {REFRESHED: -DAY}),
-    ("RefreshStale", {REFRESHED: None}),
+    ("RefreshFailing", {REFRESHED: -DAY}),
+    ("RefreshFailing", {REFRESHED: None}),
     ("CandidateHeld", {"refresh_held": 1}),
     ("StoreUnreadable", {"snapshot_load_failures_total": "0+12"}),
     ("DatabaseUnwritable", {"database_write_failures_total": "0+60"}),
@@ -95,19 +99,27 @@ FIRING = [
     ("CertificateLost", {"certified": "1x10 0x50"}),
     ("ReviewRateOffPlan", {REVIEW: "0+300", DOUBTS: "0+300"}),
     ("ReviewRateOffPlan", {REVIEW: "0+20", DOUBTS: "0+20"}),
-    ("ThresholdMoved", {DOUBTS: "0+300"}),
-    ("ThresholdMoved", {DOUBTS: "0+10"}),
     ("TooFewLabels", {TOO_FEW: 1}),
     ("UnknownClass", {UNKNOWN: 3}),
     ("DatabaseFull", {LABELS_LOST: "0x30 7x30"}),
     ("DatabaseFull", {LABELS_LOST: "_x30 7x30", "process_start_time_seconds": "_x30 1800x30"}),
-    ("Drift", {DRIFT: "0 1 1 1 1 " * 13}),
     ("HistoryFailing", {'history_failures_total{work="write"}': "0+12"}),
-    ("RealisedErrorAboveTarget", {REALISED: 0.06, "error_target_ratio": 0.05}),
+    ("ErrorAboveTarget", {REALISED: 0.06, "error_target_ratio": 0.05}),
     ("ColumnFault", {FAULT: 0.3}),
     ("LabelsUnsent", {"unsent_labels": 3}),
     ("LabelStudioFailing", {"label_studio_up": 0}),
-    ("AuditsUnlabeled", {OLDEST_AUDIT: -4 * DAY}),
+    ("TooFewLabels", {OLDEST_AUDIT: -4 * DAY}),
+    # One cause, with all that follows from it:
+    (
+        "BrokerUnreachable",
+        STOPPED | {"broker_up": "1x9 0x51", LAG: 5, 'event_posts_total{result="failed"}': "0x12 0+5x48"},
+    ),
+    ("Stalled", STOPPED | {LAG: "0+100"}),
+    ("HistoryFailing", STOPPED | {'history_failures_total{work="write"}': "0+12", LAG: "0+100", "refresh_failing": 1}),
+    ("StoreUnreadable", {"snapshot_load_failures_total": "0+12", "refresh_failing": 1}),
+    ("ColumnFault", {FAULT: 0.3, MEASURED: 0.2, REVIEW: "0+400", DRIFT: 1}),
+    ("ErrorAboveTarget", {"error_target_broken": 1, MEASURED: 0.2, "certified": 0}),
+    ("LabelStudioFailing", {"label_studio_up": 0, TOO_FEW: 1, OLDEST_AUDIT: -4 * DAY}),
 ]
 QUIET = {
     "healthy": {},
@@ -133,7 +145,10 @@ QUIET = {
     "reviews somewhat over plan": {REVIEW: "0+170"},
     "no labels and no traffic": NO_TRAFFIC | {TOO_FEW: 1},
     "unlabeled audits give way": {AUDITS_LOST: "0+50"},
-    "brief drift": {DRIFT: "0x30 1x8 0x22"},
+    "drift that does no harm": {DRIFT: 1, DOUBTS: "0+400", UNREVIEWED: "0+300"},
+    "a change that does no harm": {'column_change_ratio{feature="age",kind="zero"}': 0.3},
+    "an error somewhat over the reference": {MEASURED: 0.06},
+    "a budget under the plan": {REVIEW: "0+20", UNREVIEWED: "0+80"},
     "a column broken for a minute": {FAULT: "_x30 0.3 stale"},
     "outcomes within the target": {REALISED: 0.04, "error_target_ratio": 0.05},
     "a history that was away for two minutes": {'history_failures_total{work="write"}': "0x30 12 24x28"},
@@ -163,9 +178,7 @@ def check(folder, monitors, minutes, query, expected):
         "input_series": inputs,
         "promql_expr_test": [{"expr": query, "eval_time": f"{minutes}m", "exp_samples": samples}],
     }
-    (folder / "test.yml").write_text(yaml.safe_dump({"rule_files": list(map(str, RULES)), "tests": [test]}))
-    result = subprocess.run([program("promtool"), "test", "rules", folder / "test.yml"], capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
+    run_promtool(folder, test)
 
 
 @pytest.mark.parametrize("minutes", [60, 370])
@@ -179,6 +192,24 @@ def test_each_fault_fires_its_alert_for_its_monitor_and_nothing_else(tmp_path, m
 
 def test_no_alert_fires_at_any_time_in_the_quiet_cases(tmp_path):
     check(tmp_path, QUIET, 60, 'last_over_time(ALERTS{alertstate="firing"}[1h])', [])
+
+
+def test_quiet_nights_are_normal_and_a_quiet_day_is_not(tmp_path):
+    days = [120 * (8 <= at % 24 < 20 and not 56 <= at < 62) for at in range(72)]
+    counts = [str(sum(days[: at // 60]) + days[at // 60] * (at % 60) // 60) for at in range(0, 72 * 60, 4)]
+    test = {
+        "interval": "4m",
+        "input_series": [{"series": f'hardness_{ACCEPT[:-1]},monitor="m"}}', "values": " ".join(counts)}],
+    }
+    test["promql_expr_test"] = [
+        {
+            "expr": f"group(last_over_time({NO_TRAFFIC_ALERT}[{hours}h]))",
+            "eval_time": f"{end}h",
+            "exp_samples": [{"labels": "{}", "value": 1}] * fires,
+        }
+        for hours, end, fires in ((22, 56, False), (3, 60, True), (8, 71, False))
+    ]
+    run_promtool(tmp_path, test, evaluation_interval="4m")
 
 
 def test_each_alert_has_a_firing_case_a_severity_and_a_runbook_entry():

@@ -17,7 +17,9 @@ def test_it_reports_and_explains_as_it_did(sample, tmp_path):
     run = Remembering(tmp_path, history={"url": str(sample)})
     expected, report = json.loads(sample.with_suffix(".json").read_text()), run.json("report")
     assert run.json("explain", "later0") == expected["explain"]
-    assert all(report[name] == expected["report"][name] for name in ("confusion", "incidents"))
+    assert report["confusion"] == expected["report"]["confusion"]
+    for found, then in zip(report["incidents"], expected["report"]["incidents"], strict=True):
+        assert {name: found[name] for name in then} == then
     assert report["overall"]["estimated_error"] == pytest.approx(expected["report"]["overall"]["estimated_error"])
 
 

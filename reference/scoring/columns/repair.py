@@ -25,7 +25,7 @@ from reference.scoring.scorer import Scorer, Scores
 _FILLINGS = 12
 _MOST_DONORS, _MOST_DONOR_CELLS = 4_000, 1_000_000
 _MATTERS = 1.5  # the range of log-odds between fillings at which the usual risk has lost most of its say
-UNPLACED = 1e6  # the distance of a record that has lost most of its features
+_UNPLACED = 1e30  # the distance of a record that has lost most of its features
 _AT_A_TIME = 256
 
 
@@ -46,10 +46,10 @@ class Repair:
         return doubts
 
     def harm(self, records: Batch, own: Bools, others: Bools) -> Floats:
-        """(records, 2): the errors and the cost that their `own` broken values add, beside `others` that are broken.
+        """(records, 4): the errors and the cost that their `own` broken values add, and the variance of each.
 
-        The masks are (records, features). With the true values, the model would have answered about as well as it
-        agrees with the second opinions. The cost is NaN without costs, or if it rests on a broken amount.
+        `others` are broken too. The masks are (records, features). With the true values, the model would have answered
+        about as well as it agrees with the second opinions. The cost is NaN without costs or a sound amount.
         """
         hidden, variants = self._variants(records, own | others)[2:]
         shares, served = self._opinions(variants), class_codes(records.predictions, self._teacher[1].classes)
@@ -65,13 +65,17 @@ class Repair:
                 + 1e-9
                 for part in (first, hidden & ~first)
             ]
-            blame = moves[0] / (moves[0] + moves[1])
+            blame = moves[0] ** 2 / (moves[0] ** 2 + moves[1] ** 2)
         prices = np.stack([np.ones((len(records), shares.shape[2])), self._costs(records, own | others)], axis=2)
         missed = shares[..., None] * prices[:, None]  # (records, variants, classes, 2)
         best = np.take_along_axis(missed, shares.argmax(axis=2)[..., None, None], 2)[:, :, 0]
         regrets = best - _of_served(missed, served)
-        added: Floats = blame[:, None] * (regrets[:, :-1].mean(axis=1) - say[:, None] * regrets[:, -1])
-        return added
+        added = regrets[:, :-1].mean(axis=1) - say[:, None] * regrets[:, -1]
+        # An answer that changed is an error more or an error less, by chance.
+        changed = (shares.argmax(axis=2) != served[:, None])[:, :-1].mean(axis=1)
+        variances = changed[:, None] * (missed * prices[:, None]).sum(axis=2)[:, :-1].mean(axis=1)
+        harm: Floats = blame[:, None] * np.column_stack([added, variances])
+        return harm
 
     def _costs(self, records: Batch, broken: Bools) -> Floats:
         """(records, the teacher's classes): of missing each."""
@@ -119,7 +123,7 @@ class Repair:
         priced = [name in self.schema.amounts for name in self.schema.names]
         return usual._replace(
             risk=doubts.risk,
-            distance=np.where(broken.mean(axis=1) > 0.5, UNPLACED, distance),
+            distance=np.where(broken.mean(axis=1) > 0.5, _UNPLACED, distance),
             expected_cost=np.where((chances[:, priced] > 0.5).any(axis=1), np.nan, doubts.expected_cost),
         )
 

@@ -49,9 +49,11 @@ class Sample:
     count: int = 0
     sums: Floats = field(default_factory=lambda: np.zeros(2))
     squares: Floats = field(default_factory=lambda: np.zeros(2))
+    variances: Floats = field(default_factory=lambda: np.zeros(2))  # of what they really added, summed
     recent: float = 0.0  # errors for each record
 
-    def add(self, added: Floats) -> None:
+    def add(self, harm: Floats) -> None:
+        added, self.variances = harm[:, :2], self.variances + harm[:, 2:].sum(axis=0)
         self.count += len(added)
         self.sums, self.squares = self.sums + added.sum(axis=0), self.squares + (added**2).sum(axis=0)
         self.recent += float(added[:, 0].mean() - self.recent) * min(1, len(added) / min(self.count, _MEMORY))
@@ -114,15 +116,17 @@ class Change:
             return None, None
         broken = self.share * self.records
         totals, sampling = broken * sample.means, broken * (sample.means - sample.surely)
-        # Each answer that changed is an error more or an error less by chance, and a few always may have.
-        each = np.array([1, abs(totals[1]) / max(abs(totals[0]), 1)])
-        spreads = np.hypot(sampling, 2 * each * np.sqrt(1.5 * abs(totals[0]) + 0.01 * broken + 1))
+        spreads = np.hypot(sampling, 2 * np.sqrt(broken * sample.variances / sample.count + (1, 0)))
         # Far from the rows that they were fitted on, the models that price it are too sure that the answers were right.
         least, likely = max(0.0, 1 - 2 * self.unfamiliar) / _LEEWAY, 1 - self.unfamiliar / 2
         errors, cost = (
             None
             if math.isnan(total)
-            else Price(likely * total, min(total, least * total) - spread, max(total, _LEEWAY * total) + spread)
+            else Price(
+                likely * total,
+                min(least * total, _LEEWAY * total) - spread,
+                max(least * total, _LEEWAY * total) + spread,
+            )
             for total, spread in zip(totals.tolist(), spreads.tolist(), strict=True)
         )
         return errors, cost

@@ -139,6 +139,8 @@ class ColumnWatch:
         if not exceeds(hits.mean(), normal_rate):
             return
         onset = self._onset(best, float(hits.mean()))
+        if best is not rule and isinstance(best, Equals) and self._is_habit(best, SPIKE, hits, onset):
+            return
         hits, start = best.hits(self._cells[:, self._since(onset)]), float(self._times[self._since(onset)][0])
         features = tuple(self._schema.names[column] for column in best.columns)
         change = Change(features, kind, start, onset, best, normal_rate=normal_rate, rate=float(hits.mean()))

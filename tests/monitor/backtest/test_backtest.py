@@ -75,12 +75,12 @@ def test_with_costs_and_times_an_incident_has_a_price_and_a_date(run, frame, tmp
     assert all(words in printed for words in ('"x0" is stuck at -3', "2030-03-18", "not ended", "at a cost of"))
 
 
-def test_an_incident_that_is_found_at_the_last_row_has_no_price_of_zero(run, frame):
+def test_an_incident_that_is_found_at_the_last_row_is_priced_on_the_rows_before(run, frame):
     first_named = next(row for row, verdict in enumerate(run.verdicts("month.csv")) if verdict["suspect_features"])
     frame[:first_named].to_csv("month.csv", index=False)
     (incident,) = run.report("month.csv")["incidents"]
-    assert (incident["extra_error"], incident["extra_errors"]) == (None, None)
-    assert "too late to tell" in " ".join(run("backtest", "month.csv").out.split())
+    low, high = incident["extra_errors_range"]
+    assert 0 < low < (frame.label != frame.prediction)[1500:first_named].sum() * 0.75 < high
 
 
 def test_users_text_stays_text_in_the_page_and_the_terminal(run, frame):

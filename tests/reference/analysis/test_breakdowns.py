@@ -98,7 +98,7 @@ def test_values_past_the_bounds_are_pooled_and_none_is_lost(monkeypatch):
         (records(5000, 0.5), {}, "unclear", "only 2,500 records"),
         (records(20), {}, "unclear", "it takes 30 labels"),
         (records(5000, 1, 0.5), {}, "bad", "estimate is too low"),
-        ((*records(5000), True), {}, "unclear", "drift alarm"),
+        ((*records(5000), True), {}, "unclear", "had drifted"),
         (records(5000), {"incidents": None}, "unclear", "no column watch"),
         (records(200), {}, "unclear", "too few to tell"),
         (records(0), {}, "bad", "Nothing is known"),
@@ -106,7 +106,7 @@ def test_values_past_the_bounds_are_pooled_and_none_is_lost(monkeypatch):
 )
 def test_the_conclusion_is_green_only_when_all_is_known_and_well(columns, changes, tone, words):
     usual = {"snapshot": "s", "judges": "model", "unknown_labels": 0, "incidents": [], "axis": "row", "by": None}
-    found = Timeline(overall=figures(*columns), period_width=1, periods=[], warnings=[], **usual | changes)
+    found = Timeline(overall=dict(figures(*columns)), period_width=1, periods=[], warnings=[], **usual | changes)
     concluded = timeline_conclusion(found)
     assert concluded.tone == tone
     assert words in " ".join(concluded.paragraphs)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
-from reference.offline import OTHER_VALUES, Counts, make_report, report_tables, timeline_conclusion
+from reference.offline import OTHER_VALUES, Counts, Grades, make_report, report_tables, timeline_conclusion
 from reference.pages import report_page
 
 DAY, START = 86_400, 1_772_323_200  # 2026-03-01
@@ -38,6 +38,7 @@ def counted(frame, key):
 
 def report(frame, **changes):
     given = {"by": ("shop", counted(frame, "shop")), "snapshot": "s", "judges": "model", "incidents": []}
+    given |= {"changes": [], "grades": Grades(*np.empty((4, 0)))}
     given |= {"unknown_labels": 0, "presumed_labels": 0, "has_costs": True, "slices": None, "warnings": []}
     return make_report(counted(frame, "day"), DAY, **given | changes)
 

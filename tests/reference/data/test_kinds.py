@@ -24,17 +24,15 @@ def test_dates_in_any_form_are_ignored_whatever_their_name(form):
 
 
 @pytest.mark.parametrize("unit", [1, 1.0, 10**3, 10**6, 10**9])
-def test_times_since_1970_are_ignored_if_their_name_agrees_and_else_warned_of(unit):
-    for name in ("timestamp", "created_at", "eventTs"):
+def test_times_since_1970_are_ignored_whatever_their_name(unit):
+    for name in ("timestamp", "created_at", "eventTs", "x"):
         assert "it holds dates" in assert_same_rows(CLEAN.assign(**{name: SECONDS * unit}))
-    _, roles = read(CLEAN.assign(x=SECONDS * unit))
-    assert roles.columns["x"] == "number"
-    assert '"x" may hold dates' in roles.warnings[0]
 
 
 @pytest.mark.parametrize("cells", [SECONDS // 86_400 + 25_569, SEEN.dt.strftime("%Y%m"), SEEN.dt.strftime("%y%m%d")])
-def test_a_spreadsheets_days_and_short_compact_dates_are_warned_of(cells):
-    assert '"date" may hold dates' in read(CLEAN.assign(date=cells))[1].warnings[0]
+def test_a_spreadsheets_days_and_short_compact_dates_are_ignored_if_their_name_agrees(cells):
+    assert "it holds dates" in assert_same_rows(CLEAN.assign(date=cells))
+    assert read(CLEAN.assign(amount=cells.sample(frac=1, random_state=0).to_numpy()))[1].columns["amount"] == "number"
 
 
 @pytest.mark.parametrize(

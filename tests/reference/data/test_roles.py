@@ -69,8 +69,9 @@ def test_a_feature_named_like_a_models_output_gets_a_warning(name):
     assert f'"{name}" is read as a feature' in read(**{name: 0.5})[1].warnings[0]
 
 
-def test_a_number_that_only_rises_gets_a_warning():
-    assert "rises with every row" in read(counter=5.5 + np.arange(ROWS))[1].warnings[0]
+def test_a_number_that_only_rises_is_left_out():
+    _, roles = read(counter=5.5 + np.arange(ROWS))
+    assert (roles.columns["counter"], "rises with every row" in roles.warnings[0]) == ("ignored", True)
 
 
 def test_nullable_categorical_and_boolean_columns_keep_their_values():

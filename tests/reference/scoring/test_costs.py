@@ -6,7 +6,7 @@ from scipy.special import expit
 import reference
 from reference.core import InputError
 from reference.offline import batch_of
-from reference.serving import Stream
+from reference.serving import Arrivals, Stream
 from reference.stats.risk_coverage import Curve
 from reference.tables.table import as_table
 from tests.reference.samples import assert_same, fitted, warned
@@ -101,16 +101,15 @@ def test_a_certificate_counts_only_what_both_thresholds_accept():
     assert (verdicts.reasons["low_confidence"] & ~verdicts.reasons["high_stakes"]).any()
     wrong = (calibration.label != calibration.prediction).to_numpy()
     assert (counted.rows, counted.errors) == (verdicts.accepted.sum(), wrong[verdicts.accepted].sum())
-    assert snapshot.pacer() is None
+    assert snapshot.manifest.threshold_range is None
 
 
 def test_a_stream_keeps_its_review_rate_when_amounts_grow(snapshot):
     traffic = payments(6_000, 1).assign(amount=lambda rows: 1.5 * rows.amount)
     batch = batch_of(as_table(traffic), snapshot.manifest.inputs)
-    streams = None, Stream(snapshot.pacer(), None, np.zeros(6_000))
-    fixed, paced = (snapshot.judge(batch, np.ones(6_000, bool), stream)[0] for stream in streams)
+    fixed, paced = snapshot.score(traffic), Stream().judge(snapshot, batch, batch.valid, Arrivals(np.zeros(6_000)))[0]
     assert (~fixed.accepted).mean() > 0.07
-    assert (~paced.accepted)[3_000:].mean() == pytest.approx(0.05, abs=0.015)
+    assert np.mean(paced.decision[3_000:] == "review") == pytest.approx(0.05, abs=0.015)
 
 
 def test_gaps_in_the_references_amounts_are_warned_of():

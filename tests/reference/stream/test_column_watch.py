@@ -18,15 +18,15 @@ def test_a_fault_is_named_dated_and_sized_and_ends_with_its_repair(fault, share)
     watch = world.watch()
     world.feed(watch, world.draw(2030))
     world.feed(watch, world.broken(300, fault, share))
-    (found,) = watch.faults
+    (found,) = watch.running
     assert (set(found.features), found.kind) == (set(FAULTS[fault][0]), KINDS.get(fault, fault))
     assert found.start == pytest.approx(2030, abs=40)
     suspected = world.feed(watch, world.broken(2000, fault, share)).max(axis=0) > 0.5
     assert np.mean(suspected == world.hit) > (0.88 if fault in ("× 100", "swapped") else 0.95)  # their ranges overlap
     world.feed(watch, world.draw(400))
-    assert (watch.faults, found.end, found.share) == ([], pytest.approx(4330, abs=60), pytest.approx(share, rel=0.15))
+    assert (watch.running, found.end, found.share) == ([], pytest.approx(4330, abs=60), pytest.approx(share, rel=0.15))
     assert not world.feed(watch, world.draw(6000)).any()
-    assert list(watch.incidents) == [found]
+    assert list(watch.found) == [found]
 
 
 @pytest.mark.parametrize("fault", ["missing", "zero", "sentinel", "offset", "renamed"])
@@ -50,7 +50,7 @@ def test_smooth_drift_and_a_changing_mix_are_no_fault():
         rows["flag"] = (world.rng.random(500) < 0.05 + step / 100).astype(float)
         rows["job"][: 3 * step] = "driver"
         world.feed(watch, rows)
-    assert [fault.describe() for fault in watch.incidents] == []
+    assert [fault.describe() for fault in watch.found] == []
 
 
 def test_a_level_that_holds_for_a_while_and_fewer_digits_are_no_fault():
@@ -59,7 +59,7 @@ def test_a_level_that_holds_for_a_while_and_fewer_digits_are_no_fault():
     rows["score"] = np.repeat(rows["score"], world.rng.geometric(0.05, 8000))[:8000]
     rows["age"] = (rows["age"] / 3).round() * 3 + 0.5
     world.feed(watch, rows)
-    assert [fault.describe() for fault in watch.incidents] == []
+    assert [fault.describe() for fault in watch.found] == []
 
 
 def test_one_category_renamed_is_told_from_a_new_value_that_takes_from_all():
@@ -68,7 +68,7 @@ def test_one_category_renamed_is_told_from_a_new_value_that_takes_from_all():
         watch, rows = world.watch(), world.draw(3000)
         rows["job"][np.isin(rows["job"], victims) & (world.rng.random(3000) < 0.15 * 5 / len(victims))] = "other"
         world.feed(watch, rows)
-        assert [fault.kind for fault in watch.faults] == [kind]
+        assert [fault.kind for fault in watch.running] == [kind]
 
 
 def test_a_fault_that_shrinks_or_grows_is_one_incident():
@@ -76,8 +76,8 @@ def test_a_fault_that_shrinks_or_grows_is_one_incident():
     watch = world.watch()
     for share in (0.6, 0.1, 0.4):
         world.feed(watch, world.broken(2000, "zero", share))
-        assert [fault.recent_share for fault in watch.faults] == [pytest.approx(share, rel=0.3)]
-    assert len(watch.incidents) <= 2
+        assert [fault.recent_share for fault in watch.running] == [pytest.approx(share, rel=0.3)]
+    assert len(watch.found) <= 2
 
 
 def test_a_fault_outlives_a_new_baseline_unless_that_makes_it_normal():
@@ -86,10 +86,10 @@ def test_a_fault_outlives_a_new_baseline_unless_that_makes_it_normal():
     world.feed(watch, world.broken(1000, "× 100", 1))
     watch.compare_with(world.baseline())
     world.feed(watch, world.broken(500, "× 100", 1))
-    assert len(watch.faults) == 1
+    assert len(watch.running) == 1
     watch.compare_with(world.baseline().with_newer(world.batch(world.broken(200, "× 100", 1)), world.schema))
     world.feed(watch, world.broken(6000, "× 100", 1))
-    assert (watch.faults, len(watch.incidents)) == ([], 1)
+    assert (watch.running, len(watch.found)) == ([], 1)
 
 
 @settings(max_examples=10)

@@ -4,6 +4,7 @@ import pytest
 import reference
 from reference.data.roles import batch_of
 from reference.scoring.baseline import watched
+from reference.stream.drift import DriftWatch
 from reference.tables.table import as_table
 
 FEATURES = 12
@@ -38,7 +39,7 @@ def first_alarm(snapshot, watch, X, batch):
 @pytest.mark.parametrize("seed", [1, 2, 3])
 @pytest.mark.parametrize("healthy", [0, 5000], ids=["before start-up", "later"])
 def test_one_deviation_in_a_third_of_the_features_alarms_within_1000_records(snapshot, healthy, seed):
-    watch = snapshot.drift_watch()
+    watch = DriftWatch(snapshot)
     assert first_alarm(snapshot, watch, world(healthy, seed)[0], 100) is None
     assert first_alarm(snapshot, watch, world(1000, seed + 10, shift=1)[0], 10) <= 1000
     assert set(list(watch.moved_features())[:4]) == {"x8", "x9", "x10", "x11"}
@@ -47,11 +48,11 @@ def test_one_deviation_in_a_third_of_the_features_alarms_within_1000_records(sna
 @pytest.mark.parametrize("shift", [0, 0.01])
 @pytest.mark.slow
 def test_a_million_quiet_records_raise_no_alarm(snapshot, shift):
-    assert first_alarm(snapshot, snapshot.drift_watch(), world(1_000_000, seed=4)[0] + shift, 250) is None
+    assert first_alarm(snapshot, DriftWatch(snapshot), world(1_000_000, seed=4)[0] + shift, 250) is None
 
 
 def test_a_sudden_large_shift_shows_in_the_distance_within_a_hundred_records(snapshot):
-    watch = snapshot.drift_watch()
+    watch = DriftWatch(snapshot)
     assert first_alarm(snapshot, watch, world(2000, seed=1)[0], 100) is None
     assert first_alarm(snapshot, watch, world(1000, seed=2)[0] * 2, 10) <= 100
     assert "distance" in watch.drifting
@@ -59,7 +60,7 @@ def test_a_sudden_large_shift_shows_in_the_distance_within_a_hundred_records(sna
 
 def test_a_fall_in_risk_is_drift_too_and_the_alarm_ends_with_it(snapshot):
     X, _ = world(6000, seed=5)
-    watch = snapshot.drift_watch()
+    watch = DriftWatch(snapshot)
     assert first_alarm(snapshot, watch, X[abs(X[:, 0] + X[:, 5]) > 1.5], 500) == 500
     assert watch.signals["risk"].drifting
     assert watch.signals["risk"].shift < 0
