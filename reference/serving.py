@@ -13,13 +13,14 @@ from reference.snapshot.snapshot import Snapshot, from_files, load
 from reference.snapshot.stored import ARRAYS, MANIFEST
 from reference.stream.columns.changes import Change, Price
 from reference.stream.drift import DriftWatch, latest_change
-from reference.stream.learning import MOST_LABELS, Correction, Labeled, Seen, learn
+from reference.stream.learning import LEAST_LABELS, MOST_LABELS, Correction, Labeled, Seen, learn
 from reference.stream.stream import Arrivals, Stream
 
 __all__ = [
     "ARRAYS",
     "CHUNK",
     "HIGH_STAKES",
+    "LEAST_LABELS",
     "MANIFEST",
     "MEASURES",
     "MOST_LABELS",

@@ -18,7 +18,7 @@ from monitor.store import Store
 from monitor.store.follower import Follower
 from monitor.store.in_use import InUse
 from reference.core import InputError, as_name, objects
-from reference.serving import MOST_LABELS, Correction, Labeled, Seen, Snapshot, learn
+from reference.serving import LEAST_LABELS, MOST_LABELS, Correction, Labeled, Seen, Snapshot, learn
 
 log = logging.getLogger(__name__)
 
@@ -83,6 +83,8 @@ def _correction(
         for review, label in labeled
         if label not in misspelt and (review.complete or review.snapshot == manifest.id)
     ]
+    if len(labeled) < LEAST_LABELS:
+        return None
     reviews = [review for review, _ in labeled]
     batch = batch_of_records([review.record() for review in reviews], manifest.inputs)
     if rows := [at for at, one in enumerate(reviews) if one.snapshot != manifest.id and one.id not in risks]:

@@ -52,12 +52,12 @@ class Scenario:
             for record, (first, label) in zip(_served(self.model, patches), self.traffic, strict=True)
         ]
 
-    def blends(self) -> Iterator[dict[str, Any]]:
+    def blends(self, seed: int | None = None) -> Iterator[dict[str, Any]]:
         """Endless made-up records, each a patch of the traffic moved towards or away from a similar one of its class.
 
         The patches themselves would come back as their own nearest labeled rows, once someone has labeled them.
         """
-        rng, names = np.random.default_rng(), list(self.traffic[0][0]["features"])
+        rng, names = np.random.default_rng(seed), list(self.traffic[0][0]["features"])
         X = np.array([list(record["features"].values()) for record, _ in self.traffic])
         y, points = np.array([label for _, label in self.traffic]), self.model[0].transform(X)
         partners = np.empty((len(X), _BLEND_PARTNERS), np.intp)

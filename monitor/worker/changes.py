@@ -36,7 +36,7 @@ class Changes:
     def __init__(self, shared: ChangeLog | None = None, privacy: PrivacySettings | None = None) -> None:
         self._shared, self._privacy, self._name = shared, privacy or PrivacySettings(), uuid.uuid4().hex[:12]
         self._lock, self._own = threading.RLock(), dict[Change, _Own]()
-        self._known: list[Known] = []
+        self._open: list[Known] = []
         self._awaited: dict[str, tuple[Known, int]] = {}  # left open by a worker that is gone; the lane's count then
         self._closed: list[Note] = []  # those of them that did not show again
         self._written: list[Note] = []
@@ -47,7 +47,7 @@ class Changes:
         with self._lock:
             note = self._note(change, lane)
             self._own[change] = _Own(lane, note.id, change.start, time.time())
-            if known := next((one for one in self._known if one.is_open and one.last.is_like(note)), None):
+            if known := next((one for one in self._open if one.last.is_like(note)), None):
                 self._adopt(change, known)
             for old in [one for one in self._own if one.end is not None][: max(0, len(self._own) - _REMEMBERED)]:
                 del self._own[old]
@@ -69,7 +69,7 @@ class Changes:
             return [known for known, _ in self._awaited.values() if known.is_incident]
 
     def broken_before(self, version: str | None) -> set[str]:
-        own = (one for one in self._known if one.is_open and one.last.model_version == version)
+        own = (one for one in self._open if one.last.model_version == version)
         return {column for one in own if one.is_incident for column in one.last.columns}
 
     def log(self) -> None:
@@ -115,17 +115,18 @@ class Changes:
 
     def _follow(self, known: list[Known], lanes: list[Lane]) -> None:
         with self._lock:
-            is_first, self._known, self._read_at = self._read_at is None, known, time.time()
+            is_first, self._read_at = self._read_at is None, time.time()
+            self._open = [one for one in known if one.is_open]
             by_id, counts = {note.id: one for one in known for note in one.notes}, _counts(lanes)
             for change, own in self._own.items():
                 if own.id in by_id and change.end is None:
                     self._adopt(change, by_id[own.id])
             taken, before, self._awaited = {own.id for own in self._own.values()}, self._awaited, {}
-            for one in known:
+            for one in self._open:
                 is_left = (
                     is_first or one.id in before or max(n.written_at for n in one.notes) < time.time() - SILENT_SECONDS
                 )
-                if one.is_open and is_left and one.id not in {*taken, *(note.id for note in self._closed)}:
+                if is_left and one.id not in {*taken, *(note.id for note in self._closed)}:
                     self._awaited[one.id] = one, before.get(one.id, (one, counts.get(one.last.model_version, 0)))[1]
 
     def _adopt(self, change: Change, known: Known) -> None:

@@ -49,7 +49,9 @@ class Seen(NamedTuple):
 
     def inputs(self) -> Floats:
         odds = logit(self.risk.clip(1e-6, 1 - 1e-6))
-        return np.column_stack([np.ones(len(odds)), odds, (self.stated - odds).clip(-4, 4), self.points])
+        return np.column_stack(
+            [np.ones(len(odds)), odds, (self.stated - odds).clip(-4, 4), self.points.clip(-1e12, 1e12)]
+        )
 
 
 class Correction(Frozen):

@@ -1,6 +1,15 @@
 import re
 import subprocess
+from itertools import islice
 
+import numpy as np
+
+from monitor.demo.scenario import Scenario
+from monitor.formats import to_record
+from monitor.messages.batching import batch_of_records
+from reference.core import Options, chunks
+from reference.offline import fit_table, read_table
+from reference.serving import Arrivals, Stream
 from tests.monitors import COMMAND
 
 
@@ -15,3 +24,14 @@ def test_the_demo_ends_by_itself_and_shows_fewer_errors_among_accepted(kafka_bro
     estimated, true = map(float, re.findall(r"([\d.]+) points", shown))
     assert 0.5 < estimated / true < 2
     assert not list(tmp_path.iterdir())
+
+
+def test_the_untouched_demo_raises_no_incident(tmp_path):
+    scenario, stream, found = Scenario.train(), Stream(), []
+    scenario.write_reference(tmp_path / "reference.csv")
+    snapshot, stream.recognise = fit_table(read_table(tmp_path / "reference.csv"), Options())[0], found.append
+    documents = [*(record for record, _ in scenario.traffic), *islice(scenario.blends(seed=0), 6_000)]
+    batch = batch_of_records([to_record(one, "") for one in documents], snapshot.manifest.inputs)
+    for part in chunks(len(batch), 500):
+        stream.judge(snapshot, batch[part], batch.valid[part], Arrivals(np.zeros(len(batch))[part]))
+    assert [change.describe() for change in found if change.is_incident] == []

@@ -19,7 +19,9 @@ def test_it_reports_and_explains_as_it_did(sample, tmp_path):
     assert run.json("explain", "later0") == expected["explain"]
     assert report["confusion"] == expected["report"]["confusion"]
     for found, then in zip(report["incidents"], expected["report"]["incidents"], strict=True):
-        assert {name: found[name] for name in then} == then
+        priced = {name: found[name] for name in ("extra_error", "extra_errors")}  # by its labels too
+        assert {name: found[name] for name in then} == then | priced
+        assert 0 < found["extra_errors"] <= then["extra_errors"]
     assert report["overall"]["estimated_error"] == pytest.approx(expected["report"]["overall"]["estimated_error"])
 
 

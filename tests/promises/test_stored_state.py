@@ -11,6 +11,7 @@ import pytest
 from monitor.refresh.selection import select
 from monitor.state.database import FILE, Database
 from monitor.state.migrations import MIGRATIONS
+from monitor.store.changes import ChangeLog
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
 from reference.snapshot.manifest import FORMAT
@@ -60,3 +61,15 @@ def test_the_current_formats_have_a_sample_with_the_current_tables(tmp_path):
     assert layout("sample") == layout("fresh")
     assert layout("sample")[0] == (len(MIGRATIONS),)
     assert json.loads(next(SAMPLES[-1].glob("state/snapshots/*/manifest.json")).read_text())["format"] == FORMAT
+
+
+@pytest.mark.parametrize("sample", sorted(SAMPLES[0].parent.glob("*/store")), ids=lambda path: path.parent.name)
+def test_a_store_keeps_its_corrections_and_its_changes(sample, tmp_path):
+    shutil.copytree(sample, tmp_path / "state" / "snapshots")
+    expected = json.loads(sample.with_suffix(".json").read_text())
+    with InMemory(tmp_path).running("worker") as run:
+        run.process(expected["records"])
+    for now, then in zip(run.read(run.topics.verdicts), expected["verdicts"], strict=True):
+        assert (now["correction"], now["risk"]) == (then["correction"], pytest.approx(then["risk"], abs=1e-4))
+    for known, then in zip(ChangeLog(run.settings.snapshots).known(), expected["changes"], strict=True):
+        assert known.listed().model_dump(mode="json", include=set(then)) == then

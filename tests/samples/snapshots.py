@@ -21,6 +21,7 @@ KINDS = {  # the model's outputs in the reference, the reference's rows, and the
     "training": (PROBABILITIES, 100, []),
     "text": (("prediction", "proba_yes"), 100, ["--text", "note"]),
     "costs": (PROBABILITIES, 150, ["--cost", "yes=20", "--cost-scale", "yes=user.age"]),
+    "dated": (PROBABILITIES, 400, ["--time", "seen"]),
     "outputs-only": (PROBABILITIES, 150, []),
 }
 
@@ -36,6 +37,8 @@ def rows_of(kind, count, seed, outputs):
             features["note"] = (
                 f"A {features.pop('job')} whose balance is {'rising' if features['x0'] > 0 else 'falling'}"
             )
+        if kind == "dated":
+            features |= {"seen": 1_900_000_000 + 600 * at, "day": at // 144 % 7}
         if kind == "outputs-only":
             features = {}
         served = {"prediction": record["prediction"], "confidence": max(shares.values())}
@@ -47,15 +50,17 @@ def _write(path, rows):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
-def write_snapshots(target: Path) -> None:
-    for kind, (outputs, count, flags) in KINDS.items():
-        folder = target / kind
+def write_snapshots(target: Path, kinds=KINDS) -> None:
+    for kind in kinds:
+        (outputs, count, flags), folder = KINDS[kind], target / kind
         with tempfile.TemporaryDirectory() as files:
             reference, training = Path(files, "reference.jsonl"), Path(files, "training.jsonl")
             _write(reference, rows_of(kind, count, 0, outputs))
-            _write(training, rows_of(kind, 200, 2, ()))
+            _write(training, rows_of(kind, 400 if kind == "dated" else 200, 2, ()))
             fitting = [COMMAND, "fit", reference, "--out", folder, *flags]
-            subprocess.run(fitting + ["--training", training] * (kind == "training"), check=True, capture_output=True)
+            subprocess.run(
+                fitting + ["--training", training] * (kind in ("training", "dated")), check=True, capture_output=True
+            )
         rows = [row | {"model_version": "v1"} for row in rows_of(kind, 30, 1, outputs or ["prediction"])]
         awkward = [{"x4": 1e6}, {"x4": None}, {"x4": "high"}, {"job": "pilot"}, {"model_version": "v2"}]
         awkward.append({"prediction": "maybe"})

@@ -8,9 +8,10 @@ import time
 from pathlib import Path
 
 from monitor.history import upkeep
+from monitor.store.changes import ChangeLog
 from tests.histories import Remembering
 from tests.monitors import InMemory
-from tests.samples.snapshots import write_snapshots
+from tests.samples.snapshots import KINDS, write_snapshots
 from tests.samples.surface import surface
 from tests.traffic import traffic, write_reference
 
@@ -62,8 +63,30 @@ def write_state(target: Path) -> None:
         (target / "expected.json").write_text(json.dumps(expected | {"verdicts": run.read(run.topics.verdicts)}) + "\n")
 
 
+def write_store(target: Path) -> None:
+    """With a correction, an incident, and one that is meant."""
+    with tempfile.TemporaryDirectory() as scratch:
+        run = InMemory(Path(scratch), reference={"path": write_reference(Path(scratch, "reference.csv"), rows=300)})
+        with run.running():
+            records, labels = traffic(300, seed=1)
+            run.process(records)
+            run.label({review["id"]: labels[review["id"]] for review in run.read(run.topics.review)})
+            for seed, world in enumerate([{"stuck": True}, {}, {"zeroed": 0.5}, {}], start=2):
+                run.process(traffic(400, seed, f"{seed}-", **world)[0])
+        changes = ChangeLog(run.settings.snapshots)
+        changes.expect(changes.known()[0].id, "on call")
+        with run.running("worker"):
+            run.process(records := traffic(30, seed=9, prefix="last")[0])
+        shutil.copytree(run.settings.snapshots.url, target / "store")
+        expected = {"records": records, "verdicts": run.read(run.topics.verdicts)[-len(records) :]}
+        expected["changes"] = [known.listed().model_dump(mode="json") for known in changes.known()]
+        (target / "store.json").write_text(json.dumps(expected) + "\n")
+
+
 if __name__ == "__main__":
-    sample = Path(sys.argv[1])
-    write_state(sample)
-    write_snapshots(sample / "snapshots")
-    (sample / "surface.json").write_text(json.dumps(surface(), indent=2) + "\n")
+    sample, is_whole = Path(sys.argv[1]), sys.argv[2:] == ["--whole"]
+    write_store(sample)
+    write_snapshots(sample / "snapshots", KINDS if is_whole else ["dated"])
+    if is_whole:
+        write_state(sample)
+        (sample / "surface.json").write_text(json.dumps(surface(), indent=2) + "\n")

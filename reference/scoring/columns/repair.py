@@ -27,6 +27,7 @@ _MOST_DONORS, _MOST_DONOR_CELLS = 4_000, 1_000_000
 _MATTERS = 1.5  # the range of log-odds between fillings at which the usual risk has lost most of its say
 _UNPLACED = 1e30  # the distance of a record that has lost most of its features
 _AT_A_TIME = 256
+_MOST_USUAL_REGRET = 0.02  # errors for each record
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,10 @@ class Repair:
         missed = shares[..., None] * prices[:, None]  # (records, variants, classes, 2)
         best = np.take_along_axis(missed, shares.argmax(axis=2)[..., None, None], 2)[:, :, 0]
         regrets = best - _of_served(missed, served)
-        added = regrets[:, :-1].mean(axis=1) - say[:, None] * regrets[:, -1]
+        # The model and the opinions differ a little anyway. Where the value matters, the record itself cannot show that.
+        usual = regrets[:, -1].mean(axis=0)
+        usual *= min(1, _MOST_USUAL_REGRET / max(usual[0], 1e-9))
+        added = regrets[:, :-1].mean(axis=1) - say[:, None] * regrets[:, -1] - (1 - say[:, None]) * usual
         # An answer that changed is an error more or an error less, by chance.
         changed = (shares.argmax(axis=2) != served[:, None])[:, :-1].mean(axis=1)
         variances = changed[:, None] * (missed * prices[:, None]).sum(axis=2)[:, :-1].mean(axis=1)

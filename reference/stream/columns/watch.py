@@ -23,6 +23,7 @@ _LOOKS = ((WINDOW, STEP, 1e-7), (1_200, 400, 1e-6), (5_000, 1_000, 1e-5))
 _HELD, _SPARE = 5_000, 1_000
 _ENDED = 12.0  # nats of evidence that a change is over
 _MOST_IN_A_COLUMN = 3
+_LONGEST_BURST = 400  # records
 _KNOWN, _WHOLLY = 0.01, 0.98  # the share of the baseline that makes a value a known one; and that which is all records
 
 Weigh = Callable[[Change, int, Bools], None]  # prices a change on the records from a place on, of which it hit these
@@ -90,7 +91,6 @@ class ColumnWatch:
         return slice(self._held - min(self.seen - place, self._held, _HELD), self._held)
 
     def _look(self, weigh: Weigh) -> None:
-        earlier = list(self.running)
         for window, every, level in _LOOKS:
             if self.seen % every == 0:
                 level /= len(self._cells)
@@ -98,7 +98,7 @@ class ColumnWatch:
                     self._consider(rule, way, max(self.seen - window, int(self._sound_from[rule.column])), level)
         for change in self.running:
             if not (change.plausible or change.expected):
-                own = self._since(self.seen - STEP if change in earlier else change.first)
+                own = self._since(self.seen - STEP if change.sample.count else change.first)
                 weigh(change, self.seen - (own.stop - own.start), _rule(change).hits(self._cells[:, own]))
         self._learn_habits()
         self.running = [change for change in self.running if self._goes_on(change)]
@@ -146,13 +146,17 @@ class ColumnWatch:
         change = Change(features, kind, start, onset, best, normal_rate=normal_rate, rate=float(hits.mean()))
         change.records, change.hits = len(hits), int(hits.sum())
         change.value = best.value if isinstance(best, Equals) and features[0] in self._schema.numbers else None
-        change.plausible = self._is_plausible(change)
-        if not change.plausible:  # what it has taught since it began is taken back
-            columns, before = list(best.columns), self._habits_before(onset)
-            for habits in list(self._habits):
-                habits[columns] = np.minimum(habits[columns], before[columns])
+        self._settle(change)
         self.running = [*self.running, change]
         self._found(change)
+
+    def _settle(self, change: Change) -> None:
+        """Unless it is plausible, what it has taught since it began is taken back."""
+        change.plausible = self._is_plausible(change)
+        if not change.plausible:
+            columns, before = list(_rule(change).columns), self._habits_before(change.first)
+            for habits in self._habits:
+                habits[columns] = np.minimum(habits[columns], before[columns])
 
     def _onset(self, rule: Rule, rate: float) -> int:
         hits = rule.hits(self._cells[:, self._since(int(self._sound_from[rule.column]))])
@@ -175,10 +179,12 @@ class ColumnWatch:
 
     def _is_ordinary(self, rule: Rule) -> bool:
         """A value that the column may well take, such as the next level of a rate or the next month."""
-        values = np.unique(self._baseline.values[rule.column])
-        values = values[values < MISSING]
-        if not isinstance(rule, Equals) or rule.value == 0 or len(values) < 2 or self._normal_rate(rule) >= _KNOWN:
+        if not isinstance(rule, Equals) or rule.value in (0, MISSING) or self._normal_rate(rule) >= _KNOWN:
             return isinstance(rule, Equals) and self._normal_rate(rule) >= _KNOWN
+        lately = self._cells[rule.column, self._since(0)]
+        values = np.union1d(self._baseline.values[rule.column], lately[lately != rule.value])
+        if len(values := values[values < MISSING]) < 2:
+            return False
         reach = max(0.15 * (values[-1] - values[0]), 2 * np.median(np.diff(values)))
         return bool(values[0] - reach <= rule.value <= values[-1] + reach)
 
@@ -187,12 +193,30 @@ class ColumnWatch:
         rule, baseline = _rule(change), self._baseline
         if not isinstance(rule, Equals) or change.features[0] in {*self.broken_before, *self.unsent}:
             return change.features[0] in self.unsent
+        if self._is_one_customer(change):
+            return True
         if baseline.categories[rule.column] and rule.value < MISSING:
             return change.first < WINDOW or change.rate < _WHOLLY
         is_coarse = self._scan.collisions[rule.column] >= _KNOWN / 2 or rule.value == MISSING
         # Dated rows would have shown it, unless the column is one that partitions or sorts the traffic.
         is_shown = baseline.habits is not None and self._scan.collisions[rule.column] < 0.05
         return bool(change.first < WINDOW and is_coarse and not is_shown and self._is_ordinary(rule))
+
+    def _is_one_customer(self, change: Change) -> bool:
+        """A client's retries, or one customer's burst, pile up in several columns at once, and for a while only."""
+        if change.hits > _LONGEST_BURST:
+            return False
+        rule, cells = _rule(change), self._cells[:, self._since(change.first)]
+        if not (hit := np.sort(cells[:, rule.hits(cells)])).size:
+            return False
+        middle = hit[:, hit.shape[1] // 2, None]
+        usual = (self._baseline.values == middle).mean(axis=1).clip(1e-3)
+        along = (
+            ((hit == middle).mean(axis=1) > 0.7) & (middle[:, 0] < MISSING) & ((middle[:, 0] != 0) | (usual > _KNOWN))
+        )
+        is_retry = along.all()
+        along[rule.column] = False
+        return bool(usual[along].prod() < _KNOWN * 2 and (is_retry or self._is_ordinary(rule)))
 
     def _goes_on(self, change: Change) -> bool:
         """Brings its figures up to date."""
@@ -210,8 +234,8 @@ class ColumnWatch:
                 change.rate = float(sure[-max(500, int(50 / excess)) :].mean())
                 if change.kind == "unknown_value":
                     change.kind = category_kind(rule, self._cells[:, latest], self._baseline)
-                if change.plausible and change.rate >= _WHOLLY:
-                    change.plausible = self._is_plausible(change)
+                if change.plausible:
+                    self._settle(change)
                 return True
         change.end = float(self._times[latest][end])
         change.records, change.hits = change.records - (len(hits) - end), change.hits - int(hits[end:].sum())

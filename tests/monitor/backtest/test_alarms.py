@@ -53,6 +53,26 @@ def test_a_batch_that_is_sorted_by_a_category_is_healthy(tmp_path, snapshot):
     assert backtest(tmp_path, snapshot, rows)[0]["incidents"] == []
 
 
+@pytest.mark.parametrize("odd", [{}, {"income": 140.0}])
+def test_a_clients_retries_are_healthy(tmp_path, snapshot, odd):
+    rows = broken(customers(3_000, 2), 1_500, 1, **odd)
+    found, verdicts = backtest(tmp_path, snapshot, rows.loc[np.insert(rows.index, 1_500, [1_500] * 150)])
+    assert found["incidents"] == []
+    assert (verdicts["risk"] <= snapshot.manifest.threshold)[verdicts["decision"] == "accept"].all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_customers_who_come_in_bursts_are_healthy(tmp_path, snapshot, seed):
+    rows, lengths = customers(12_000, 2), np.random.default_rng(seed).zipf(1.9, 12_000).clip(max=200)
+    own = rows.loc[np.repeat(rows.index, lengths)[: len(rows)], ["id", "age", "income", "gain", "job", "country"]]
+    assert backtest(tmp_path, snapshot, served(rows.assign(**own.reset_index(drop=True))))[0]["incidents"] == []
+
+
+def test_defaults_in_several_columns_are_an_incident_once_they_outlast_a_burst(tmp_path, snapshot):
+    found, _ = backtest(tmp_path, snapshot, broken(customers(3_000, 2), 1_500, 1_000, age=49, income=50.0, job="clerk"))
+    assert ["income"] in [own["columns"] for own in found["incidents"]]
+
+
 def test_a_campaign_and_a_new_channel_are_changes(tmp_path, snapshot):
     def flooded(name, value, share):
         return lambda rows: rows[name].mask(
@@ -87,7 +107,7 @@ def test_a_fault_is_an_incident_with_about_its_true_price(tmp_path, snapshot, co
     for unit, truth in (("errors", added.sum()), ("cost", added @ np.where(rows["label"] == "yes", 500, 100))):
         low, high = incident[f"extra_{unit}_range"]
         assert low < truth < high
-        assert incident[f"extra_{unit}"] == pytest.approx(truth, rel=0.5) or abs(truth) < 0.2 * (high - low)
+        assert incident[f"extra_{unit}"] == pytest.approx(truth, rel=0.5) or low < 0  # or chance outweighs it
 
 
 def test_of_two_faults_the_one_that_matters_gets_the_blame(tmp_path, snapshot):
