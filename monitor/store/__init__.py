@@ -3,6 +3,7 @@
 <id>/arrays.npz, <id>/manifest.json   a snapshot, whose id is its checksum
 <id>/published.json                   written last: a folder without it is not listed
 <id>/corrections.json                 what the labels since its fit have taught, for each version of the model
+changes/                              what workers have noticed in the columns; see changes.py
 current.json                          the latest promotion
 pin.json                              a person's choice, which outranks it; a file of its own, so neither races
 versions.json                         the latest promotion for each version of the model

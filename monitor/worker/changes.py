@@ -46,8 +46,9 @@ class Changes:
     def found(self, lane: Lane, change: Change) -> None:
         with self._lock:
             note = self._note(change, lane)
+            over = {own.id for one, own in self._own.items() if one.end is not None}  # the store may not say so yet
             self._own[change] = _Own(lane, note.id, change.start, time.time())
-            if known := next((one for one in self._open if one.last.is_like(note)), None):
+            if known := next((one for one in self._open if one.id not in over and one.last.is_like(note)), None):
                 self._adopt(change, known)
             for old in [one for one in self._own if one.end is not None][: max(0, len(self._own) - _REMEMBERED)]:
                 del self._own[old]
@@ -143,9 +144,10 @@ class Changes:
             # A version that has gone takes its changes along.
             since = counts[last.model_version] - count if last.model_version in counts else sum(counts.values()) / 10
             if since >= max(_LEAST_RECORDS, _LEAST_HITS / max(last.share, 0.005)):
-                self._closed.append(
-                    replace(last, ended=True, records=0, extra_error=None, extra_cost=None, found_at=time.time())
+                unpriced = replace(
+                    last, extra_error=None, extra_cost=None, extra_errors_range=None, extra_cost_range=None
                 )
+                self._closed.append(replace(unpriced, ended=True, records=0, found_at=time.time()))
                 del self._awaited[known.id]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from reference.analysis.figures import FEWEST_LABELS
 from reference.analysis.timeline import Incident
 from reference.core.arrays import Bools
+from reference.stream.columns.changes import Price
 
 BEFORE = 4_000  # records before a change, which show how often the model errs without it
 _BLOCK = 500
@@ -42,25 +43,16 @@ def _overlap(first: Incident, second: Incident) -> bool:
 
 
 def _with_labels(change: Incident, outcomes: Outcomes, *, alone: bool) -> Incident:
-    """The estimate and the measured rise, each weighed by its precision. It never added more errors than there were."""
+    """It never added more errors than there were."""
     if change.kind == "invalid" or len(outcomes.during) < FEWEST_LABELS:
         return change
-    measured = _rise(change, outcomes) if alone else None
-    if measured is None and change.extra_errors_range is None:
+    stated, ends = change.extra_errors, change.extra_errors_range
+    price = None if stated is None or ends is None else Price(stated, *ends)
+    if measured := _rise(change, outcomes) if alone else None:
+        price = _weighed(price, change.records * measured[0], change.records * measured[1])
+    if price is None:
         return change
-    errors, spread = (change.records * own for own in measured) if measured else (0.0, np.inf)
-    if (stated := change.extra_errors) is not None and change.extra_errors_range:
-        low, high = change.extra_errors_range
-        own = (stated - low if errors < stated else high - stated) / 2  # on the side that the labels pull to
-        weight = own**2 / (own**2 + spread**2)
-        errors, spread = stated + weight * (errors - stated), own * np.sqrt(1 - weight)
-        # Labels that lie outside of the estimate's range show that it does not hold here.
-        if measured and abs(change.records * measured[0] - stated) > 2 * np.hypot(own, change.records * measured[1]):
-            errors, spread = (change.records * own for own in measured)
-        low, high = (errors - 2.5 * spread, errors + 2.5 * spread) if measured else (low, high)
-    else:
-        low, high = errors - 2.5 * spread, errors + 2.5 * spread
-    errors, low, high = np.minimum([errors, low, high], outcomes.during.mean() * change.records).tolist()
+    errors, low, high = np.minimum(price, outcomes.during.mean() * change.records).tolist()
     update = {"extra_errors": errors, "extra_errors_range": (low, high), "extra_error": errors / change.records}
     if change.extra_cost is not None and change.extra_cost_range and stated and stated >= 1:
         cost, (least, most) = change.extra_cost * errors / stated, change.extra_cost_range
@@ -72,6 +64,18 @@ def _with_labels(change: Incident, outcomes: Outcomes, *, alone: bool) -> Incide
             ),
         }
     return change.model_copy(update=update | {"priced_by": "labels" if measured else "estimate"})
+
+
+def _weighed(stated: Price | None, errors: float, spread: float) -> Price:
+    """An estimate and a measured rise with its standard error, each weighed by its precision."""
+    if stated:
+        gap = errors - stated.estimate
+        own = abs((stated.low if gap < 0 else stated.high) - stated.estimate) / 2  # on the side that the labels pull to
+        # Labels that lie outside of the estimate's range show that it does not hold here.
+        if abs(gap) < 2 * np.hypot(own, spread):
+            weight = own**2 / (own**2 + spread**2)
+            errors, spread = stated.estimate + weight * gap, own * np.sqrt(1 - weight)
+    return Price(errors, errors - 2.5 * spread, errors + 2.5 * spread)
 
 
 def _is_shown_harmful(change: Incident) -> bool:

@@ -71,7 +71,7 @@ class Repair:
         missed = shares[..., None] * prices[:, None]  # (records, variants, classes, 2)
         best = np.take_along_axis(missed, shares.argmax(axis=2)[..., None, None], 2)[:, :, 0]
         regrets = best - _of_served(missed, served)
-        # The model and the opinions differ a little anyway. Where the value matters, the record itself cannot show that.
+        # The model and the opinions differ a little anyway. Where the value matters, the record cannot show that.
         usual = regrets[:, -1].mean(axis=0)
         usual *= min(1, _MOST_USUAL_REGRET / max(usual[0], 1e-9))
         added = regrets[:, :-1].mean(axis=1) - say[:, None] * regrets[:, -1] - (1 - say[:, None]) * usual
