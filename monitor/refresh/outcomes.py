@@ -9,7 +9,7 @@ from monitor.history.archive import Archive
 from monitor.history.realised import Window, labeled_in
 from monitor.history.sample import Sampled
 from monitor.history.views import known_classes
-from monitor.refresh.soundness import Soundness
+from monitor.refresh.stored_rows import Soundness
 from monitor.settings import Settings
 from monitor.state.database import Database
 from monitor.state.labeled import Stored, StoredRow

@@ -14,8 +14,7 @@ from monitor.refresh.bootstrap.sample import Described
 from monitor.refresh.own_columns import on_own_columns
 from monitor.refresh.promotion import promote, usable, usable_active
 from monitor.refresh.selection import Selection, VersionRows, select
-from monitor.refresh.soundness import Soundness
-from monitor.refresh.stored_rows import judged
+from monitor.refresh.stored_rows import Soundness, judged
 from monitor.refresh.versions import Standing
 from monitor.settings import Settings
 from monitor.state.database import Database

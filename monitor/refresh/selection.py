@@ -10,8 +10,7 @@ from monitor.messages.record import Record
 from monitor.refresh.classes import unconfirmed
 from monitor.refresh.normal import normal_traffic
 from monitor.refresh.size_limit import ROWS_PER_CLASS, within
-from monitor.refresh.soundness import Soundness
-from monitor.refresh.stored_rows import among, judged, rows_of, scorable
+from monitor.refresh.stored_rows import Soundness, among, judged, rows_of, scorable
 from monitor.refresh.versions import Choice, Standing, among_versions, choose_versions, each_once, of_version
 from monitor.state.database import Database
 from monitor.state.labeled import Stored, StoredRow, oldest_audit, read_stored

@@ -48,7 +48,8 @@ def test_a_refresh_during_an_outage_changes_neither_the_baseline_nor_the_thresho
         assert run.metric("estimated_error_ratio", records="all") > 1.5 * after.expected.error
         assert run.metric("audit_state", state="too_few_labels") == 1
         mended, _ = process(run, 2000, seed=7)
-        assert reviewed(mended[:1000]) == pytest.approx(0.1, abs=0.05)
+        assert np.mean([one["decision"] != "accept" for one in mended[:1000]]) == pytest.approx(0.1, abs=0.05)
+        assert reviewed(mended[:1000]) > 0.035  # the outage took more than its share, and half of the plan is left
         for seed in (8, 9, 10):  # of a large batch, the alarm sees only a sample
             process(run, 150, seed)
         assert (run.metric("drift"), run.metric("risk_threshold")) == (0, after.threshold)

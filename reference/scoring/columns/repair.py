@@ -6,6 +6,7 @@ Where they hardly differ between fillings, the value did not matter, and the usu
 records whose answer the fault may have changed, and not to all that it touched.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -27,7 +28,7 @@ _MOST_DONORS, _MOST_DONOR_CELLS = 4_000, 1_000_000
 _MATTERS = 1.5  # the range of log-odds between fillings at which the usual risk has lost most of its say
 _UNPLACED = 1e30  # the distance of a record that has lost most of its features
 _AT_A_TIME = 256
-_MOST_USUAL_REGRET = 0.02  # errors for each record
+_MOST_USUAL_REGRET = 0.02  # errors for each record, where no sound records show it
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,27 @@ class Repair:
                 column[rows] = values
         return doubts
 
-    def harm(self, records: Batch, own: Bools, others: Bools) -> Floats:
+    def regret(self, records: Batch, columns: Sequence[int]) -> Floats:
+        """The errors and the cost by which the second opinions take themselves to be better, for each sound record.
+
+        A record counts by how much these features matter to it.
+        """
+        hidden = np.zeros((len(records), len(self.schema.names)), bool)
+        hidden[:, list(columns)] = True
+        shares, served = self._opinions(self._variants(records, hidden)[3]), self._served(records)
+        regrets = _regrets(shares, served, self._prices(records, hidden))
+        mean: Floats = np.average(regrets[:, -1], axis=0, weights=1 + 1e-9 - _say(_of_served(shares, served)))
+        return mean
+
+    def harm(self, records: Batch, own: Bools, others: Bools, usual: Floats | None) -> Floats:
         """(records, 4): the errors and the cost that their `own` broken values add, and the variance of each.
 
         `others` are broken too. The masks are (records, features). With the true values, the model would have answered
-        about as well as it agrees with the second opinions. The cost is NaN without costs or a sound amount.
+        about as well as it agrees with the second opinions: its `usual` regret, if sound records have shown that.
+        The cost is NaN without costs or a sound amount.
         """
         hidden, variants = self._variants(records, own | others)[2:]
-        shares, served = self._opinions(variants), class_codes(records.predictions, self._teacher[1].classes)
+        shares, served = self._opinions(variants), self._served(records)
         right = _of_served(shares, served)
         say, blame = _say(right), np.ones(len(records))
         if others.any():  # the blame goes by how far each part alone moves the opinions
@@ -67,19 +81,26 @@ class Repair:
                 for part in (first, hidden & ~first)
             ]
             blame = moves[0] ** 2 / (moves[0] ** 2 + moves[1] ** 2)
-        prices = np.stack([np.ones((len(records), shares.shape[2])), self._costs(records, own | others)], axis=2)
-        missed = shares[..., None] * prices[:, None]  # (records, variants, classes, 2)
-        best = np.take_along_axis(missed, shares.argmax(axis=2)[..., None, None], 2)[:, :, 0]
-        regrets = best - _of_served(missed, served)
-        # The model and the opinions differ a little anyway. Where the value matters, the record cannot show that.
-        usual = regrets[:, -1].mean(axis=0)
-        usual *= min(1, _MOST_USUAL_REGRET / max(usual[0], 1e-9))
+        prices = self._prices(records, own | others)
+        regrets = _regrets(shares, served, prices)
+        # Where the value does not matter, the record itself shows how far the model and the opinions differ anyway.
+        if usual is None:
+            usual = regrets[:, -1].mean(axis=0)
+            usual *= min(1, _MOST_USUAL_REGRET / max(usual[0], 1e-9))
         added = regrets[:, :-1].mean(axis=1) - say[:, None] * regrets[:, -1] - (1 - say[:, None]) * usual
         # An answer that changed is an error more or an error less, by chance.
         changed = (shares.argmax(axis=2) != served[:, None])[:, :-1].mean(axis=1)
-        variances = changed[:, None] * (missed * prices[:, None]).sum(axis=2)[:, :-1].mean(axis=1)
+        variances = changed[:, None] * (shares[..., None] * prices[:, None] ** 2).sum(axis=2)[:, :-1].mean(axis=1)
         harm: Floats = blame[:, None] * np.column_stack([added, variances])
         return harm
+
+    def _served(self, records: Batch) -> Ints:
+        return class_codes(records.predictions, self._teacher[1].classes)
+
+    def _prices(self, records: Batch, broken: Bools) -> Floats:
+        """(records, the teacher's classes, 2): of missing each, in errors and in cost."""
+        costs = self._costs(records, broken)
+        return np.stack([np.ones_like(costs), costs], axis=2)
 
     def _costs(self, records: Batch, broken: Bools) -> Floats:
         """(records, the teacher's classes): of missing each."""
@@ -106,7 +127,7 @@ class Repair:
     def _discount(self, records: Batch, usual: Doubts, chances: Floats) -> Doubts:
         scorer, broken = self.scorer, chances > 0
         points, masked, _, variants = self._variants(records, broken)
-        right = _of_served(self._opinions(variants), class_codes(records.predictions, self._teacher[1].classes))
+        right = _of_served(self._opinions(variants), self._served(records))
         blind, say = 1 - right[:, :-1].mean(axis=1), _say(right)
 
         native = np.where(masked, 0.0, points.native)
@@ -183,6 +204,14 @@ def _of_served(values: Floats, served: Ints) -> Floats:
     own = values[np.arange(len(served)), :, served]
     own[served < 0] = 0
     return own
+
+
+def _regrets(shares: Floats, served: Ints, prices: Floats) -> Floats:
+    """(records, variants, 2): what the served class loses against the opinions' own answer."""
+    missed = shares[..., None] * prices[:, None]
+    best = np.take_along_axis(missed, shares.argmax(axis=2)[..., None, None], 2)[:, :, 0]
+    regrets: Floats = best - _of_served(missed, served)
+    return regrets
 
 
 def _say(right: Floats) -> Floats:

@@ -14,7 +14,7 @@ from reference.snapshot.snapshot import Snapshot
 from reference.stream.columns.changes import Change
 from reference.stream.columns.watch import STEP, ColumnWatch
 
-_HELD = 1_200  # records
+_HELD, _SOUND = 1_200, 400  # records; and those of them that show how the model does without the change
 _AT_FIRST, _AT_A_LOOK, _ENOUGH = 200, 40, 1_000  # priced records; past the last, only every tenth look adds some
 
 
@@ -39,18 +39,23 @@ class Pricing:
         seen, count = self._watch.seen, change.sample.count
         if not snapshot.has_rows:  # nothing can say that it is harmless
             change.harmful = True
-        if not snapshot.has_rows or (count >= _ENOUGH and seen % (10 * STEP)):
+        if not (snapshot.has_rows and change.rule) or (count >= _ENOUGH and seen % (10 * STEP)):
             return
-        places = start + np.flatnonzero(hits)
+        places: Ints = start + np.flatnonzero(hits)
         if not len(places := places[places >= max(self._first, seen - _HELD)]):
             return
+        others = [one for one in self._watch.running if one is not change]
         if not count:
-            before = self._far[max(0, seen - _HELD - self._first) : max(0, change.first - self._first)]
+            first = max(self._first, seen - _HELD)
+            before = self._far[first - self._first : max(0, change.first - self._first)]
             change.unfamiliar = float(before.mean()) if len(before) else 0.0
-        most = min(len(places), _AT_A_LOOK if count else _AT_FIRST)
-        places = places[np.linspace(0, len(places) - 1, most).round().astype(int)]
-        own, others = self._broken([change], places), [one for one in self._watch.running if one is not change]
-        change.sample.add(snapshot.repair.harm(self._records(places), own, self._broken(others, places) & ~own))
+            held = np.arange(first, seen)
+            if len(sound := held[~self._broken([change, *others], held).any(axis=1)]) >= _AT_A_LOOK:
+                change.usual_regret = snapshot.repair.regret(self._records(_spread(sound, _SOUND)), change.rule.columns)
+        places = _spread(places, _AT_A_LOOK if count else _AT_FIRST)
+        own = self._broken([change], places)
+        beside = self._broken(others, places) & ~own
+        change.sample.add(snapshot.repair.harm(self._records(places), own, beside, change.usual_regret))
         change.weigh(snapshot.manifest.expected.cost)
 
     def _broken(self, changes: list[Change], places: Ints) -> Bools:
@@ -69,3 +74,8 @@ class Pricing:
                 parts.append(batch[rows])
             first += len(batch)
         return reduce(add, parts)
+
+
+def _spread(places: Ints, most: int) -> Ints:
+    some: Ints = places[np.linspace(0, len(places) - 1, min(len(places), most)).round().astype(int)]
+    return some

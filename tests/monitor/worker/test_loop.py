@@ -14,7 +14,7 @@ from reference.fitting.fit import fit_table
 from reference.measures.evidence import MEASURES
 from reference.tables.files import read_table
 from tests.monitors import InMemory
-from tests.traffic import NUMBERS, traffic, write_reference
+from tests.traffic import traffic, write_reference
 
 
 class Refusing(MemoryTransport):
@@ -199,7 +199,7 @@ def test_a_record_of_another_model_version_is_scored_and_counted(tmp_path, loans
 
 
 def test_drift_is_exported_and_names_the_features_that_moved(tmp_path, loans_snapshot, caplog):
-    with InMemory(tmp_path, loans_snapshot).running("worker") as run, caplog.at_level(logging.WARNING):
+    with InMemory(tmp_path, loans_snapshot).running("worker") as run, caplog.at_level(logging.INFO):
         run.process(traffic(1000, seed=2, shift=2)[0])
         assert run.metric("drift", signal="distance") == 1
         assert run.metric("drift_feature_shift", feature="x4") == pytest.approx(2, abs=0.4)
@@ -211,8 +211,8 @@ def test_over_the_budget_doubtful_records_are_unreviewed_and_never_accepted(tmp_
     with InMemory(tmp_path, loans_snapshot, policy={"max_review_rate": 0.25, "audit_rate": 0.05}).running(
         "worker"
     ) as run:
-        far = dict.fromkeys(NUMBERS, 100)
-        run.process([record | {"features": record["features"] | far} for record in traffic(5000, seed=2)[0]])
+        new_class = {"prediction": "maybe", "probabilities": {"maybe": 0.8, "yes": 0.1, "no": 0.1}}
+        run.process([record | new_class for record in traffic(5000, seed=2)[0]])
         counts = {name: run.metric("records_total", decision=name) for name in ("accept", "review", "unreviewed")}
     assert (counts["accept"], counts["review"] + counts["unreviewed"]) == (0, 5000)
     assert 1200 < counts["review"] == len(run.read(run.topics.review)) <= 1350
