@@ -87,6 +87,7 @@ class Change:
     expected: bool = False  # a person has said that it is meant
     unfamiliar: float = 0.0  # the share of the records before it that were far from every labeled row
     usual_regret: Floats | None = None  # of the model on the sound records around it
+    sound_records: int = 0  # that showed it
     sample: Sample = field(default_factory=Sample)
 
     @property

@@ -45,13 +45,15 @@ class Pricing:
         if not len(places := places[places >= max(self._first, seen - _HELD)]):
             return
         others = [one for one in self._watch.running if one is not change]
+        held = np.arange(max(self._first, seen - _HELD), seen)
         if not count:
-            first = max(self._first, seen - _HELD)
-            before = self._far[first - self._first : max(0, change.first - self._first)]
+            before = self._far[held[held < change.first] - self._first]
             change.unfamiliar = float(before.mean()) if len(before) else 0.0
-            held = np.arange(first, seen)
-            if len(sound := held[~self._broken([change, *others], held).any(axis=1)]) >= _AT_A_LOOK:
-                change.usual_regret = snapshot.repair.regret(self._records(_spread(sound, _SOUND)), change.rule.columns)
+        if change.sound_records < _SOUND:
+            sound = _spread(held[~self._broken([change, *others], held).any(axis=1)], _SOUND)
+            if len(sound) >= max(_AT_A_LOOK, min(_SOUND, 2 * change.sound_records)):
+                change.sound_records = len(sound)
+                change.usual_regret = snapshot.repair.regret(self._records(sound), change.rule.columns)
         places = _spread(places, _AT_A_LOOK if count else _AT_FIRST)
         own = self._broken([change], places)
         beside = self._broken(others, places) & ~own
