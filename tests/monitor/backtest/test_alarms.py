@@ -36,6 +36,7 @@ def snapshot():
     return fitted(customers(2_000, 0), training=customers(4_000, 1), costs={"yes": 500, "no": 100})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dated", [False, True])
 @pytest.mark.parametrize("rhythm", RHYTHMS)
 def test_a_rhythm_is_healthy_at_any_volume(tmp_path, rhythm, dated):
