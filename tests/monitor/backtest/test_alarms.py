@@ -111,6 +111,20 @@ def test_a_fault_is_an_incident_with_about_its_true_price(tmp_path, snapshot, co
         assert incident[f"extra_{unit}"] == pytest.approx(truth, rel=0.5) or low < 0  # or chance outweighs it
 
 
+def test_a_stuck_category_is_priced_by_what_its_errors_cost(tmp_path):
+    def with_plans(count, seed):
+        plans = np.random.default_rng([seed, 1]).choice(["basic", "gold", "trial"], count)
+        return customers(count, seed, plan=plans, push=5 * (plans == "gold") - 2)
+
+    snapshot = fitted(with_plans(2_000, 0).drop(columns="push"), costs={"yes": 500, "no": 100})
+    healthy = with_plans(5_000, 2)
+    rows = broken(healthy, 1_510, 2_000, plan="basic", push=-2)
+    (incident,) = backtest(tmp_path, snapshot, rows.drop(columns=["push", "label"]))[0]["incidents"]
+    truth = (wrong(rows).astype(int) - wrong(healthy)) @ np.where(rows["label"] == "yes", 500, 100)
+    assert incident["columns"] == ["plan"]
+    assert 1 / 1.5 < incident["extra_cost"] / truth < 1.5
+
+
 def test_of_two_faults_the_one_that_matters_gets_the_blame(tmp_path, snapshot):
     healthy = customers(4_000, 2)
     rows = broken(broken(healthy, 1_000, 2_000, 0.5, gain=99_999), 1_000, 2_000, weight=np.nan)
