@@ -19,7 +19,7 @@ LOWEST_TESTS := $(addprefix tests/, \
 	monitor/cli/test_fit_and_score.py monitor/first_day/test_init.py monitor/state \
 	history/test_recording.py history/test_outcomes.py::test_a_report_by_a_column_and_for_a_period \
 	history/test_outcomes.py::test_it_runs_on_s3 promises/test_stored_history.py promises/test_stored_snapshots.py \
-	reference/tables reference/measures/test_ensembles.py reference/scoring/test_drift.py \
+	reference/tables reference/measures/test_ensembles.py reference/stream/test_drift.py \
 	reference/analysis/test_report.py reference/analysis/test_study.py::test_parallel_folds_give_the_same_results)
 
 lowest: .venv/installed-dev  ## quick tests at the lowest versions that pyproject.toml allows

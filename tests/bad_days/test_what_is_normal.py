@@ -48,7 +48,8 @@ def test_a_refresh_during_an_outage_changes_neither_the_baseline_nor_the_thresho
         assert run.metric("estimated_error_ratio", records="all") > 1.5 * after.expected.error
         assert run.metric("audit_state", state="too_few_labels") == 1
         mended, _ = process(run, 2000, seed=7)
-        assert np.mean([one["decision"] != "accept" for one in mended[:1000]]) == pytest.approx(0.1, abs=0.05)
+        # The labels from the outage still raise the risk, until newer ones come. The snapshot's own is as it was.
+        assert np.mean([one["snapshot_risk"] > after.threshold for one in mended]) == pytest.approx(0.1, abs=0.05)
         assert reviewed(mended[:1000]) > 0.035  # the outage took more than its share, and half of the plan is left
         for seed in (8, 9, 10):  # of a large batch, the alarm sees only a sample
             process(run, 150, seed)
