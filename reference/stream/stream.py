@@ -63,22 +63,27 @@ class Stream:
             self._use(snapshot, float(times[0]))
             for change in self._unscorable.see(batch.errors, times):
                 self.recognise(change)
-            chances, harmless = self._suspicion(snapshot, batch, scores, arrivals)
+            gaps = snapshot.gaps(batch)
+            chances, harmless = self._suspicion(snapshot, batch, scores, arrivals, gaps.copy())
             gates = self._gates(snapshot, scores, valid)
             scores = snapshot.discounted(batch, scores, np.maximum(chances, harmless))
             own_risk = scores.doubts.risk
             if correction:
                 scores = _corrected(snapshot, batch, scores, correction, times)
             verdicts = self._decide(snapshot, batch, scores, chances, current, times, gates)
+        # The certified rule was tested on whole records as they are, whether or not a change is meant or does harm.
+        verdicts.certified[gaps.any(axis=0) | harmless.any(axis=0)] = False
         if correction:
             ids, risks = np.full(len(valid), correction.id, object), own_risk.astype(object)
             ids[~valid] = risks[~valid] = None
             verdicts = replace(verdicts, correction=ids, snapshot_risk=risks)
         return verdicts, scores
 
-    def _suspicion(self, snapshot: Snapshot, batch: Batch, scores: Scores, arrivals: Arrivals) -> Suspicion:
+    def _suspicion(
+        self, snapshot: Snapshot, batch: Batch, scores: Scores, arrivals: Arrivals, gaps: Floats
+    ) -> Suspicion:
         """A change that does no harm counts only where it makes a record far, as a change of unit does."""
-        manifest, valid, gaps = snapshot.manifest, batch.valid, snapshot.gaps(batch)
+        manifest, valid = snapshot.manifest, batch.valid
         harmless, names = np.zeros(gaps.shape), manifest.inputs.names
         if not (self.columns and self._pricing):
             return Suspicion(gaps, harmless)
