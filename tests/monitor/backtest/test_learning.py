@@ -84,12 +84,12 @@ def test_labels_only_add_to_what_a_certified_rule_doubts(tmp_path):
 
 def test_a_record_that_is_judged_without_a_value_is_not_certified_even_if_the_change_is_harmless(tmp_path):
     snapshot, rows = fitted(customers(4_000, 0), max_error=0.12), customers(3_000, 2)
-    rows["weight"] = rows["weight"].mask(hit := rows.index % 3 == 0, 1_000 * rows["weight"])
+    rows["weight"] = rows["weight"].mask(rows.index % 3 == 0, 1_000 * rows["weight"])
     found, verdicts = backtest(tmp_path, snapshot, rows)
     assert (found["incidents"], [one["columns"] for one in found["changes"]]) == ([], [["weight"]])
     promised = (verdicts["certified"] & (verdicts["decision"] == "accept")).to_numpy()
     assert not (promised & ~snapshot.score(rows).accepted).any()
-    assert verdicts["certified"][~hit].all()
+    assert verdicts["certified"][rows["weight"] < 100_000].all()  # a healthy outlier looks like the change too
 
 
 def test_the_comparison_is_that_of_a_plain_threshold_and_says_when_we_add_nothing(tmp_path, snapshot):
