@@ -103,11 +103,13 @@ def test_every_dashboard_query_returns_data(stack):
             seat.post("label", id=record["id"], label=record["context"][-1]["text"].rstrip(".").split()[-1])
     until(lambda: time.sleep(0.2) or has_data(stack, "hardness_corrected_error_ratio"))
     empty = {query for query in empty if not has_data(stack, query)}
+    # The panels of incidents need a fault that harms the model, as the demo's own does.
+    broken = [record | {"id": None} for record, _ in Scenario.train().broken()[:1000]]
     shifted = [record | {"id": None} for record, _ in Scenario.train().traffic[:200]]
     for record in shifted:
         record["features"]["hue-mean"] += 50
-    for _ in range(30):
-        stack.client.post(f"http://{stack.api}/v1/score", json=shifted, headers=BEARER).raise_for_status()
+    for records in [broken] * 8 + [shifted] * 30:
+        stack.client.post(f"http://{stack.api}/v1/score", json=records, headers=BEARER).raise_for_status()
         time.sleep(1)
         if not (empty := {query for query in empty if not has_data(stack, query)}):
             break
