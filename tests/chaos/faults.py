@@ -119,10 +119,10 @@ def _a_leader(rig):
 
 
 def column_broken(rig):
-    complaints = [_says(worker, 'A column is broken: "x0"') for worker in rig.workers]
+    complaints = [_says(worker, r'Incident \w+: "x0"') for worker in rig.workers]
     rig.feed(max(rig.records_per_fault, 2_000 * len(rig.workers)), zeroed=0.3)
     rig.wait(lambda: all(complained() for complained in complaints), "the fault to be logged")
-    relief = [_says(worker, 'This fault has ended: "x0"') for worker in rig.workers]
+    relief = [_says(worker, r'Incident \w+ has ended: "x0"') for worker in rig.workers]
     while not all(relieved() for relieved in relief):
         rig.feed(2_000)
         rig.wait(lambda: len(rig.ledger.inputs) >= rig.sent and not rig.ledger.owed(), "the sound records")
