@@ -3,7 +3,7 @@
 from reference.analysis.breakdowns import MOST_VALUES, Axis, Groups, Moment, Periods, moment
 from reference.analysis.counts import OTHER_VALUES, Counts, Grades, make_report
 from reference.analysis.evaluation import evaluate_rows
-from reference.analysis.figures import LEAST_LABELED_SHARE, terms
+from reference.analysis.figures import terms
 from reference.analysis.label_quality import MeasureOptions, copy_warnings, measure_rows
 from reference.analysis.peer import GRADES_IN_A_NAT, LEAST_DOUBT, Peer
 from reference.analysis.prices import BEFORE, Outcomes, sorted_by_harm
@@ -45,7 +45,6 @@ __all__ = [
     "BEFORE",
     "GRADES_IN_A_NAT",
     "LEAST_DOUBT",
-    "LEAST_LABELED_SHARE",
     "MOST_VALUES",
     "OTHER_VALUES",
     "ROW_ID_PREFIX",

@@ -11,7 +11,7 @@ from reference.snapshot.importance import features_by_importance
 from reference.snapshot.manifest import Manifest
 from reference.snapshot.snapshot import Snapshot, from_files, load
 from reference.snapshot.stored import ARRAYS, MANIFEST
-from reference.stream.columns.changes import Change, Price
+from reference.stream.columns.changes import Change
 from reference.stream.drift import DriftWatch, latest_change
 from reference.stream.learning import LEAST_LABELS, MOST_LABELS, Correction, Labeled, Seen, learn
 from reference.stream.stream import Arrivals, Stream
@@ -32,7 +32,6 @@ __all__ = [
     "DriftWatch",
     "Labeled",
     "Manifest",
-    "Price",
     "Scores",
     "Seen",
     "Served",

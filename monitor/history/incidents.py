@@ -10,7 +10,7 @@ from monitor.history.archive import Archive
 from monitor.history.views import Span, Views
 from monitor.store.changes import SILENT_SECONDS, Expectation, Known, Note, merged
 from reference.core import InputError
-from reference.offline import BEFORE, LEAST_LABELED_SHARE, Incident, Outcomes, sorted_by_harm
+from reference.offline import BEFORE, Incident, Outcomes, sorted_by_harm
 
 _MOST_MEASURED, _MOST_RECORDS = 20, 100_000  # changes that are priced by labels, and records of each
 
@@ -63,7 +63,6 @@ def _comparable(views: Views, known: Known) -> str:
 
 
 def _outcomes(views: Views, span: Span, known: Known) -> Outcomes | None:
-    """Reviewers label the risky records, so only a stretch that is labeled whole says what the error was."""
     if not views.query.archive.parts("labels"):
         return None
     earlier = f"time < '{known.start.isoformat()}' AND {_comparable(views, known)} ORDER BY time DESC LIMIT {BEFORE}"
@@ -71,10 +70,7 @@ def _outcomes(views: Views, span: Span, known: Known) -> Outcomes | None:
         "label IS NOT NULL AS labeled, coalesce(label <> prediction, false) AS wrong, suspect_features <> [] AS hit"
     )
     before, during = (
-        np.array(views.query.rows(f"SELECT {columns} FROM {views.labeled()} WHERE {rows}"), bool).reshape(-1, 3).T
+        np.array(views.query.rows(f"SELECT {columns} FROM {views.labeled()} WHERE {rows}"), bool).reshape(-1, 3)
         for rows in (earlier, f"{_during(views, span, known)} ORDER BY hash(id) LIMIT {_MOST_RECORDS}")
     )
-    if during[0].sum() < LEAST_LABELED_SHARE * len(during[0]):
-        return None
-    is_whole = before[0].sum() >= LEAST_LABELED_SHARE * len(before[0])
-    return Outcomes(before[1][before[0] & is_whole][::-1], during[1][during[0]], during[2][during[0]])
+    return Outcomes.of(before[::-1], during)

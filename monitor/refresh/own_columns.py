@@ -1,6 +1,5 @@
 """A version of the model that takes other features than the reference has is fitted on its own records alone."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -20,12 +19,13 @@ def on_own_columns(
     chosen: VersionRows, stored: Sequence[StoredRow], shared: Schema, before: Schema | None, options: Options
 ) -> tuple[VersionRows, Roles] | None:
     """None unless it never sends one of the `shared` features. `before` is the schema of its last snapshot."""
-    version = chosen.model_version
+    if (version := chosen.model_version) is None:
+        return None
     rows = [own._replace(others=()) for row in stored for own in row.each_version()]
     pairs = [(row, record) for row in rows if (record := row.record()) and as_name(record.model_version) == version]
     records = [record for _, record in pairs[-_LATEST:] if isinstance(record.features, dict)]
-    sent = Counter(str(key).casefold() for record in records for key in record.features)
-    if version is None or not records or all(name.casefold() in sent for name in shared.names):
+    sent = {str(key).casefold() for record in records for key in record.features}
+    if not records or all(name.casefold() in sent for name in shared.names):
         return None
     if before and before.features != shared.features and all(name.casefold() in sent for name in before.names):
         roles = Roles(before, {}, [])

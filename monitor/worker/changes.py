@@ -41,7 +41,7 @@ class Changes:
         self._closed: list[Note] = []  # those of them that did not show again
         self._written: list[Note] = []
         self._read_at: float | None = None
-        self._problem: str | None = None
+        self._failing = False
 
     def found(self, lane: Lane, change: Change) -> None:
         with self._lock:
@@ -105,11 +105,11 @@ class Changes:
             finally:
                 if is_busy or self._read_at is None or time.time() - self._read_at > SILENT_SECONDS:
                     self._follow(self._shared.known(), lanes())
-            self._problem = None
+            self._failing = False
         except (InputError, OSError) as error:
-            if self._problem is None:
+            if not self._failing:
                 log.warning("Changes cannot be shared through the store, so `incidents list` may lack some: %s", error)
-            self._problem = str(error)
+            self._failing = True
 
     def _note(self, change: Change, lane: Lane) -> Note:
         return Note.of(change, lane.version, lane.latest, shows_value=self._privacy.shows(change.features))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reference.analysis.figures import FEWEST_LABELS
+from reference.analysis.figures import FEWEST_LABELS, LEAST_LABELED_SHARE
 from reference.analysis.timeline import Incident
 from reference.core.arrays import Bools
 from reference.stream.columns.changes import Price
@@ -21,6 +21,17 @@ class Outcomes(NamedTuple):
     before: Bools  # which were wrong, in order
     during: Bools
     hit: Bools  # of those during it: which were known to be hit
+
+    @classmethod
+    def of(cls, before: Bools, during: Bools) -> "Outcomes | None":
+        """From (records, 3): whether each is labeled, wrong and hit.
+
+        Reviewers label the risky records, so only a stretch that is labeled whole says what the error was.
+        """
+        before, during = (
+            own[own[:, 0] & (own[:, 0].sum() >= LEAST_LABELED_SHARE * len(own))] for own in (before, during)
+        )
+        return cls(before[:, 1], during[:, 1], during[:, 2]) if len(during) else None
 
 
 def sorted_by_harm(

@@ -1,6 +1,7 @@
 """Array types, and the few operations that several measures share."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -23,6 +24,15 @@ def compiled(function: _Function) -> _Function:
 def chunks(count: int, size: int) -> Iterator[slice]:
     for start in range(0, count, size):
         yield slice(start, min(start + size, count))
+
+
+def steps(count: int, size: int, before: int) -> Iterator[tuple[int, int]]:
+    """The start and stop of each part of a batch, cut where a stream's count is a multiple of `size`.
+
+    >>> list(steps(7, 5, before=13))
+    [(0, 2), (2, 7)]
+    """
+    return pairwise([0, *range(size - before % size, count, size), count])
 
 
 def of_class(scores: Floats, classes: Ints) -> Floats:

@@ -68,8 +68,9 @@ def dated_habits(records: Batch, times: Floats, schema: Schema) -> Floats | None
     """The habits of the columns among these rows, if enough of them are dated."""
     if not len(order := np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))]):
         return None
-    own = ColumnBaseline.fit(records[order], np.ones(len(order)), schema, np.zeros(len(schema.names), bool))
-    return habits_in(own, cells_of(records[order], schema))
+    dated = records[order]
+    own = ColumnBaseline.fit(dated, np.ones(len(order)), schema, np.zeros(len(schema.names), bool))
+    return habits_in(own, cells_of(dated, schema))
 
 
 def column_baseline(

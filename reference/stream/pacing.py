@@ -6,12 +6,11 @@ for a review may then lie above the threshold, and what falls between the two is
 """
 
 import math
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from reference.core.arrays import Bools, Floats
+from reference.core.arrays import Bools, Floats, steps
 
 _STEP = 50  # records between changes. It is counted from the start, so the size of a batch changes nothing.
 _LEAST_RECORDS = 100
@@ -87,7 +86,7 @@ class Pacer:
         """
         thresholds, reviewed = np.empty(len(ranks)), np.empty(len(ranks), bool)
         bins = np.searchsorted(self._edges, ranks).clip(max=len(_EDGES) - 1)
-        for start, stop in pairwise([0, *range(_STEP - self._seen % _STEP, len(ranks), _STEP), len(ranks)]):
+        for start, stop in steps(len(ranks), _STEP, self._seen):
             own, other = ranks[start:stop], other_reason[start:stop]
             ahead = np.isinf(own) | self._afforded(other)
             thresholds[start:stop], reviewed[start:stop] = self.threshold, ahead | (own > self.bar)

@@ -26,7 +26,7 @@ _WORDS: dict[Kind, str] = {
     "invalid": "cannot be read",
 }
 _MEMORY = 200  # priced records, over which the recent price fades
-HARM, LEAST_ERRORS = 0.005, 3  # what an incident adds: as a share of all records, and in all
+_HARM, _LEAST_ERRORS = 0.005, 3  # what an incident adds: as a share of all records, and in all
 _HARM_IN_COST = 0.05  # or as a share of the usual cost
 _LEEWAY = 1.6  # the factor by which an estimate may be off on traffic like the reference
 
@@ -37,9 +37,6 @@ class Price(NamedTuple):
     estimate: float
     low: float
     high: float
-
-    def times(self, factor: float) -> "Price":
-        return Price._make(factor * own for own in self)
 
 
 @dataclass
@@ -137,10 +134,10 @@ class Change:
         """Once it has done harm, it stays an incident."""
         (errors, cost), broken = self.sample.means, self.share * self.records
         sure_errors, sure_cost = self.sample.surely * self.share
-        by_errors = errors * self.share >= HARM and sure_errors >= HARM / 2
+        by_errors = errors * self.share >= _HARM and sure_errors >= _HARM / 2
         bar = _HARM_IN_COST * (usual_cost or math.inf)
         by_cost = cost * self.share >= bar and sure_cost >= bar / 2
-        self.harmful |= bool((by_errors or by_cost) and errors * broken >= LEAST_ERRORS)
+        self.harmful |= bool((by_errors or by_cost) and errors * broken >= _LEAST_ERRORS)
 
     def describe(self, with_value: bool = True) -> str:
         is_shown = with_value and self.kind == "stuck" and self.value is not None

@@ -2,12 +2,11 @@
 
 from collections import deque
 from collections.abc import Callable, Collection
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from reference.core.arrays import Bools, Floats, Ints
+from reference.core.arrays import Bools, Floats, Ints, steps
 from reference.core.schema import Schema
 from reference.scoring.columns.baseline import ColumnBaseline
 from reference.scoring.columns.cells import MISSING
@@ -60,7 +59,7 @@ class ColumnWatch:
     def suspicion(self, cells: Floats, times: Floats, partitions: Ints, weigh: Weigh) -> Suspicion | None:
         """For the next records, by those before them. None while nothing is suspect."""
         found = None
-        for start, stop in pairwise([0, *range(STEP - self.seen % STEP, len(times), STEP), len(times)]):
+        for start, stop in steps(len(times), STEP, self.seen):
             for change in self.running:
                 hits = _rule(change).hits(cells[:, start:stop])
                 change.records, change.hits = change.records + stop - start, change.hits + int(hits.sum())

@@ -14,7 +14,7 @@ from reference.fitting.fit import fit_table
 from reference.measures.evidence import MEASURES
 from reference.tables.files import read_table
 from tests.monitors import InMemory
-from tests.traffic import traffic, write_reference
+from tests.traffic import NUMBERS, traffic, write_reference
 
 
 class Refusing(MemoryTransport):
@@ -216,6 +216,14 @@ def test_over_the_budget_doubtful_records_are_unreviewed_and_never_accepted(tmp_
         counts = {name: run.metric("records_total", decision=name) for name in ("accept", "review", "unreviewed")}
     assert (counts["accept"], counts["review"] + counts["unreviewed"]) == (0, 5000)
     assert 1200 < counts["review"] == len(run.read(run.topics.review)) <= 1350
+
+
+def test_absurd_records_are_never_accepted_however_many_come(tmp_path, loans_snapshot):
+    with InMemory(tmp_path, loans_snapshot).running("worker") as run:
+        far = dict.fromkeys(NUMBERS, 100)
+        run.process([record | {"features": record["features"] | far} for record in traffic(5000, seed=2)[0]])
+        counts = {name: run.metric("records_total", decision=name) for name in ("accept", "review", "unreviewed")}
+    assert (counts["accept"], counts["review"] + counts["unreviewed"]) == (0, 5000)
 
 
 @pytest.mark.parametrize(("target", "certified"), [(0.15, True), (0.001, False)])
