@@ -19,8 +19,8 @@ class Measured(NamedTuple):
     printed: bytes
 
 
-def measured(*arguments: object, env: dict[str, str] | None = None) -> Measured:
-    output = subprocess.check_output([sys.executable, "-c", _BETWEEN, COMMAND, *map(str, arguments)], env=env)
+def measured(*arguments: object) -> Measured:
+    output = subprocess.check_output([sys.executable, "-c", _BETWEEN, COMMAND, *map(str, arguments)])
     printed, _, figures = output.rstrip().rpartition(b"\n")
     seconds, megabytes = map(float, figures.split())
     return Measured(seconds, megabytes, printed)

@@ -1,7 +1,6 @@
 """The code's shape, and the ways to extend it that docs/development.md shows."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, ClassVar
@@ -30,10 +29,6 @@ SOURCE = [path for package in ("reference", "monitor") for path in (ROOT / packa
 def messages_of(snapshot, verdicts, kind=Verdict):
     own = {"id": ["a"] * len(verdicts), "audit": np.zeros(len(verdicts), bool)}
     return verdict_messages(kind, snapshot.manifest, verdicts, np.arange(len(verdicts)), **own)
-
-
-def test_no_folder_holds_more_than_15_modules():
-    assert max(Counter(path.parent for path in SOURCE if path.name != "__init__.py").values()) <= 15
 
 
 @pytest.mark.parametrize(

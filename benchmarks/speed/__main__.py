@@ -15,7 +15,6 @@ from deploy.kafka.broker import Broker
 USUAL, TALL, WIDE = World(10_000, 32), World(100_000, 32), World(10_000, 384)
 TENFOLD = {"rows": TALL, "features": World(10_000, 320), "classes": World(10_000, 32, 40)}
 MANY_CLASSES = World(5_000, 32, 1_000)
-FIRST_RELEASE = "7e7e70c"
 PARTS = ("scorer", "growth", "fits", "million", "worker", "latency", "footprint")
 
 
@@ -47,18 +46,9 @@ def growth(folder: Path) -> None:
 
 
 def fits(folder: Path) -> None:
-    fitted(USUAL, folder), fitted(USUAL, folder, FIRST_RELEASE)  # so that both have compiled their loops
-    rows = {}
-    for world in (TALL, MANY_CLASSES):
-        now, then = fitted(world, folder), fitted(world, folder, FIRST_RELEASE)
-        rows[str(world)] = {
-            "s": now.seconds,
-            "MiB": now.megabytes,
-            "then, s": then.seconds,
-            "then, MiB": then.megabytes,
-        }
-        rows[str(world)]["time ÷ then"] = now.seconds / then.seconds
-    show("Fits, now and by the first release", rows)
+    fitted(USUAL, folder)  # so that the loops are compiled
+    each = [fitted(world, folder) for world in (TALL, MANY_CLASSES)]
+    show("Fits", {str(fit.world): {"s": fit.seconds, "MiB": fit.megabytes} for fit in each})
 
 
 def million(folder: Path) -> None:
@@ -80,14 +70,12 @@ def worker(folder: Path, broker: Broker) -> None:
 
 
 def latency(folder: Path, broker: Broker) -> None:
-    def delays(revision: str | None) -> dict[str, float]:
-        with streaming.rig(broker, fitted(USUAL, folder, revision)) as rig:
+    def delays() -> dict[str, float]:
+        with streaming.rig(broker, fitted(USUAL, folder)) as rig:
             return streaming.latency(rig)
 
-    rounds = [(delays(None), delays(FIRST_RELEASE)) for _ in range(streaming.ROUNDS)]
-    now, then = (pd.DataFrame(own) for own in zip(*rounds, strict=True))
-    ratios = {"now ÷ then": (now / then).median(), "least": (now / then).min(), "most": (now / then).max()}
-    show("Milliseconds, at 2,000 records a second", {"now": now.median(), "then": then.median()} | ratios)
+    rounds = pd.DataFrame([delays() for _ in range(streaming.ROUNDS)])
+    show("Milliseconds, at 2,000 records a second", rounds.agg(["median", "min", "max"]).T.to_dict())
 
 
 def footprint(folder: Path, broker: Broker) -> None:

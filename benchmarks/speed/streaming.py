@@ -44,7 +44,7 @@ class Rig:
             "--config",
             write_config(folder / "s.toml", self.config),
         ]
-        subprocess.run(publish, env=fit.env, check=True, capture_output=True)
+        subprocess.run(publish, check=True, capture_output=True)
         self.transport = KafkaTransport(self.settings.kafka)
         self.transport.ensure_topics([self.topic, self.settings.topics.review], create=True)
         self.sink = self.transport.sink()
@@ -57,7 +57,7 @@ class Rig:
 
     def worker(self, role: str | None = "worker", **sections: dict) -> Process:
         kafka = self.config["kafka"] | {"group_id": uuid.uuid4().hex}
-        return Process(self.folder, self.config | {"kafka": kafka} | sections, role, show_log=False, env=self.fit.env)
+        return Process(self.folder, self.config | {"kafka": kafka} | sections, role, show_log=False)
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """Made-up references of any size: overlapping Gaussian classes, and a model that is a little off."""
 
-import os
-import subprocess
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -51,7 +49,6 @@ class Fitted:
     path: Path
     seconds: float
     megabytes: float
-    env: dict[str, str] | None  # that runs the code which fitted it
 
     @property
     def stored(self) -> Path:
@@ -62,25 +59,17 @@ class Fitted:
         return reference.load(self.stored)
 
 
-def fitted(world: World, folder: Path, revision: str | None = None) -> Fitted:
-    """By the real command, of this code or of a git revision. A fit already in `folder` is used again."""
-    home = folder / f"{world.rows}-{world.features}-{world.classes}-{revision or 'now'}"
-    path, env = home / "reference.csv", _running(revision, folder) if revision else None
+def fitted(world: World, folder: Path) -> Fitted:
+    """By the real command. A fit already in `folder` is used again."""
+    path = folder / f"{world.rows}-{world.features}-{world.classes}" / "reference.csv"
     if not path.exists():
-        home.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         world.draw(world.rows, 0).to_csv(path, index=False)
-    return measured_fit(world, path, env=env)
+    return measured_fit(world, path)
 
 
-def measured_fit(world: World, path: Path, *flags: object, env: dict[str, str] | None = None) -> Fitted:
+def measured_fit(world: World, path: Path, *flags: object) -> Fitted:
     if not (figures := path.with_name("figures")).exists():
-        took = measured("fit", path, "--out", path.with_name("snapshot"), *flags, env=env)
+        took = measured("fit", path, "--out", path.with_name("snapshot"), *flags)
         figures.write_text(f"{took.seconds} {took.megabytes}")
-    return Fitted(world, path, *map(float, figures.read_text().split()), env)
-
-
-def _running(revision: str, folder: Path) -> dict[str, str]:
-    if not (tree := folder / revision).exists():
-        tree.mkdir(parents=True)
-        subprocess.run(["tar", "-x"], input=subprocess.check_output(["git", "archive", revision]), cwd=tree, check=True)
-    return os.environ | {"PYTHONPATH": str(tree)}
+    return Fitted(world, path, *map(float, figures.read_text().split()))

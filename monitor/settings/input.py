@@ -18,7 +18,7 @@ DottedPath = Annotated[str, AfterValidator(_dotted)]
 
 
 class InputSettings(Section):
-    format: Literal["json", "kserve", "oip-v2", "registry", "avro"] = "json"  # the last two are one
+    format: Literal["json", "kserve", "oip-v2", "registry"] = "json"
     id: DottedPath = "id"
     features: DottedPath = "features"
     # In a model server's response, these three name outputs.
@@ -49,8 +49,8 @@ class InputSettings(Section):
         self._read_secret("registry_password")
         if len(set(self.classes)) < len(self.classes):
             raise ValueError("classes names a class twice")
-        if (self.format in ("registry", "avro")) != (self.registry_url is not None):
-            raise ValueError('format = "registry" (or "avro") and registry_url go together')
+        if (self.format == "registry") != (self.registry_url is not None):
+            raise ValueError('format = "registry" and registry_url go together')
         if self.registry_url and (
             not self.registry_url.startswith(("http://", "https://")) or "@" in self.registry_url
         ):

@@ -21,7 +21,7 @@ def test_records_stuck_behind_the_registry_are_lag_and_raise_the_alert(
     kafka_broker, registry_that_is_down, loans_snapshot, tmp_path
 ):
     servers, topic = kafka_broker.bootstrap_servers, kafka_broker.create_topic()
-    avro, recording = {"format": "avro", "registry_url": registry_that_is_down}, Recording(tmp_path)
+    avro, recording = {"format": "registry", "registry_url": registry_that_is_down}, Recording(tmp_path)
     run = InMemory(tmp_path, loans_snapshot, servers=servers, topic=topic, input=avro)
     with closing(KafkaTransport(run.settings.kafka)) as run.transport, run.running("worker"):
         for sent, total in ((10, 10), (4990, 5000)):

@@ -104,7 +104,7 @@ def test_a_byte_order_mark_changes_nothing(load):
         ('name = "my model"', "topics.review, which derives from name"),
         ('topics.responses = "r"', "go together"),
         ('input.format = "oip-v2"', "topics.responses"),
-        ('input.format = "avro"', "registry_url"),
+        ('input.format = "registry"', "registry_url"),
         ('input.features = "a..b"', "input.features: must be a dotted path"),
         ('input.classes = [1, "1"]', "a class twice"),
         ('api.listen = "0.0.0.0:8464"', "set token"),
@@ -168,7 +168,7 @@ def test_secrets_are_not_shown(load):
         'api.token_file = "hunter2"',
         "api.token = hunter2",
         'snapshots.storage_options = "hunter2"',
-        'input.format = "avro"\ninput.registry_url = "https://u:hunter2@registry"',
+        'input.format = "registry"\ninput.registry_url = "https://u:hunter2@registry"',
     ],
 )
 def test_errors_do_not_show_secrets(load, text):

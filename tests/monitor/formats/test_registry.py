@@ -104,7 +104,7 @@ def registry(monkeypatch):
 
 def connect(registry, password="hunter2"):
     options = {
-        "format": "avro",
+        "format": "registry",
         "registry_url": registry.url,
         "registry_username": "user",
         "registry_password": password,

@@ -9,9 +9,7 @@ from reference.core import InputError
 
 
 def init(
-    broker: Annotated[
-        str, typer.Option("--broker", "--bootstrap-servers", metavar="HOST:PORT", help="Kafka's address.")
-    ],
+    broker: Annotated[str, typer.Option(metavar="HOST:PORT", help="Kafka's address.")],
     topic: Annotated[str, typer.Option(help="The topic with the model's predictions.")],
     responses: Annotated[
         str | None, typer.Option(metavar="TOPIC", help="If that holds only requests: their responses.")
