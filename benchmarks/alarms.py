@@ -12,8 +12,8 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import reference
-from benchmarks.cases import FAULTS, arguments, read
 from benchmarks.logs import FAULTY, LOGS, cut, fit, leaned_on, read_log, with_fault, with_times, wrong
+from harness.cases import FAULTS, arguments, read
 from monitor.backtest.run import Backtest
 from monitor.backtest.traffic import TrafficFile
 from reference.core import ColumnNames, Reading

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.cases import arguments, production_case, read
 from benchmarks.production import SETS
 from benchmarks.text import REFERENCE_ROWS, outputs
+from harness.cases import arguments, production_case, read
 from reference.core import Options
 from reference.measures.search.cells import CellSearch
 from reference.measures.search.exact import ExactSearch

@@ -6,65 +6,8 @@ docs/audit.md has the method and the figures. Made-up verdicts and labels go thr
 """
 
 import argparse
-import tempfile
-from pathlib import Path
-from types import SimpleNamespace
 
-import numpy as np
-
-from monitor.refresh.selection import select
-from reference.core.options import Options
-from reference.data.rows import labeled_rows
-from reference.fitting.calibration import certificate_for, set_aside
-from reference.fitting.plan import Thresholds
-from reference.scoring.decision import Doubts
-from reference.tables.table import as_table
-from tests.audits import Office
-
-TARGET = 0.05
-
-
-def answer(office: Office, ids: list[str], on_the_page: bool) -> None:
-    """30% of them: as the page hands them out, or picked at random in another tool."""
-    if on_the_page:
-        office.work(round(0.3 * len(ids)))
-    else:
-        office.label(office.some(ids, 0.3))
-
-
-def alarms(office: Office, error: float, on_the_page: bool, audits_per_false_alarm: int = 1_000_000) -> bool:
-    """After 1,000 audits at the target, 2,000 at this error."""
-    for own in (TARGET, error, error):
-        answer(office, office.audit(1_000, own), on_the_page)
-    return office.check(max_error=TARGET, audits_per_false_alarm=audits_per_false_alarm).state == "above_target"
-
-
-def certifies(office: Office, error: float, skipped: float) -> tuple[bool, bool]:
-    """With this share of the wrong audits skipped: as the product counts them, and if they were left out."""
-    ids, _ = office.serve(office.rng.random(4_000) < error, office.rng.random(4_000))
-    office.label(name for name in ids if office.truth[name] == "no" or office.rng.random() >= skipped)
-    options = Options(max_error=TARGET)
-    file, roles = labeled_rows(as_table({"u": [0.1, 0.9], "prediction": ["no", "no"], "label": ["no", "yes"]}), options)
-    chosen = select(file, roles.schema, office.database, 100_000, None).main
-
-    def score_all(records):  # the risk is a feature that says nothing of the errors
-        zeros, no = np.zeros(len(records)), np.zeros(len(records), bool)
-        return Doubts(records.numbers[:, 0], zeros, no, no, zeros), records.predictions, {}
-
-    found = []
-    for counted in (chosen.skipped, None):
-        fitted, calibration = set_aside(chosen.rows, "prediction", options, counted)
-        given = fitted.records.numbers[:, 0], calibration, Thresholds(1.0, 1.0, None), options
-        found.append(certificate_for(SimpleNamespace(score_all=score_all), *given)[0] is not None)
-    return found[0], found[1]
-
-
-def share(trial, runs: int, *arguments) -> np.ndarray:
-    results = []
-    for seed in range(runs):
-        with tempfile.TemporaryDirectory() as folder, Office(Path(folder), seed) as office:
-            results.append(trial(office, *arguments))
-    return np.mean(results, axis=0)
+from harness.audits import TARGET, alarms, certifies, share
 
 
 def main() -> None:

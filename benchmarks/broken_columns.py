@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.cases import FAULTS, Case, arguments, geometric_mean, monitor, production_case, read
+from harness.cases import FAULTS, Case, arguments, geometric_mean, monitor, production_case, read
 from monitor.metrics import Registry
 from monitor.settings import PolicySettings
 from monitor.worker.judge import Judge

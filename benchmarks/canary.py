@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.canaries import answers, looks
+from harness.canaries import answers, looks
 
 RUNS, LOOKS = 400, 40
 SPLITS = {"shadow": None, "50/50": 0.5, "90/10": 0.1}

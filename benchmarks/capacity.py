@@ -15,6 +15,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from harness.monitors import tables
+from harness.reviews import Room
+from harness.traffic import traffic, write_table
 from monitor.formats import to_record
 from monitor.metrics import Registry
 from monitor.review.desk.upkeep import keep_up
@@ -27,9 +30,6 @@ from reference import Snapshot
 from reference.core import Options
 from reference.fitting.fit import fit_table
 from reference.tables.files import read_table
-from tests.monitors import tables
-from tests.reviews import Room
-from tests.traffic import traffic, write_table
 
 CAPACITY, RECORDS_A_DAY, WORKERS, MISS_COST, GOAL = 200, 5_000, 3, 20, 0.9
 SLOTS, DAYS = 96, 28  # quarter hours in a day; days in a run

@@ -7,28 +7,7 @@ import argparse
 
 import numpy as np
 
-from reference.core.arrays import chunks
-from tests.columns import FAULTS, World
-
-
-def false_faults(columns: int, records: int, seed: int) -> list[str]:
-    world = World(columns, seed)
-    watch = world.watch()
-    for part in chunks(records, 5_000):
-        world.feed(watch, world.draw(part.stop - part.start))
-    return [fault.describe() for fault in watch.found]
-
-
-def records_to_find(kind: str, share: float, seed: int, rows: int = 1_000, most: int = 10_000) -> float:
-    """From the onset, until a fault names the right columns. Infinite if none does."""
-    world, (columns, _) = World(10, seed, rows), FAULTS[kind]
-    watch = world.watch()
-    world.feed(watch, world.draw(3_000 + int(world.rng.integers(1_000))))
-    for seen in range(50, most + 1, 50):
-        world.feed(watch, world.broken(50, kind, share))
-        if any(set(fault.features) == set(columns) for fault in watch.running):
-            return seen
-    return np.inf
+from harness.columns import FAULTS, false_faults, records_to_find
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from typing import NamedTuple
 
-from tests.monitors import COMMAND
+from harness.monitors import COMMAND
 
 # A child starts with its parent's peak memory, so the command is run from a small process in between.
 _BETWEEN = """import resource, subprocess, sys, time

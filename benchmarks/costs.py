@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from benchmarks.cases import Part, arguments, monitor, production_case, rare_class, read, thinned
+from harness.cases import Part, arguments, monitor, production_case, rare_class, read, thinned
 from reference import Snapshot
 from reference.stats.risk_coverage import Curve
 

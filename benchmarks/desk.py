@@ -18,13 +18,13 @@ from pathlib import Path
 import httpx
 import numpy as np
 
+from harness.monitors import InMemory
+from harness.reviews import Seat
+from harness.traffic import traffic, write_reference
 from monitor.state.database import FILE
 from reference.core import Options
 from reference.fitting.fit import fit_table
 from reference.tables.files import read_table
-from tests.monitors import InMemory
-from tests.reviews import Seat
-from tests.traffic import traffic, write_reference
 
 DAYS, REVIEWERS, REQUESTS, GOAL_MILLISECONDS = 80, 20, 200, 100
 

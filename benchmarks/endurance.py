@@ -18,11 +18,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from harness.kafka_fixtures import KafkaUnderTest
+from harness.monitors import Process, tables
+from harness.traffic import send, split_traffic, write_two_versions
 from monitor.settings import Settings
 from monitor.transport.kafka import KafkaTransport
-from tests.kafka_fixtures import KafkaUnderTest
-from tests.monitors import Process, tables
-from tests.traffic import send, split_traffic, write_two_versions
 
 REFERENCE_ROWS, MOST_ROWS = 1_000, 2_000
 LABELED_EVERY = 10  # of the reviews

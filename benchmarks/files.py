@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.commands import measured
-from tests.traffic import traffic, write_reference
+from harness.traffic import traffic, write_reference
 
 REFERENCE_ROWS = 2_000
 KINDS = ("csv", "jsonl", "parquet")

@@ -13,9 +13,9 @@ import duckdb
 
 from benchmarks.commands import measured
 from benchmarks.speed.world import World, fitted
+from harness.histories import Remembering
 from monitor.history.archive import today
 from monitor.history.layout import new_name
-from tests.histories import Remembering
 
 DAYS, REAL = 30, 50_000
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from benchmarks.cases import FAULTS, production_model, read
+from harness.cases import FAULTS, production_model, read
 
 # Each log's columns that only repeat its time, and the time between its rows if it has no times of its own.
 LOGS = {

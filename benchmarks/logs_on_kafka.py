@@ -9,10 +9,10 @@ import pandas as pd
 
 from benchmarks.logs import Log
 from deploy.kafka.broker import Broker
+from harness.monitors import Process, Tap, tables
+from harness.traffic import send
 from monitor.settings import Settings
 from monitor.transport.kafka import KafkaTransport
-from tests.monitors import Process, Tap, tables
-from tests.traffic import send
 
 STEP, STEP_SECONDS, REFRESH_SECONDS = 100, 0.6, 20
 

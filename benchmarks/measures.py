@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 import reference
-from benchmarks.cases import production_model, read
 from benchmarks.commands import measured
+from harness.cases import production_model, read
 
 REPEATS = 3
 RETRAINING = {

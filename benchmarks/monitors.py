@@ -6,10 +6,10 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from deploy.kafka.broker import Broker
+from harness.monitors import Process, tables
+from harness.traffic import send, traffic, write_reference
 from monitor.settings import KafkaSettings
 from monitor.transport.kafka import KafkaTransport
-from tests.monitors import Process, tables
-from tests.traffic import send, traffic, write_reference
 
 NAMES, ROWS, RECORDS = ("loans", "cards", "claims"), 5_000, 20_000
 

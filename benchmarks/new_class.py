@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from benchmarks.cases import arguments, read
 from benchmarks.logs import backtest, cut, fit, with_times
+from harness.cases import arguments, read
 
 SETS, CLASSES, SHARE = ("letter", "satimage"), 4, 0.02
 

@@ -13,7 +13,8 @@ from playwright.sync_api import expect, sync_playwright
 from river.datasets import ImageSegments
 from sklearn.model_selection import train_test_split
 
-from benchmarks.cases import MODELS, production_model
+from harness.cases import MODELS, production_model
+from harness.programs import running_demo
 from reference.analysis.evaluation import evaluate_rows
 from reference.analysis.reports import evaluation, study
 from reference.analysis.reports.page import plot_style
@@ -22,7 +23,6 @@ from reference.core.options import Options
 from reference.data.rows import labeled_rows
 from reference.tables.outputs import with_outputs
 from reference.tables.table import as_table
-from tests.programs import running_demo
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.cases import arguments, geometric_mean, monitor, production_case, read
+from harness.cases import arguments, geometric_mean, monitor, production_case, read
 from reference import Snapshot
 from reference.core import Options
 from reference.offline import Rows, fit_rows, labeled_rows, read_table, training_from_file

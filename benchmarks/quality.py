@@ -14,7 +14,7 @@ from joblib import Parallel, delayed
 from mapie.risk_control import BinaryClassificationController
 from sklearn.neighbors import NearestNeighbors
 
-from benchmarks.cases import DATA_SETS, MODELS, Case, geometric_mean, make_case, monitor, read
+from harness.cases import DATA_SETS, MODELS, Case, geometric_mean, make_case, monitor, read
 from reference.stats.risk_coverage import augrc
 
 MAX_MISS = 0.4

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from benchmarks.cases import arguments, geometric_mean
 from benchmarks.logs import LOGS, backtest, fit, gain, read_log, wrong
 from benchmarks.logs_on_kafka import on_kafka
+from harness.cases import arguments, geometric_mean
 
 LATE = 200  # records, until a label comes back
 GOALS = {"no labels": (1.02, 0.97), "labels": (1.12, 1.0)}  # of the geometric mean, and of each log

@@ -15,14 +15,14 @@ from joblib import Parallel, delayed
 from scipy.stats import binomtest
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from benchmarks.cases import read
+from harness.audits import Office
+from harness.cases import read
+from harness.histories import Remembering, write_outcomes
+from harness.monitors import InMemory
+from harness.traffic import write_table
 from monitor.history.outcomes import Outcomes, import_outcomes
 from reference.offline import TableFile
 from reference.stats.risk_coverage import augrc
-from tests.audits import Office
-from tests.histories import Remembering, write_outcomes
-from tests.monitors import InMemory
-from tests.traffic import write_table
 
 STREAMS = ("stream_elec2", "stream_weather")
 CASES = ("outcomes", "refreshed", "budget", "frozen")

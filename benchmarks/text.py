@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.cases import arguments, read
+from harness.cases import arguments, read
 from reference.core import Options
 from reference.offline import fit_rows, fit_training, labeled_rows
 from reference.stats.risk_coverage import augrc

@@ -4,12 +4,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from harness.traffic import write_reference
 from reference.core.options import Options
 from reference.fitting.fit import fit_table
 from reference.tables.files import read_table
-from tests.traffic import write_reference
 
-pytest_plugins = ["tests.kafka_fixtures", "tests.s3_fixtures"]
+pytest_plugins = ["harness.kafka_fixtures", "harness.s3_fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -26,6 +26,6 @@ def test_data():
 
 @pytest.fixture(scope="session")
 def loans_snapshot(tmp_path_factory):
-    """Fitted on the world of tests/traffic.py."""
+    """Fitted on the world of harness/traffic.py."""
     path = write_reference(tmp_path_factory.mktemp("loans") / "reference.csv", rows=2000)
     return fit_table(read_table(path), Options())[0]

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.monitors import COMMAND, total
-from tests.polling import until
-from tests.programs import program, started
+from harness.monitors import COMMAND, total
+from harness.polling import until
+from harness.programs import program, started
 
 PAGE = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text(encoding="utf-8")
 BLOCK = re.compile(r"(?:Save this as `([^`]+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)

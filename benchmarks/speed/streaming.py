@@ -20,10 +20,10 @@ import pandas as pd
 from benchmarks.speed import peers
 from benchmarks.speed.world import Fitted
 from deploy.kafka.broker import Broker
+from harness.monitors import COMMAND, Process, tables, write_config
 from monitor.settings import Settings
 from monitor.transport.base import Outgoing
 from monitor.transport.kafka import KafkaTransport
-from tests.monitors import COMMAND, Process, tables, write_config
 
 RECORDS, ROUNDS, LATENCY_SECONDS = 400_000, 5, 10
 

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.monitors import InMemory
-from tests.traffic import write_reference
+from harness.monitors import InMemory
+from harness.traffic import write_reference
 
 
 @pytest.fixture

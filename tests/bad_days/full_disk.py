@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import reference
+from harness.monitors import InMemory
+from harness.traffic import traffic
 from monitor.curator import pruner
-from tests.monitors import InMemory
-from tests.traffic import traffic
 
 
 def fill(disk):

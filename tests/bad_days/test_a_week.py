@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from harness.logs import COUNTRIES, MONDAY, as_records, customers, served
+from harness.monitors import COMMAND, Process, Tap
+from harness.recordings import Recording
+from harness.traffic import send
 from monitor.transport.base import Outgoing
-from tests.logs import COUNTRIES, MONDAY, as_records, customers, served
 from tests.monitor.test_on_kafka import connect
-from tests.monitors import COMMAND, Process, Tap
-from tests.recordings import Recording
-from tests.traffic import send
 
 pytestmark = pytest.mark.slow
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from harness.monitors import InMemory
+from harness.traffic import traffic
 from tests.bad_days.test_what_is_normal import process, rebaseline
-from tests.monitors import InMemory
-from tests.traffic import traffic
 
 
 def wrong(verdicts, labels):

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.programs import ROOT, program
+from harness.programs import ROOT, program
 
 
 @pytest.mark.slow

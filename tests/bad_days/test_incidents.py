@@ -6,12 +6,12 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from harness.histories import Remembering
+from harness.logs import COUNTRIES, as_records, broken, command, customers, fitted, served
+from harness.monitors import InMemory
 from monitor.transport.base import Outgoing
 from monitor.transport.memory import MemoryTransport
 from reference import InputError
-from tests.histories import Remembering
-from tests.logs import COUNTRIES, as_records, broken, command, customers, fitted, served
-from tests.monitors import InMemory
 
 
 @pytest.fixture(scope="module")

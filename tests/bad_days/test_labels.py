@@ -2,10 +2,10 @@
 
 import pytest
 
+from harness.monitors import InMemory
+from harness.reviews import Seat
+from harness.traffic import traffic, write_table
 from monitor.curator import pruner
-from tests.monitors import InMemory
-from tests.reviews import Seat
-from tests.traffic import traffic, write_table
 
 
 @pytest.mark.slow

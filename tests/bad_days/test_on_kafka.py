@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
+from harness.monitors import COMMAND, Process, Tap
+from harness.programs import running_prometheus
+from harness.recordings import Recording
+from harness.traffic import send, traffic, write_reference
 from tests.monitor.test_on_kafka import connect
-from tests.monitors import COMMAND, Process, Tap
-from tests.programs import running_prometheus
-from tests.recordings import Recording
-from tests.traffic import send, traffic, write_reference
 
 pytestmark = pytest.mark.slow
 

@@ -7,10 +7,10 @@ from unittest.mock import Mock
 
 import pytest
 
+from harness.monitors import InMemory
+from harness.traffic import traffic, write_reference
 from monitor.refresh import child, refit
 from monitor.refresh.objections import wild_change
-from tests.monitors import InMemory
-from tests.traffic import traffic, write_reference
 
 pytestmark = pytest.mark.slow
 

@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from harness.monitors import InMemory
+from harness.recordings import Recording
 from monitor.transport.kafka import KafkaTransport
-from tests.monitors import InMemory
-from tests.recordings import Recording
 
 
 @pytest.fixture

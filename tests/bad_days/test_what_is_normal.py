@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from harness.monitors import InMemory
+from harness.traffic import traffic, write_reference
 from monitor.cli import app
 from reference import InputError
-from tests.monitors import InMemory
-from tests.traffic import traffic, write_reference
 
 
 def rebaseline(run):

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from kafka.errors import KafkaError
 
 from deploy.kafka.broker import HOST, Broker, free_ports
+from harness.kafka_fixtures import Administered
 from monitor.transport.base import TransportError
 from tests.chaos.relay import Relay
-from tests.kafka_fixtures import Administered
 
 _LOGIN = (
     'org.apache.kafka.common.security.plain.PlainLoginModule required username="node" password="node" user_node="node";'

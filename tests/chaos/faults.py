@@ -10,11 +10,11 @@ from pathlib import Path
 
 from kafka import TopicPartition
 
+from harness.traffic import traffic
 from monitor.worker.judge import audited
 from reference.snapshot.snapshot import ARRAYS, MANIFEST
 from tests.chaos.cluster import Node
 from tests.chaos.rig import REVIEW_BYTES
-from tests.traffic import traffic
 
 CUT_OFF_SECONDS = 4, 10  # past the timeouts of a session and of a delivery
 

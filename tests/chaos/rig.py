@@ -12,6 +12,8 @@ from pathlib import Path
 import pyarrow.parquet as pq
 from kafka.admin import ACL, ACLFilter, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
+from harness.monitors import Process, tables, total
+from harness.traffic import send, split_traffic, write_reference, write_two_versions
 from monitor.settings import KafkaSettings, Settings
 from monitor.state.database import FILE
 from monitor.store import Store
@@ -23,8 +25,6 @@ from reference.fitting.fit import fit_table
 from reference.tables.files import read_table
 from tests.chaos.cluster import Cluster, answered
 from tests.chaos.ledger import BROKEN, Ledger
-from tests.monitors import Process, tables, total
-from tests.traffic import send, split_traffic, write_reference, write_two_versions
 
 PARTITIONS = 6
 REFERENCE_ROWS, CANARY_SHARE = 600, 0.3

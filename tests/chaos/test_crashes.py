@@ -3,6 +3,8 @@
 import itertools
 from contextlib import closing
 
+from harness.monitors import InMemory
+from harness.traffic import traffic, write_reference
 from monitor.settings import SnapshotSettings
 from monitor.state.database import Database
 from monitor.state.ledger import Ledger
@@ -11,8 +13,6 @@ from reference.core.options import Options
 from reference.fitting.fit import fit_table
 from reference.tables.files import read_table
 from tests.chaos.crashes import publish, was_killed, write_down
-from tests.monitors import InMemory
-from tests.traffic import traffic, write_reference
 
 
 def contents(database):

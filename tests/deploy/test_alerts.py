@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.recordings import RULES, run_promtool
+from harness.recordings import RULES, run_promtool
 
 ROOT = Path(__file__).parents[2]
 ALERTS = {rule["alert"]: rule for group in yaml.safe_load(RULES[1].read_text())["groups"] for rule in group["rules"]}

@@ -11,9 +11,9 @@ import pytest
 import yaml
 from kafka import KafkaConsumer
 
+from harness.monitors import COMMAND
+from harness.programs import program, started, unavailable
 from monitor.settings import load_settings
-from tests.monitors import COMMAND
-from tests.programs import program, started, unavailable
 
 ROOT = Path(__file__).parents[2]
 KUBERNETES = ROOT / "deploy/kubernetes"

@@ -12,11 +12,11 @@ import httpx
 import pytest
 import yaml
 
+from harness.polling import until
+from harness.programs import program, running_demo, running_prometheus
+from harness.reviews import Seat
 from monitor.demo.scenario import Scenario
 from reference.measures.evidence import MEASURES
-from tests.polling import until
-from tests.programs import program, running_demo, running_prometheus
-from tests.reviews import Seat
 
 ROOT = Path(__file__).parents[2]
 DASHBOARD = ROOT / "deploy/grafana/dashboards/hardness-monitor.json"

@@ -2,11 +2,11 @@
 
 import json
 
+from harness.pairs import TYPE, half
 from monitor.formats.cloudevents import from_http, from_kafka
 from monitor.formats.oip import OipFormat
 from monitor.settings import InputSettings
 from tests.fuzz._json_values import mutate  # noqa: F401
-from tests.pairs import TYPE, half
 
 SETTINGS = InputSettings(format="kserve")
 

@@ -4,11 +4,11 @@ import json
 
 import msgspec
 
+from harness.pairs import binary_body, field, half, packed, proto_tensor, tensor
 from monitor.formats.oip import OipFormat
 from monitor.settings import InputSettings
 from reference import InputError
 from tests.fuzz._json_values import mutate  # noqa: F401
-from tests.pairs import binary_body, field, half, packed, proto_tensor, tensor
 
 BREAK = b"\xfe\xfe"
 SETTINGS = [

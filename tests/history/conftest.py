@@ -1,7 +1,7 @@
 import pytest
 
-from tests.histories import Remembering
-from tests.traffic import traffic
+from harness.histories import Remembering
+from harness.traffic import traffic
 
 
 @pytest.fixture(autouse=True)

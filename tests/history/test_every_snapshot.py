@@ -5,7 +5,7 @@ import json
 import pytest
 
 import reference
-from tests.histories import Remembering
+from harness.histories import Remembering
 from tests.promises.test_stored_snapshots import each_sample
 
 

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
+from harness.histories import command, write_outcomes
+from harness.monitors import Process
+from harness.recordings import Recording
+from harness.traffic import send, traffic
 from tests.deploy.test_prometheus import DASHBOARD
-from tests.histories import command, write_outcomes
 from tests.history.test_outcomes import assert_equals_scikit_learn
 from tests.monitor.test_on_kafka import connect
-from tests.monitors import Process
-from tests.recordings import Recording
-from tests.traffic import send, traffic
 
 pytestmark = pytest.mark.slow
 

@@ -6,9 +6,9 @@ import time
 import httpx
 import pytest
 
+from harness.histories import Remembering, rows
+from harness.traffic import traffic
 from monitor.history import upkeep
-from tests.histories import Remembering, rows
-from tests.traffic import traffic
 
 
 def block(run):

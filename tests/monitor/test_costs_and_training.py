@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from harness.monitors import InMemory
+from harness.recordings import Recording
+from harness.reviews import Seat
+from harness.traffic import traffic, write_reference, write_table
 from monitor.refresh.refit import refit
 from reference import InputError
 from reference.fitting import training
-from tests.monitors import InMemory
-from tests.recordings import Recording
-from tests.reviews import Seat
-from tests.traffic import traffic, write_reference, write_table
 
 DASHBOARD = Path(__file__).parents[2] / "deploy/grafana/dashboards/hardness-monitor.json"
 COSTS = {"costs": {"yes": 20}, "cost_scale": {"yes": "amount"}}

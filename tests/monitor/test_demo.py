@@ -4,13 +4,13 @@ from itertools import islice
 
 import numpy as np
 
+from harness.monitors import COMMAND
 from monitor.demo.scenario import Scenario
 from monitor.formats import to_record
 from monitor.messages.batching import batch_of_records
 from reference.core import Options, chunks
 from reference.offline import fit_table, read_table
 from reference.serving import Arrivals, Stream
-from tests.monitors import COMMAND
 
 
 def test_the_demo_ends_by_itself_and_shows_fewer_errors_among_accepted(kafka_broker, tmp_path):

@@ -12,6 +12,11 @@ from pathlib import Path
 import httpx
 import pytest
 
+from harness.monitors import Tap, tables
+from harness.pairs import TYPE, packed, tensor
+from harness.polling import until
+from harness.programs import unavailable
+from harness.servers import running, said
 from monitor.service import Service
 from monitor.settings import Settings
 from monitor.store import Store
@@ -19,11 +24,6 @@ from monitor.transport.kafka import KafkaTransport
 from reference.core.options import Options
 from reference.fitting.fit import fit_table
 from reference.tables.files import read_table
-from tests.monitors import Tap, tables
-from tests.pairs import TYPE, packed, tensor
-from tests.polling import until
-from tests.programs import unavailable
-from tests.servers import running, said
 
 pytestmark = pytest.mark.slow
 

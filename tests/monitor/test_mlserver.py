@@ -16,12 +16,12 @@ from pathlib import Path
 
 import pytest
 
+from harness.pairs import half, oip
+from harness.polling import until
+from harness.servers import running, said
 from monitor.settings import load_settings
 from monitor.transport.base import Outgoing
 from monitor.transport.kafka import KafkaTransport
-from tests.pairs import half, oip
-from tests.polling import until
-from tests.servers import running, said
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("HARDNESS_TEST_MLSERVER"), reason="set HARDNESS_TEST_MLSERVER to an mlserver program"

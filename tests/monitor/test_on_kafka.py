@@ -8,11 +8,11 @@ from contextlib import closing
 import pandas as pd
 import pytest
 
-from benchmarks.cases import production_model, read
+from harness.cases import production_model, read
+from harness.monitors import COMMAND, Process, Tap, tables
+from harness.traffic import send, traffic, write_reference, write_table
 from monitor.settings import Settings
 from monitor.transport.kafka import KafkaTransport
-from tests.monitors import COMMAND, Process, Tap, tables
-from tests.traffic import send, traffic, write_reference, write_table
 
 
 def connect(broker, folder, partitions=3, **overrides):

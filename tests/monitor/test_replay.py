@@ -7,6 +7,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from harness.polling import drain, numbered
 from monitor.cli.commands.replay import replay
 from monitor.formats import make_format
 from monitor.messages.dead_letter import Unreadable, dead_letter
@@ -17,7 +18,6 @@ from monitor.transport.kafka import KafkaTransport
 from monitor.transport.memory import MemoryMessage, MemoryTransport
 from reference.core import Problem
 from reference.core.errors import InputError
-from tests.polling import drain, numbered
 
 
 @pytest.fixture(params=["memory", pytest.param("kafka", marks=pytest.mark.kafka)])

@@ -7,13 +7,13 @@ import pytest
 from fsspec.implementations.local import LocalFileSystem
 from fsspec.implementations.memory import MemoryFileSystem
 
+from harness.polling import until
 from monitor.metrics import Registry
 from monitor.settings import SnapshotSettings
 from monitor.store import Store, StoreUnavailable
 from monitor.store.files import open_files
 from monitor.store.follower import Follower
 from monitor.store.metrics import SnapshotMetrics
-from tests.polling import until
 
 
 def followed(store):

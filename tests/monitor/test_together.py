@@ -6,6 +6,10 @@ from pathlib import Path
 import httpx
 import pytest
 
+from harness.histories import Remembering, command
+from harness.monitors import InMemory, tables, total
+from harness.polling import until
+from harness.traffic import traffic, write_reference
 from monitor.service import Service
 from monitor.service.together import load_together, shared_listeners
 from monitor.settings import Settings, load_settings
@@ -14,10 +18,6 @@ from monitor.store.owner import claim_places
 from monitor.transport.base import TransportError
 from monitor.transport.memory import MemoryTransport
 from reference import InputError
-from tests.histories import Remembering, command
-from tests.monitors import InMemory, tables, total
-from tests.polling import until
-from tests.traffic import traffic, write_reference
 
 HTTP = httpx.Client(trust_env=False)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from pyarrow import parquet
 
+from harness.histories import Remembering
 from monitor.history.layout import FORMAT, LABELS, VERDICTS
-from tests.histories import Remembering
 
 SAMPLES = sorted((Path(__file__).parents[1] / "samples").glob("*/history"))
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.monitors import InMemory
+from harness.traffic import write_reference
 from monitor.refresh.selection import select
 from monitor.state.database import FILE, Database
 from monitor.state.migrations import MIGRATIONS
@@ -16,8 +18,6 @@ from reference.core.options import Options
 from reference.data.rows import labeled_rows
 from reference.snapshot.manifest import FORMAT
 from reference.tables.files import read_table
-from tests.monitors import InMemory
-from tests.traffic import write_reference
 
 SAMPLES = sorted(path.parent for path in Path(__file__).parents[1].glob("samples/*/state"))
 

@@ -5,8 +5,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.monitors import COMMAND
-from tests.traffic import traffic
+from harness.monitors import COMMAND
+from harness.traffic import traffic
 
 PROBABILITIES = ("prediction", "proba_no", "proba_yes")
 KINDS = {  # the model's outputs in the reference, the reference's rows, and the flags of `fit`

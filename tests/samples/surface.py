@@ -11,10 +11,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from pydantic import BaseModel
 
 import reference
+from harness.monitors import InMemory
+from harness.traffic import traffic, write_reference
 from monitor.cli import app
 from monitor.settings import Settings
-from tests.monitors import InMemory
-from tests.traffic import traffic, write_reference
 
 ROUTES = {
     "api": [

@@ -7,13 +7,13 @@ import tempfile
 import time
 from pathlib import Path
 
+from harness.histories import Remembering
+from harness.monitors import InMemory
+from harness.traffic import traffic, write_reference
 from monitor.history import upkeep
 from monitor.store.changes import ChangeLog
-from tests.histories import Remembering
-from tests.monitors import InMemory
 from tests.samples.snapshots import KINDS, write_snapshots
 from tests.samples.surface import surface
-from tests.traffic import traffic, write_reference
 
 
 def write_history(run: InMemory, target: Path) -> None:

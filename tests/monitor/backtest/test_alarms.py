@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.logs import MONDAY, backtest, broken, customers, fitted, served, wrong
+from harness.logs import MONDAY, backtest, broken, customers, fitted, served, wrong
 
 
 def hour(rows):

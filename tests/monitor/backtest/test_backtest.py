@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from harness.monitors import InMemory
+from harness.traffic import traffic, write_reference, write_table
 from reference.core.options import Options
 from reference.fitting.fit import fit_table
 from reference.tables.files import read_table
-from tests.monitors import InMemory
-from tests.traffic import traffic, write_reference, write_table
 
 RELEASED = Path(__file__).parents[2] / "samples" / "release-1" / "snapshots"
 

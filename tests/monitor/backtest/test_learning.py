@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 import reference
+from harness.logs import backtest, command, customers, fitted, wrong
 from reference.core import Options
 from reference.data.splits import folds
 from reference.offline import labeled_rows
 from reference.tables.table import as_table
-from tests.logs import backtest, command, customers, fitted, wrong
 
 
 def with_a_storm(rows, start, stop):

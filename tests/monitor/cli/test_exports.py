@@ -12,12 +12,12 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from harness.histories import Remembering
+from harness.monitors import InMemory
+from harness.traffic import traffic
 from monitor.cli import app
 from reference import InputError
-from tests.histories import Remembering
-from tests.monitors import InMemory
 from tests.reference.samples import FEATURES, fitted, loans
-from tests.traffic import traffic
 
 KNOWN, TRAFFIC = (loans(rows, seed=rows).assign(id=[f"r{row}" for row in range(rows)]) for rows in (120, 30))
 H2O = {"prediction": "predict", "proba_no": "p0", "proba_yes": "p1", "id": "key", "label": "truth"}

@@ -6,11 +6,11 @@ from contextlib import closing
 
 import pytest
 
+from harness.monitors import Process, Tap, tables
+from harness.traffic import send, traffic
 from monitor.settings import KafkaSettings, SnapshotSettings
 from monitor.store import Store
 from monitor.transport.kafka import KafkaTransport
-from tests.monitors import Process, Tap, tables
-from tests.traffic import send, traffic
 
 
 @pytest.fixture

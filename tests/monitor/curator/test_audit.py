@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from benchmarks.audit import certifies, share
+from harness.audits import Office, certifies, share
+from harness.monitors import InMemory
+from harness.traffic import traffic
 from monitor.state.audits import thin
-from tests.audits import Office
-from tests.monitors import InMemory
-from tests.traffic import traffic
 
 DAY = 86_400
 

@@ -4,6 +4,9 @@ import httpx
 import numpy as np
 import pytest
 
+from harness.histories import Remembering
+from harness.monitors import InMemory, tables
+from harness.traffic import NUMBERS, traffic, write_reference
 from monitor.formats import to_record
 from monitor.messages.batching import batch_of_records
 from monitor.refresh.bootstrap.sample import describe_traffic
@@ -14,9 +17,6 @@ from monitor.store import Store
 from reference import InputError
 from reference.core import Options
 from reference.stats import augrc
-from tests.histories import Remembering
-from tests.monitors import InMemory, tables
-from tests.traffic import NUMBERS, traffic, write_reference
 
 BOOTSTRAP = {"bootstrap": True}
 

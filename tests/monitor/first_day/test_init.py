@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from harness.traffic import NUMBERS, send, split_traffic
 from monitor.cli import app
 from monitor.formats import make_format
 from monitor.refresh.bootstrap.sample import describe_traffic
@@ -15,7 +16,6 @@ from monitor.store.owner import claim_places
 from monitor.transport.base import Outgoing
 from monitor.transport.memory import MemoryTransport
 from reference import InputError
-from tests.traffic import NUMBERS, send, split_traffic
 
 RECORDS = split_traffic(200, seed=1, share=0.1)[0]
 

@@ -10,13 +10,13 @@ from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import SerializationContext
 
+from harness.pairs import half
+from harness.programs import ROOT, program
+from harness.protobufs import LOAN, LOAN_AS_READ
+from harness.servers import running, said
 from monitor.formats import make_format
 from monitor.settings import Settings
 from monitor.transport.memory import MemoryTransport
-from tests.pairs import half
-from tests.programs import ROOT, program
-from tests.protobufs import LOAN, LOAN_AS_READ
-from tests.servers import running, said
 
 VERSION = "2.6.13.Final"
 FIELDS = {"id": "string", "features": {"type": "map", "values": "double"}}

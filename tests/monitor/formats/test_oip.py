@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.pairs import half, oip, request, response, tensor
 from monitor.formats.oip import progress
 from monitor.transport.base import Partition
 from reference.core.errors import InputError
-from tests.pairs import half, oip, request, response, tensor
 
 REQUESTS, RESPONSES = Partition("in", 0), Partition("out", 0)
 

@@ -18,12 +18,12 @@ from hypothesis import HealthCheck, given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
+from harness.protobufs import FEATURES_FILE, LOAN, LOAN_AS_READ, RECORD_FILE
+from harness.stand_ins import stand_in
 from monitor.formats import make_format
 from monitor.settings import Settings
 from monitor.transport.base import Partition, TransportError
 from monitor.transport.memory import MemoryMessage, MemoryTransport
-from tests.protobufs import FEATURES_FILE, LOAN, LOAN_AS_READ, RECORD_FILE
-from tests.stand_ins import stand_in
 
 
 def record(name, **fields):

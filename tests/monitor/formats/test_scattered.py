@@ -5,8 +5,8 @@ import random
 
 import pytest
 
+from harness.pairs import oip, request, response
 from monitor.transport.base import Partition
-from tests.pairs import oip, request, response
 
 
 def logs_of(rng, responses, count, lost=()):

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.pairs import TYPE, binary_body, field, half, joined, oip, packed, proto_tensor, request, response, tensor
+from harness.pairs import TYPE, binary_body, field, half, joined, oip, packed, proto_tensor, request, response, tensor
 
 ROWS = {"inputs": [tensor("x", [2, 1], [1, 2])]}
 SCORED = [("yes", {"no": 0.25, "yes": 0.75}), ("no", {"no": 0.875, "yes": 0.125})]

@@ -13,6 +13,10 @@ import pytest
 from fastapi import FastAPI
 from prometheus_client import generate_latest
 
+from harness.monitors import InMemory, Tap, tables, total
+from harness.pairs import TYPE
+from harness.polling import until
+from harness.traffic import traffic
 from monitor.http.events import open_event_routes
 from monitor.http.server import serving
 from monitor.metrics import Registry
@@ -24,10 +28,6 @@ from monitor.transport import impatient
 from monitor.transport.base import Outgoing
 from monitor.transport.kafka import KafkaTransport
 from monitor.transport.memory import MemoryTransport
-from tests.monitors import InMemory, Tap, tables, total
-from tests.pairs import TYPE
-from tests.polling import until
-from tests.traffic import traffic
 
 ASKED = {"ce-specversion": "1.0", "ce-id": "a", "ce-type": f"{TYPE}request", "ce-source": "http://localhost:9081/"}
 WHOLE = {name.removeprefix("ce-"): value for name, value in ASKED.items()}

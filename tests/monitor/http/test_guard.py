@@ -4,10 +4,10 @@ import time
 import httpx
 import pytest
 
+from harness.monitors import InMemory
+from harness.traffic import traffic
 from monitor.http.attempts import MOST_WRONG, WINDOW_SECONDS, Attempts
 from monitor.http.sign_in import SIGN_IN_SECONDS
-from tests.monitors import InMemory
-from tests.traffic import traffic
 
 RECORD, TOKEN = json.dumps(traffic(1, seed=1)[0][0]), "open sesame+&é"
 BEARER = {"authorization": f"Bearer {TOKEN}".encode()}

@@ -8,9 +8,9 @@ from contextlib import ExitStack
 
 import pytest
 
+from harness.monitors import InMemory
+from harness.traffic import traffic
 from monitor.http import intake
-from tests.monitors import InMemory
-from tests.traffic import traffic
 
 RECORD = json.dumps(traffic(1, seed=1)[0][0]).encode()
 

@@ -1,11 +1,11 @@
 import httpx
 import pytest
 
+from harness.monitors import InMemory
+from harness.traffic import traffic
 from monitor.limits import MAX_MESSAGE_BYTES, MAX_ROWS_PER_MESSAGE
 from monitor.service import Service
 from monitor.transport.base import Failure
-from tests.monitors import InMemory
-from tests.traffic import traffic
 
 JSON = {"content-type": "application/json"}
 

@@ -13,13 +13,13 @@ import pytest
 from fastapi import APIRouter
 
 import reference
+from harness.monitors import InMemory
 from monitor.formats import to_record
 from monitor.http.api import Served, api_app
 from monitor.http.example import example_record
 from monitor.http.server import serving
 from monitor.messages.batching import batch_of_records
 from monitor.settings import ApiSettings, Listen
-from tests.monitors import InMemory
 
 PAGE = {"accept": "text/html"}
 

@@ -5,6 +5,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from harness.monitors import InMemory, tables
+from harness.traffic import traffic, write_reference, write_table
 from monitor.formats import to_record
 from monitor.refresh.objections import objection
 from monitor.refresh.refit import refit
@@ -16,8 +18,6 @@ from reference.core.options import Options
 from reference.data.rows import labeled_rows
 from reference.fitting.fit import fit_table
 from reference.tables.files import read_table
-from tests.monitors import InMemory, tables
-from tests.traffic import traffic, write_reference, write_table
 
 
 def selection(desk, path, most=100_000, classes=()):

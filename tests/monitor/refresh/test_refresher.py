@@ -2,9 +2,9 @@
 
 import pytest
 
+from harness.monitors import InMemory
+from harness.traffic import traffic, write_reference
 from reference import InputError
-from tests.monitors import InMemory
-from tests.traffic import traffic, write_reference
 
 
 def test_a_restart_reuses_the_stored_snapshot_and_a_damaged_one_is_fitted_again(tmp_path):

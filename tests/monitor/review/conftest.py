@@ -1,8 +1,8 @@
 import pytest
 
-from tests.browsers import browser, screen  # noqa: F401
-from tests.monitors import InMemory
-from tests.reviews import Room, Seat
+from harness.browsers import browser, screen  # noqa: F401
+from harness.monitors import InMemory
+from harness.reviews import Room, Seat
 
 
 @pytest.fixture

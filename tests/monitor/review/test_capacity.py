@@ -5,11 +5,11 @@ from datetime import datetime
 
 import pytest
 
+from harness.reviews import review
 from monitor.review.desk.desk import Said, Seat
 from monitor.review.desk.dispatch import Conflict
 from monitor.state.audits import ticket
 from monitor.state.desk import answers, team
-from tests.reviews import review
 
 DAY = 86_400
 

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import pytest
 
+from harness.reviews import review
 from monitor.review.desk.desk import Said, Seat
 from monitor.review.desk.dispatch import LEASE_SECONDS, Conflict
 from monitor.settings import StateSettings
@@ -21,7 +22,6 @@ from monitor.state.migrations import MIGRATIONS
 from monitor.state.retention import prune
 from monitor.transport.base import Failure, TransportError
 from monitor.transport.memory import MemoryMessage
-from tests.reviews import review
 
 FIRST = Seat("first", "first")
 

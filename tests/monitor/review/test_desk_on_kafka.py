@@ -3,12 +3,12 @@ from contextlib import closing
 import httpx
 import pytest
 
+from harness.monitors import Process, Tap, tables
+from harness.reviews import Seat, review
+from harness.traffic import send
 from monitor.settings import Settings
 from monitor.store import Store
 from monitor.transport.kafka import KafkaTransport
-from tests.monitors import Process, Tap, tables
-from tests.reviews import Seat, review
-from tests.traffic import send
 
 
 @pytest.mark.slow

@@ -13,16 +13,16 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from harness.monitors import InMemory
+from harness.polling import until
+from harness.programs import unavailable
+from harness.reviews import enqueue, review
 from monitor.review import site
 from monitor.review.classes import Classes
 from monitor.review.label_studio.bridge import Bridge, retire
 from monitor.review.label_studio.client import LabelStudio, StudioError
 from monitor.review.showcase import Showcase
 from monitor.store.in_use import InUse
-from tests.monitors import InMemory
-from tests.polling import until
-from tests.programs import unavailable
-from tests.reviews import enqueue, review
 
 pytestmark = pytest.mark.slow
 USER, PASSWORD, TOKEN = "reviewer-1@example.com", "password-1", "sesame-sesame"

@@ -6,11 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 import reference
+from harness.histories import Remembering
+from harness.monitors import InMemory
+from harness.reviews import Seat, enqueue, review
+from harness.traffic import traffic, write_reference
 from monitor.service import Service
-from tests.histories import Remembering
-from tests.monitors import InMemory
-from tests.reviews import Seat, enqueue, review
-from tests.traffic import traffic, write_reference
 
 pytestmark = pytest.mark.slow
 on_a_laptop = pytest.mark.parametrize("screen", ["laptop"], indirect=True)

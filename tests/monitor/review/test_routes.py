@@ -10,6 +10,9 @@ import numpy as np
 import pytest
 
 import reference
+from harness.monitors import InMemory
+from harness.reviews import Seat, enqueue, review
+from harness.traffic import traffic
 from monitor.messages.review import Review
 from monitor.review.cards import card
 from monitor.review.classes import with_keys
@@ -17,9 +20,6 @@ from monitor.review.neighbours import neighbours_of
 from monitor.review.showcase import layout_of
 from monitor.settings import PrivacySettings
 from monitor.state.desk import answers
-from tests.monitors import InMemory
-from tests.reviews import Seat, enqueue, review
-from tests.traffic import traffic
 
 
 def test_an_audit_looks_like_any_other_record_and_the_models_view_does_not_name_it(run):

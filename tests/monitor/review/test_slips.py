@@ -8,11 +8,11 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
+from harness.monitors import InMemory
+from harness.reviews import Seat, enqueue, review
 from monitor.review.desk import dispatch, sender
 from monitor.store.in_use import InUse
 from monitor.transport.base import Failure
-from tests.monitors import InMemory
-from tests.reviews import Seat, enqueue, review
 
 pytestmark = pytest.mark.slow
 THREE = [review("a", 0.9), review("b", 0.8), review("c", 0.7)]

@@ -2,10 +2,10 @@ import sqlite3
 
 import pytest
 
+from harness.traffic import traffic
 from monitor.state.database import FILE, Database, sole_user
 from monitor.transport.base import Partition
 from reference import InputError
-from tests.traffic import traffic
 
 RECORDS, LABELS = traffic(50, seed=1)
 FIRST = RECORDS[0]

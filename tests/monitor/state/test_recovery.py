@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from harness.histories import Remembering
+from harness.traffic import traffic
 from monitor.settings import StateSettings
 from monitor.state import recovery
 from monitor.state.database import FILE, Database
 from monitor.state.retention import prune
 from reference import InputError
-from tests.histories import Remembering
-from tests.traffic import traffic
 
 
 def zero_a_page(folder, holding):

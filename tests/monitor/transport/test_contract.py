@@ -9,11 +9,11 @@ from types import SimpleNamespace
 import pytest
 from kafka import TopicPartition
 
+from harness.polling import after, drain, numbered, until
 from monitor.settings import KafkaSettings
 from monitor.transport.base import Outgoing, Partition, TransportError
 from monitor.transport.kafka import KafkaTransport
 from monitor.transport.memory import MemoryTransport
-from tests.polling import after, drain, numbered, until
 
 
 @pytest.fixture(params=["memory", pytest.param("kafka", marks=pytest.mark.kafka)])

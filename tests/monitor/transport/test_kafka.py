@@ -11,10 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from kafka import KafkaProducer, TopicPartition
 
+from harness.polling import after, drain, numbered, until
 from monitor.settings import KafkaSettings
 from monitor.transport.base import Outgoing, Partition, TransportError
 from monitor.transport.kafka import KafkaTransport
-from tests.polling import after, drain, numbered, until
 
 
 @pytest.fixture

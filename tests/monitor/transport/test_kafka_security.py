@@ -3,10 +3,10 @@ import uuid
 
 import pytest
 
+from harness.polling import after, drain, numbered, until
 from monitor.settings import KafkaSettings
 from monitor.transport.base import Partition, TransportError
 from monitor.transport.kafka import KafkaTransport
-from tests.polling import after, drain, numbered, until
 
 
 @pytest.fixture

@@ -14,13 +14,13 @@ from urllib.parse import parse_qs, unquote_plus, urlsplit
 import pytest
 from pydantic import ValidationError
 
+from harness.polling import drain, numbered, until
+from harness.programs import ROOT
+from harness.stand_ins import stand_in
 from monitor.settings import KafkaSettings
 from monitor.transport.base import TransportError
 from monitor.transport.kafka import KafkaTransport, tokens
 from monitor.transport.kafka.connection import connection_options
-from tests.polling import drain, numbered, until
-from tests.programs import ROOT
-from tests.stand_ins import stand_in
 
 SECRET = "hunter2+/:= é"
 MSK = {"security_protocol": "SASL_SSL", "sasl_mechanism": "AWS_MSK_IAM", "aws_region": "eu-west-1"}

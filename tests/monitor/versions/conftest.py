@@ -1,9 +1,9 @@
 import pytest
 
+from harness.traffic import write_two_versions
 from reference.core.options import Options
 from reference.fitting.fit import fit_table
 from reference.tables.files import read_table
-from tests.traffic import write_two_versions
 
 
 @pytest.fixture(scope="session")

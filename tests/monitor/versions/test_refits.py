@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import reference
+from harness.monitors import tables
+from harness.traffic import as_version, split_traffic, traffic, write_reference, write_two_versions
 from monitor.refresh.refit import refit
 from monitor.refresh.selection import select
 from monitor.refresh.versions import Standing
@@ -18,8 +20,6 @@ from reference.data.rows import labeled_rows
 from reference.fitting.fit import fit_table
 from reference.measures.evidence import Measures
 from reference.tables.files import read_table
-from tests.monitors import tables
-from tests.traffic import as_version, split_traffic, traffic, write_reference, write_two_versions
 
 DAY = 86_400
 

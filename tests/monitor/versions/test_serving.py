@@ -6,6 +6,8 @@ import time
 import httpx
 import pytest
 
+from harness.monitors import InMemory
+from harness.traffic import as_version, split_traffic, traffic
 from monitor.formats import to_record
 from monitor.metrics import Joined, Registry
 from monitor.settings import PolicySettings, ReferenceSettings
@@ -13,8 +15,6 @@ from monitor.store.in_use import InUse
 from monitor.worker.judge import Judge
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.watch import StreamWatch
-from tests.monitors import InMemory
-from tests.traffic import as_version, split_traffic, traffic
 
 
 @pytest.fixture

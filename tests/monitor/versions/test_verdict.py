@@ -6,11 +6,11 @@ import re
 import pytest
 import yaml
 
-from tests.histories import Remembering
-from tests.monitors import InMemory
-from tests.programs import ROOT, running_prometheus
-from tests.recordings import Recording
-from tests.traffic import as_version, split_traffic, traffic, write_reference, write_two_versions
+from harness.histories import Remembering
+from harness.monitors import InMemory
+from harness.programs import ROOT, running_prometheus
+from harness.recordings import Recording
+from harness.traffic import as_version, split_traffic, traffic, write_reference, write_two_versions
 
 pytestmark = pytest.mark.slow
 CANARY = {"model_version": "v2", "baseline": "v1"}

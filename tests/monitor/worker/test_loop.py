@@ -6,6 +6,8 @@ import sys
 import httpx
 import pytest
 
+from harness.monitors import InMemory
+from harness.traffic import NUMBERS, traffic, write_reference
 from monitor.transport.base import Failure, TransportError
 from monitor.transport.memory import MemoryTransport
 from monitor.worker import delivery
@@ -13,8 +15,6 @@ from reference.core.options import Options
 from reference.fitting.fit import fit_table
 from reference.measures.evidence import MEASURES
 from reference.tables.files import read_table
-from tests.monitors import InMemory
-from tests.traffic import NUMBERS, traffic, write_reference
 
 
 class Refusing(MemoryTransport):

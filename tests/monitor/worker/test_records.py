@@ -11,6 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import reference
+from harness.monitors import InMemory, strict_json, tables
+from harness.traffic import NUMBERS, traffic
 from monitor.formats.json import JsonFormat
 from monitor.metrics import Registry
 from monitor.settings import Settings
@@ -19,9 +21,7 @@ from monitor.worker.judge import Judge, audited
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.routes import Routes
 from monitor.worker.watch import StreamWatch
-from tests.monitors import InMemory, strict_json, tables
 from tests.reference.samples import fitted, loans
-from tests.traffic import NUMBERS, traffic
 
 RECORD = traffic(1, seed=5)[0][0]
 FEATURES = RECORD["features"]

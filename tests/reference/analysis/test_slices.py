@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.slices import PLANTS, run
+from harness.slices import PLANTS, run
 from reference.analysis.reports.slices import about_slices
 from reference.analysis.slices import confirmation
 from reference.analysis.slices.conditions import Condition

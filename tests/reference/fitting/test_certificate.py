@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.certificate import SCENARIOS, SHORT_OF_LABELS, follow_advice, simulate
+from harness.certified_worlds import SCENARIOS, SHORT_OF_LABELS, follow_advice, simulate
 from reference.core.options import Policy
 from reference.fitting.certificate import certify
 from reference.scoring.decision import Doubts

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import reference
-from tests.traffic import NUMBERS, traffic
+from harness.traffic import NUMBERS, traffic
 
 
 def table(count, seed):

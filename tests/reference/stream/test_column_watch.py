@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.column_watch import false_faults, records_to_find
-from tests.columns import FAULTS, World
+from harness.columns import FAULTS, World, false_faults, records_to_find
 
 KINDS = {"sentinel": "stuck", "× 100": "unit", "÷ 100": "unit", "zero embedding": "zero", "stuck text": "stuck"}
 

@@ -9,8 +9,8 @@ from kafka import KafkaAdminClient
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
 from deploy.kafka.broker import Broker, Security, missing_tools
-from tests.certificates import write_certificates
-from tests.tokens import Signer
+from harness.certificates import write_certificates
+from harness.tokens import Signer
 
 
 class Administered:

@@ -2,8 +2,10 @@
 
 import itertools
 import json
+import tempfile
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 from types import SimpleNamespace
 
 import msgspec
@@ -12,6 +14,7 @@ import numpy as np
 from monitor.curator.live_check import live_check
 from monitor.messages.review import Review
 from monitor.messages.verdict import rfc3339
+from monitor.refresh.selection import select
 from monitor.settings import PolicySettings
 from monitor.state.audits import mark_asked
 from monitor.state.database import Database
@@ -19,6 +22,12 @@ from monitor.state.ledger import Ledger
 from monitor.state.queue import Queue
 from monitor.transport.memory import MemoryMessage
 from monitor.worker.tallies import Tallies
+from reference.core.options import Options
+from reference.data.rows import labeled_rows
+from reference.fitting.calibration import certificate_for, set_aside
+from reference.fitting.plan import Thresholds
+from reference.scoring.decision import Doubts
+from reference.tables.table import as_table
 
 
 class Office:
@@ -79,3 +88,49 @@ class Office:
     def _write(self, topic, values):
         now = int(time.time() * 1000)
         self._ledger.write([MemoryMessage(topic, 0, next(self._count), now, None, value) for value in values])
+
+
+TARGET = 0.05
+
+
+def answer(office: Office, ids: list[str], on_the_page: bool) -> None:
+    """30% of them: as the page hands them out, or picked at random in another tool."""
+    if on_the_page:
+        office.work(round(0.3 * len(ids)))
+    else:
+        office.label(office.some(ids, 0.3))
+
+
+def alarms(office: Office, error: float, on_the_page: bool, audits_per_false_alarm: int = 1_000_000) -> bool:
+    """After 1,000 audits at the target, 2,000 at this error."""
+    for own in (TARGET, error, error):
+        answer(office, office.audit(1_000, own), on_the_page)
+    return office.check(max_error=TARGET, audits_per_false_alarm=audits_per_false_alarm).state == "above_target"
+
+
+def certifies(office: Office, error: float, skipped: float) -> tuple[bool, bool]:
+    """With this share of the wrong audits skipped: as the product counts them, and if they were left out."""
+    ids, _ = office.serve(office.rng.random(4_000) < error, office.rng.random(4_000))
+    office.label(name for name in ids if office.truth[name] == "no" or office.rng.random() >= skipped)
+    options = Options(max_error=TARGET)
+    file, roles = labeled_rows(as_table({"u": [0.1, 0.9], "prediction": ["no", "no"], "label": ["no", "yes"]}), options)
+    chosen = select(file, roles.schema, office.database, 100_000, None).main
+
+    def score_all(records):  # the risk is a feature that says nothing of the errors
+        zeros, no = np.zeros(len(records)), np.zeros(len(records), bool)
+        return Doubts(records.numbers[:, 0], zeros, no, no, zeros), records.predictions, {}
+
+    found = []
+    for counted in (chosen.skipped, None):
+        fitted, calibration = set_aside(chosen.rows, "prediction", options, counted)
+        given = fitted.records.numbers[:, 0], calibration, Thresholds(1.0, 1.0, None), options
+        found.append(certificate_for(SimpleNamespace(score_all=score_all), *given)[0] is not None)
+    return found[0], found[1]
+
+
+def share(trial, runs: int, *arguments) -> np.ndarray:
+    results = []
+    for seed in range(runs):
+        with tempfile.TemporaryDirectory() as folder, Office(Path(folder), seed) as office:
+            results.append(trial(office, *arguments))
+    return np.mean(results, axis=0)

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import time
 
-from tests.polling import until
+from harness.polling import until
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.programs import program
+from harness.programs import program
 
 RULES = [Path(__file__).parents[1] / "deploy/prometheus" / name for name in ("recording.yml", "alerts.yml")]
 

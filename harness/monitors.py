@@ -12,12 +12,12 @@ import httpx
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
+from harness.polling import until
+from harness.traffic import send
 from monitor.service import Service
 from monitor.settings import Settings
 from monitor.store import Store
 from monitor.transport.memory import MemoryTransport
-from tests.polling import until
-from tests.traffic import send
 
 COMMAND = Path(sys.executable).with_name("hardness-monitor")
 

@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 import httpx
 from prometheus_client import generate_latest
 
+from harness.monitors import tables, total
+from harness.traffic import send
 from monitor.metrics import Registry
 from monitor.review.desk import desk
 from monitor.review.desk.desk import Desk
@@ -17,8 +19,6 @@ from monitor.settings import Settings
 from monitor.state.database import Database
 from monitor.state.ledger import Ledger
 from monitor.transport.memory import MemoryTransport
-from tests.monitors import tables, total
-from tests.traffic import send
 
 
 def review(name, risk=0.5, audit=False, age=0, **fields):

@@ -11,8 +11,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.monitors import COMMAND
-from tests.polling import until
+from harness.monitors import COMMAND
+from harness.polling import until
 
 ROOT = Path(__file__).parents[1]
 

@@ -4,9 +4,9 @@ import json
 
 from typer.testing import CliRunner
 
+from harness.monitors import InMemory, _toml, tables
 from monitor.cli import app
 from monitor.history.archive import Archive
-from tests.monitors import InMemory, _toml, tables
 
 
 def command(config, *arguments):

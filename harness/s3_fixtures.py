@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.polling import until
+from harness.polling import until
 
 _PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
 

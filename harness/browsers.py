@@ -6,7 +6,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
-from tests.programs import program
+from harness.programs import program
 
 expect.set_options(timeout=30_000)
 
