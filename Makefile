@@ -15,12 +15,12 @@ test: .venv/installed-dev  ## ARGS='-m ""' adds the slow tests, as CI does
 
 # Between them, these use every direct dependency. The Hive tests are left out: DuckDB 1.4.0 can fail to write their input.
 LOWEST_TESTS := $(addprefix tests/, \
-	monitor/formats monitor/http monitor/transport monitor/test_settings.py monitor/test_store.py \
-	monitor/cli/test_fit_and_score.py monitor/first_day/test_init.py monitor/state \
+	monitor/formats monitor/web monitor/transport monitor/test_settings.py monitor/test_store.py \
+	monitor/cli/test_fit_and_score.py monitor/first_day/test_init.py monitor/labels \
 	history/test_recording.py history/test_outcomes.py::test_a_report_by_a_column_and_for_a_period \
 	history/test_outcomes.py::test_it_runs_on_s3 promises/test_stored_history.py promises/test_stored_snapshots.py \
-	reference/tables reference/measures/test_ensembles.py reference/stream/test_drift.py \
-	reference/analysis/test_report.py reference/analysis/test_study.py::test_parallel_folds_give_the_same_results)
+	reference/data/tables reference/measures/test_ensembles.py reference/stream/test_drift.py \
+	reference/reports/test_report.py reference/reports/test_study.py::test_parallel_folds_give_the_same_results)
 
 lowest: .venv/installed-dev  ## quick tests at the lowest versions that pyproject.toml allows
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .cache/lowest

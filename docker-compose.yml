@@ -46,7 +46,7 @@ services:
   # Stands in for your model: it writes the reference file once, and then sends records.
   traffic:
     <<: *monitor
-    entrypoint: [python, -m, monitor.demo.traffic]
+    entrypoint: [python, -m, monitor.service.demo.traffic]
     command: [/etc/hardness-monitor/monitor.toml]
     depends_on:
       kafka: {condition: service_healthy}

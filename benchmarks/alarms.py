@@ -14,8 +14,8 @@ from joblib import Parallel, delayed
 import reference
 from benchmarks.logs import FAULTY, LOGS, cut, fit, leaned_on, read_log, with_fault, with_times, wrong
 from harness.cases import FAULTS, arguments, read
-from monitor.backtest.run import Backtest
-from monitor.backtest.traffic import TrafficFile
+from monitor.history.backtest.run import Backtest
+from monitor.history.backtest.traffic import TrafficFile
 from reference.core import ColumnNames, Reading
 from reference.offline import Timeline
 

@@ -16,11 +16,11 @@ from benchmarks.production import SETS
 from benchmarks.text import REFERENCE_ROWS, outputs
 from harness.cases import arguments, production_case, read
 from reference.core import Options
+from reference.data.tables.table import as_table
 from reference.measures.search.cells import CellSearch
 from reference.measures.search.exact import ExactSearch
 from reference.offline import fit_rows, fit_training, labeled_rows
 from reference.stats.risk_coverage import augrc
-from reference.tables.table import as_table
 
 MOST_MOVED = 0.01
 Case = tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]  # the training rows, the reference and the traffic

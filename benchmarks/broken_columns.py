@@ -22,9 +22,9 @@ from monitor.worker.watch import StreamWatch
 from reference import Snapshot
 from reference.core import chunks
 from reference.data.roles import batch_of
+from reference.data.tables.outputs import with_outputs
+from reference.data.tables.table import as_table
 from reference.stats import augrc
-from reference.tables.outputs import with_outputs
-from reference.tables.table import as_table
 
 SETS = ("phoneme", "magic", "satimage", "adult", "bank")
 SHARE, GRACE = 0.2, 300

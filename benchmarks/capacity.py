@@ -19,8 +19,8 @@ from harness.monitors import tables
 from harness.reviews import Room
 from harness.traffic import traffic, write_table
 from monitor.formats import to_record
+from monitor.labels.desk_upkeep import keep_up
 from monitor.metrics import Registry
-from monitor.review.desk.upkeep import keep_up
 from monitor.settings import Settings
 from monitor.worker.judge import Judge
 from monitor.worker.metrics import WorkerMetrics
@@ -28,8 +28,8 @@ from monitor.worker.routes import Routes
 from monitor.worker.watch import StreamWatch
 from reference import Snapshot
 from reference.core import Options
+from reference.data.tables.files import read_table
 from reference.fitting.fit import fit_table
-from reference.tables.files import read_table
 
 CAPACITY, RECORDS_A_DAY, WORKERS, MISS_COST, GOAL = 200, 5_000, 3, 20, 0.9
 SLOTS, DAYS = 96, 28  # quarter hours in a day; days in a run

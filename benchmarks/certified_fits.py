@@ -13,8 +13,8 @@ import pandas as pd
 from scipy.special import expit
 
 from reference.core import Options
+from reference.data.tables.table import as_table
 from reference.offline import fit_rows, fit_training, labeled_rows
-from reference.tables.table import as_table
 
 TARGET, REFERENCE_ROWS, TRAINING_ROWS, TRAFFIC_ROWS = 0.12, 1_200, 5_000, 20_000
 COSTS = {"costs": {"yes": 20}, "cost_scale": {"yes": "amount"}}

@@ -21,10 +21,10 @@ import numpy as np
 from harness.monitors import InMemory
 from harness.reviews import Seat
 from harness.traffic import traffic, write_reference
-from monitor.state.database import FILE
+from monitor.labels.database import FILE
 from reference.core import Options
+from reference.data.tables.files import read_table
 from reference.fitting.fit import fit_table
-from reference.tables.files import read_table
 
 DAYS, REVIEWERS, REQUESTS, GOAL_MILLISECONDS = 80, 20, 200, 100
 

@@ -15,14 +15,14 @@ from sklearn.model_selection import train_test_split
 
 from harness.cases import MODELS, production_model
 from harness.programs import running_demo
-from reference.analysis.evaluation import evaluate_rows
-from reference.analysis.reports import evaluation, study
-from reference.analysis.reports.page import plot_style
-from reference.analysis.study import Subject, blobs, run_study
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
-from reference.tables.outputs import with_outputs
-from reference.tables.table import as_table
+from reference.data.tables.outputs import with_outputs
+from reference.data.tables.table import as_table
+from reference.reports.evaluation import evaluate_rows
+from reference.reports.pages import evaluation, study
+from reference.reports.pages.page import plot_style
+from reference.reports.study import Subject, blobs, run_study
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 

@@ -11,7 +11,7 @@ import time
 import numpy as np
 
 from harness.slices import PLANTS, made_up, run
-from reference.analysis.slices.confirmation import find_slices
+from reference.reports.slices.confirmation import find_slices
 
 
 def main() -> None:

@@ -13,9 +13,9 @@ from sklearn.linear_model import LogisticRegression
 
 from harness.cases import arguments, read
 from reference.core import Options
+from reference.data.tables.table import as_table
 from reference.offline import fit_rows, fit_training, labeled_rows
 from reference.stats.risk_coverage import augrc
-from reference.tables.table import as_table
 
 REFERENCE_ROWS, BEST = 1_500, 5
 GOALS = {"embeddings": 0.80, "raw text, five best classes": 0.88}

@@ -11,23 +11,23 @@ from types import SimpleNamespace
 import msgspec
 import numpy as np
 
-from monitor.curator.live_check import live_check
+from monitor.labels.audits import mark_asked
+from monitor.labels.database import Database
+from monitor.labels.ledger import Ledger
+from monitor.labels.live_check import live_check
+from monitor.labels.queue import Queue
 from monitor.messages.review import Review
 from monitor.messages.verdict import rfc3339
-from monitor.refresh.selection import select
 from monitor.settings import PolicySettings
-from monitor.state.audits import mark_asked
-from monitor.state.database import Database
-from monitor.state.ledger import Ledger
-from monitor.state.queue import Queue
+from monitor.snapshots.refresh.selection import select
 from monitor.transport.memory import MemoryMessage
 from monitor.worker.tallies import Tallies
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
+from reference.data.tables.table import as_table
 from reference.fitting.calibration import certificate_for, set_aside
 from reference.fitting.plan import Thresholds
 from reference.scoring.decision import Doubts
-from reference.tables.table import as_table
 
 
 class Office:

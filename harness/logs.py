@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from monitor.cli import app
 from reference.core import Options
+from reference.data.tables.table import as_table
 from reference.offline import fit_table
-from reference.tables.table import as_table
 
 MONDAY = 1_893_974_400  # 7 January 2030
 COUNTRIES, JOBS = ["ch", "de", "fr", "it"], ["nurse", "driver", "clerk"]

@@ -14,9 +14,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from harness.polling import until
 from harness.traffic import send
-from monitor.service import Service
+from monitor.service.service import Service
 from monitor.settings import Settings
-from monitor.store import Store
+from monitor.snapshots.store import Store
 from monitor.transport.memory import MemoryTransport
 
 COMMAND = Path(sys.executable).with_name("hardness-monitor")

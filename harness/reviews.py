@@ -9,15 +9,15 @@ from prometheus_client import generate_latest
 
 from harness.monitors import tables, total
 from harness.traffic import send
+from monitor.labels import desk
+from monitor.labels.database import Database
+from monitor.labels.desk import Desk
+from monitor.labels.desk_metrics import DeskMetrics
+from monitor.labels.desk_upkeep import keep_up
+from monitor.labels.ledger import Ledger
+from monitor.labels.sender import Sender
 from monitor.metrics import Registry
-from monitor.review.desk import desk
-from monitor.review.desk.desk import Desk
-from monitor.review.desk.metrics import DeskMetrics
-from monitor.review.desk.sender import Sender
-from monitor.review.desk.upkeep import keep_up
 from monitor.settings import Settings
-from monitor.state.database import Database
-from monitor.state.ledger import Ledger
 from monitor.transport.memory import MemoryTransport
 
 

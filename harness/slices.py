@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from reference.analysis.slices.conditions import Column, Slice
-from reference.analysis.slices.confirmation import find_slices
 from reference.core.arrays import Bools
+from reference.reports.slices.conditions import Column, Slice
+from reference.reports.slices.confirmation import find_slices
 
 Columns = dict[str, Column]
 

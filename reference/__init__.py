@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from reference.analysis.label_quality import measure
 from reference.api import fit
 from reference.core.errors import InputError
+from reference.reports.label_quality import measure
 from reference.scoring.verdicts import Verdicts
 from reference.snapshot.snapshot import Snapshot, load
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from reference.core.errors import InputError
 from reference.core.options import Options
+from reference.data.tables.outputs import with_columns, with_outputs
+from reference.data.tables.table import Table, as_table
 from reference.fitting.fit import fit_table
 from reference.snapshot.snapshot import Snapshot
-from reference.tables.outputs import with_columns, with_outputs
-from reference.tables.table import Table, as_table
 
 
 def fit(

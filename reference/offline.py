@@ -1,21 +1,5 @@
 """The service's door to work on files: reading tables, fitting, and the analyses."""
 
-from reference.analysis.breakdowns import MOST_VALUES, Axis, Groups, Moment, Periods, moment
-from reference.analysis.counts import OTHER_VALUES, Counts, Grades, make_report
-from reference.analysis.evaluation import evaluate_rows
-from reference.analysis.figures import terms
-from reference.analysis.label_quality import MeasureOptions, copy_warnings, measure_rows
-from reference.analysis.peer import GRADES_IN_A_NAT, LEAST_DOUBT, Peer
-from reference.analysis.prices import BEFORE, Outcomes, sorted_by_harm
-from reference.analysis.report import Report
-from reference.analysis.reports.report_tables import report_tables
-from reference.analysis.reports.tables import Grid, evaluation_tables, segment_table, study_tables
-from reference.analysis.reports.timeline_text import change_tables, group_table, timeline_conclusion
-from reference.analysis.segments import segment_results, segment_values
-from reference.analysis.slices.conditions import Slices
-from reference.analysis.slices.confirmation import find_slices
-from reference.analysis.study import Subject, blobs, run_study
-from reference.analysis.timeline import Incident, Timeline
 from reference.core.values import is_missing_number
 from reference.data.columns.kinds import UNIQUE_TEXT, decimal_advice, refuse_thousands_points
 from reference.data.columns.labels import labels_in
@@ -25,6 +9,9 @@ from reference.data.records import holds_records
 from reference.data.roles import Roles, describe
 from reference.data.rows import ROW_ID_PREFIX, Rows, labeled_rows, row_names, without_copies
 from reference.data.splits import unit_hashes
+from reference.data.tables.files import Part, TableFile, read_table
+from reference.data.tables.sources import files_of
+from reference.data.tables.table import Table, table_of
 from reference.data.times import Times
 from reference.data.traffic import batch_of, named_in, outputs_in, versions_in
 from reference.data.training_rows import TRAINING_ID_PREFIX
@@ -36,10 +23,23 @@ from reference.fitting.out_of_fold import Progress, part_of
 from reference.fitting.scorer import has_outputs
 from reference.fitting.training import fit_training, training_from_file
 from reference.fitting.unlabeled import fit_unlabeled
+from reference.reports.breakdowns import MOST_VALUES, Axis, Groups, Moment, Periods, moment
+from reference.reports.counts import OTHER_VALUES, Counts, Grades, make_report
+from reference.reports.evaluation import evaluate_rows
+from reference.reports.figures import terms
+from reference.reports.label_quality import MeasureOptions, copy_warnings, measure_rows
+from reference.reports.pages.report_tables import report_tables
+from reference.reports.pages.tables import Grid, evaluation_tables, segment_table, study_tables
+from reference.reports.pages.timeline_text import change_tables, group_table, timeline_conclusion
+from reference.reports.peer import GRADES_IN_A_NAT, LEAST_DOUBT, Peer
+from reference.reports.prices import BEFORE, Outcomes, sorted_by_harm
+from reference.reports.report import Report
+from reference.reports.segments import segment_results, segment_values
+from reference.reports.slices.conditions import Slices
+from reference.reports.slices.confirmation import find_slices
+from reference.reports.study import Subject, blobs, run_study
+from reference.reports.timeline import Incident, Timeline
 from reference.scoring.training import Training
-from reference.tables.files import Part, TableFile, read_table
-from reference.tables.sources import files_of
-from reference.tables.table import Table, table_of
 
 __all__ = [
     "BEFORE",

@@ -10,7 +10,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from reference.analysis.label_quality import places
 from reference.api import fit
 from reference.core.arrays import Bools, Cells, Floats, Ints, softmax
 from reference.core.errors import InputError
@@ -19,9 +18,10 @@ from reference.core.schema import Feature
 from reference.data.columns.kinds import UNIQUE_TEXT, feature_in
 from reference.data.rows import labeled_rows
 from reference.data.splits import folds, split
+from reference.data.tables.outputs import with_columns
+from reference.data.tables.table import Table, as_table
+from reference.reports.label_quality import places
 from reference.scoring.verdicts import Verdicts
-from reference.tables.outputs import with_columns
-from reference.tables.table import Table, as_table
 
 _ROLES = ("label", "id", "model_version", "prediction", "confidence", "probabilities", "features", "_group")
 

@@ -6,8 +6,8 @@ from hypothesis import settings
 
 from harness.traffic import write_reference
 from reference.core.options import Options
+from reference.data.tables.files import read_table
 from reference.fitting.fit import fit_table
-from reference.tables.files import read_table
 
 pytest_plugins = ["harness.kafka_fixtures", "harness.s3_fixtures"]
 

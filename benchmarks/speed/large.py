@@ -11,12 +11,12 @@ from scipy.special import softmax
 from benchmarks.speed.scoring import BATCH, best_rates
 from benchmarks.speed.world import Fitted, World, measured_fit
 from reference.core.arrays import unit_length
+from reference.data.tables.table import as_table
 from reference.data.traffic import batch_of
 from reference.measures.neighbours import K
 from reference.measures.search.base import Nearest
 from reference.measures.search.cells import CellSearch
 from reference.measures.search.exact import ExactSearch
-from reference.tables.table import as_table
 
 MILLION, REFERENCE_ROWS = World(1_000_000, 384, 20), 5_000
 _PART, _INNER = 20_000, 24

@@ -10,11 +10,11 @@ from sklearn.neighbors import KDTree, NearestNeighbors
 from threadpoolctl import threadpool_info
 
 from benchmarks.speed.world import Fitted
+from reference.data.tables.table import as_table
 from reference.data.traffic import batch_of
 from reference.measures.neighbours import K
 from reference.scoring.columns.cells import cells_of
 from reference.stream.columns.watch import ColumnWatch
-from reference.tables.table import as_table
 
 ROUNDS, BATCH = 15, 1_024
 _TILES = ((BATCH, None), (256, None), (256, 4032), (128, 4032), (512, 2000), (BATCH, 256))  # records × rows, or all

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from monitor.history.layout import FORMAT, LABELS, VERDICTS, Kind, Part, folder, new_name
 from monitor.settings import HistorySettings
-from monitor.store.files import StoreUnavailable, open_files
+from monitor.snapshots.files import StoreUnavailable, open_files
 from reference.core import InputError, quoted
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.history.archive import Archive
 from monitor.history.views import Span, Views
-from monitor.store.changes import SILENT_SECONDS, Expectation, Known, Note, merged
+from monitor.snapshots.changes import SILENT_SECONDS, Expectation, Known, Note, merged
 from reference.core import InputError
 from reference.offline import BEFORE, Incident, Outcomes, sorted_by_harm
 

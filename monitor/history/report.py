@@ -13,7 +13,7 @@ from monitor.history.canary import comparisons
 from monitor.history.incidents import read_changes
 from monitor.history.sample import sample
 from monitor.history.views import Span, Views
-from monitor.store.changes import Expectation
+from monitor.snapshots.changes import Expectation
 from reference.core import Cells, Floats, InputError, as_category, as_names, objects, quoted
 from reference.offline import (
     GRADES_IN_A_NAT,

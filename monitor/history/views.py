@@ -8,7 +8,7 @@ from typing import NamedTuple
 from monitor.history.archive import Query
 from monitor.history.layout import SAME_VERDICT, SOURCES, Part
 from monitor.settings import Settings
-from monitor.store import Store
+from monitor.snapshots.store import Store
 
 
 class Span(NamedTuple):

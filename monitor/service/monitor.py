@@ -7,14 +7,14 @@ from functools import partial
 
 from fastapi import APIRouter, HTTPException
 
-from monitor.http.api import Served
-from monitor.http.probes import Problems
+from monitor.labels.database import DatabaseUnusable
 from monitor.metrics import Registry
 from monitor.metrics.process import RoleMetrics
-from monitor.pipeline import Connect, Pipeline, Role
+from monitor.service.pipeline import Connect, Pipeline, Role
 from monitor.service.runner import Runner
 from monitor.settings import Settings
-from monitor.state.database import DatabaseUnusable
+from monitor.web.api import Served
+from monitor.web.probes import Problems
 
 _PATHS = {"worker": ["/v1/{rest:path}"], "curator": ["/", "/report", "/review/{rest:path}"]}
 

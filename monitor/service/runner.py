@@ -8,7 +8,7 @@ from collections.abc import Callable
 from monitor.health import Health
 from monitor.loops import Loops
 from monitor.metrics import Registry
-from monitor.pipeline import Attempt, Role
+from monitor.service.pipeline import Attempt, Role
 from monitor.transport.base import TransportError
 from reference.core import InputError
 

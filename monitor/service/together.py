@@ -4,13 +4,13 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from monitor.http.api import RESERVED_NAMES
+from monitor.labels.database import FILE
 from monitor.settings import ApiSettings, MetricsSettings, Settings, load_settings
 from monitor.settings.fields import Listen, kafka_name
 from monitor.settings.loading import own_folder
-from monitor.state.database import FILE
-from monitor.store.files import open_files
-from monitor.store.owner import owner_of
+from monitor.snapshots.files import open_files
+from monitor.snapshots.owner import owner_of
+from monitor.web.api import RESERVED_NAMES
 from reference.core import InputError, quoted
 
 log = logging.getLogger(__name__)

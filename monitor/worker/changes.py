@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from monitor.settings import PrivacySettings
-from monitor.store.changes import SILENT_SECONDS, ChangeLog, Known, Note
+from monitor.snapshots.changes import SILENT_SECONDS, ChangeLog, Known, Note
 from monitor.worker.lane import Lane
 from reference.core import InputError, quoted
 from reference.serving import Change

@@ -11,7 +11,7 @@ import numpy as np
 from monitor.messages.batching import batch_of_records
 from monitor.messages.record import Record, own_times
 from monitor.settings import PolicySettings
-from monitor.store.in_use import InUse
+from monitor.snapshots.in_use import InUse
 from monitor.worker.budget import Budget
 from monitor.worker.judged import Judged
 from monitor.worker.metrics import WorkerMetrics

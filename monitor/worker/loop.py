@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from monitor.formats import Format
 from monitor.health import Health
-from monitor.store.in_use import InUse
+from monitor.snapshots.in_use import InUse
 from monitor.transport.base import Message, Partition, Source
 from monitor.worker.commits import Commits
 from monitor.worker.delivery import Delivery

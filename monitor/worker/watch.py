@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from monitor.settings import ReferenceSettings
-from monitor.store.files import open_files
-from monitor.store.in_use import InUse
+from monitor.snapshots.files import open_files
+from monitor.snapshots.in_use import InUse
 from monitor.worker.changes import Changes
 from monitor.worker.judged import Judged
 from monitor.worker.lane import Lane

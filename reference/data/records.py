@@ -11,8 +11,8 @@ from reference.core.errors import InputError
 from reference.core.schema import Schema
 from reference.core.values import is_missing_number, objects
 from reference.data.nested import as_object, first_value
-from reference.tables.cells import as_column
-from reference.tables.table import Table
+from reference.data.tables.cells import as_column
+from reference.data.tables.table import Table
 
 FEATURES = "features"
 

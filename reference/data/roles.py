@@ -12,8 +12,8 @@ from reference.data.columns.dates import follows_the_clock
 from reference.data.columns.hints import id_hint, output_hints
 from reference.data.columns.kinds import UNIQUE_TEXT, boolean_spellings, feature_in
 from reference.data.settled import Settled, settled
+from reference.data.tables.table import Table
 from reference.data.traffic import batch_of
-from reference.tables.table import Table
 
 __all__ = ["Roles", "batch_of", "describe", "roles_of"]
 _OF_AN_EXPORT = ("label_source", "reviewer", "labeled_at", "label_note", "suspect_features")  # from `labels export`

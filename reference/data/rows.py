@@ -17,8 +17,8 @@ from reference.data.columns.hints import confidence_hints
 from reference.data.columns.kinds import decimal_advice
 from reference.data.roles import Roles, roles_of
 from reference.data.settled import settled
+from reference.data.tables.table import Table
 from reference.data.traffic import batch_of
-from reference.tables.table import Table
 
 ROW_ID_PREFIX = "row:"
 NEVER_LABELED = "No row is labeled with these predicted classes, so they are always reviewed"

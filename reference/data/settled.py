@@ -16,8 +16,8 @@ from reference.data.columns.labels import labels_in, reconciled
 from reference.data.columns.model_outputs import served_in
 from reference.data.columns.named import Named, named_columns, require_named
 from reference.data.records import flattened, holds_records
+from reference.data.tables.table import Table
 from reference.data.times import times_in
-from reference.tables.table import Table
 
 
 class Settled(NamedTuple):

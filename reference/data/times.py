@@ -11,7 +11,7 @@ import numpy as np
 from reference.core.arrays import Bools, Cells, Floats
 from reference.core.errors import InputError, quoted
 from reference.core.values import as_name, as_numbers, is_missing_number
-from reference.tables.table import Table
+from reference.data.tables.table import Table
 
 _EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1900, 2200))
 _LEAST_MILLISECONDS = 1e11  # in 1973; as seconds it would be in the year 5138

@@ -12,7 +12,7 @@ from reference.data.columns.model_outputs import served_in, side_by_side
 from reference.data.columns.named import Named, named_columns
 from reference.data.nested import as_object
 from reference.data.records import flattened, holds_records
-from reference.tables.table import Table
+from reference.data.tables.table import Table
 
 
 def batch_of(table: Table, schema: Schema, served: Served | None = None) -> Batch:

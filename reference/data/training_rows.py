@@ -19,10 +19,10 @@ from reference.data.columns.kinds import ThousandsPoints, decimal_advice
 from reference.data.columns.labels import labels_in
 from reference.data.records import flattened, holds_records
 from reference.data.rows import row_names
+from reference.data.tables.files import TableFile, parts_of
+from reference.data.tables.table import Table
 from reference.data.times import Times
 from reference.data.traffic import batch_of, named_in
-from reference.tables.files import TableFile, parts_of
-from reference.tables.table import Table
 
 TRAINING_ID_PREFIX = "training:"
 _LEAST_OF_A_CLASS = 100  # rows that a sample keeps, if the class has them

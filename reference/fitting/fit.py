@@ -11,6 +11,8 @@ from reference.core.errors import InputError, quoted
 from reference.core.options import Options
 from reference.data.roles import Roles
 from reference.data.rows import NEVER_LABELED, Rows, labeled_rows, without_copies
+from reference.data.tables.files import TableFile
+from reference.data.tables.table import Table
 from reference.fitting.baseline import with_training
 from reference.fitting.calibration import Skipped, certificate_for, set_aside
 from reference.fitting.common import Common
@@ -27,8 +29,6 @@ from reference.scoring.thresholds import REVIEW_ALL
 from reference.scoring.training import Training
 from reference.snapshot.manifest import Certificate, Expected, Manifest
 from reference.snapshot.snapshot import Snapshot, sealed
-from reference.tables.files import TableFile
-from reference.tables.table import Table
 
 Observer = Callable[[Rows, Bools, Bools], None]  # is shown the held-out rows: which are wrong, and which accepted
 

@@ -13,6 +13,9 @@ from reference.core.errors import quoted
 from reference.core.options import Options
 from reference.core.schema import Schema
 from reference.data.rows import Rows
+from reference.data.tables.files import TableFile
+from reference.data.tables.sources import files_of
+from reference.data.tables.table import Table
 from reference.data.training_rows import TRAINING_ID_PREFIX, content_digests, training_rows
 from reference.fitting.normal import dated_habits
 from reference.fitting.out_of_fold import EncodedRows, Progress, silent
@@ -20,9 +23,6 @@ from reference.measures.encoding.encoder import Encoder, widest_encoding
 from reference.scoring.excerpts import Excerpts
 from reference.scoring.training import Training
 from reference.snapshot.snapshot import Snapshot
-from reference.tables.files import TableFile
-from reference.tables.sources import files_of
-from reference.tables.table import Table
 
 _SHAPING = {"label", "distance", "seed", "drop_noise", "id_column", "time"}  # with the features, these shape this fit
 _BY_CHANCE = 1e-3  # more shared rows than repeats explain at this level mean that the two tables overlap

@@ -14,6 +14,8 @@ from reference.core.arrays import Bools, Cells, Floats, Ints, chunks
 from reference.core.errors import InputError
 from reference.core.values import as_name, objects
 from reference.data.batch import Batch
+from reference.data.tables.outputs import with_outputs
+from reference.data.tables.table import as_table
 from reference.data.traffic import batch_of, versions_in
 from reference.measures.encoding.encoder import Value
 from reference.scoring import explanations
@@ -27,8 +29,6 @@ from reference.snapshot.codec import UnknownPart
 from reference.snapshot.manifest import Manifest
 from reference.snapshot.sharing import shared_arrays, shared_part
 from reference.snapshot.stored import ARRAYS, MANIFEST, Stored
-from reference.tables.outputs import with_outputs
-from reference.tables.table import as_table
 
 ANOTHER_VERSION = "another_version"
 _DECISIONS = objects(["accept", "review", "invalid"])

@@ -7,7 +7,7 @@ from pathlib import Path
 import reference
 from harness.monitors import InMemory
 from harness.traffic import traffic
-from monitor.curator import pruner
+from monitor.labels import pruner
 
 
 def fill(disk):

@@ -5,7 +5,7 @@ import pytest
 from harness.monitors import InMemory
 from harness.reviews import Seat
 from harness.traffic import traffic, write_table
-from monitor.curator import pruner
+from monitor.labels import pruner
 
 
 @pytest.mark.slow

@@ -9,8 +9,8 @@ import pytest
 
 from harness.monitors import InMemory
 from harness.traffic import traffic, write_reference
-from monitor.refresh import child, refit
-from monitor.refresh.objections import wild_change
+from monitor.snapshots.refresh import child, refit
+from monitor.snapshots.refresh.objections import wild_change
 
 pytestmark = pytest.mark.slow
 

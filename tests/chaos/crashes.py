@@ -7,9 +7,9 @@ import signal
 import sys
 from types import SimpleNamespace
 
-from monitor.state.database import Database
-from monitor.state.ledger import Ledger
-from monitor.store import Store
+from monitor.labels.database import Database
+from monitor.labels.ledger import Ledger
+from monitor.snapshots.store import Store
 
 _FILE_EVENTS = {"open", "os.mkdir", "os.rename", "os.remove", "os.rmdir"}
 

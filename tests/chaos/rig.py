@@ -14,15 +14,15 @@ from kafka.admin import ACL, ACLFilter, ACLOperation, ACLPermissionType, Resourc
 
 from harness.monitors import Process, tables, total
 from harness.traffic import send, split_traffic, write_reference, write_two_versions
+from monitor.labels.database import FILE
 from monitor.settings import KafkaSettings, Settings
-from monitor.state.database import FILE
-from monitor.store import Store
+from monitor.snapshots.store import Store
 from monitor.transport.base import Outgoing
 from monitor.transport.kafka import KafkaTransport
 from monitor.worker.judge import audited
 from reference.core.options import Options
+from reference.data.tables.files import read_table
 from reference.fitting.fit import fit_table
-from reference.tables.files import read_table
 from tests.chaos.cluster import Cluster, answered
 from tests.chaos.ledger import BROKEN, Ledger
 

@@ -5,13 +5,13 @@ from contextlib import closing
 
 from harness.monitors import InMemory
 from harness.traffic import traffic, write_reference
+from monitor.labels.database import Database
+from monitor.labels.ledger import Ledger
 from monitor.settings import SnapshotSettings
-from monitor.state.database import Database
-from monitor.state.ledger import Ledger
-from monitor.store import Store
+from monitor.snapshots.store import Store
 from reference.core.options import Options
+from reference.data.tables.files import read_table
 from reference.fitting.fit import fit_table
-from reference.tables.files import read_table
 from tests.chaos.crashes import publish, was_killed, write_down
 
 

@@ -72,7 +72,7 @@ def test_the_composed_traffic_writes_a_reference_and_keeps_sending(kafka_broker,
         "HARDNESS_REFERENCE__PATH": str(reference),
         "HARDNESS_API__TOKEN": "demo",
     }
-    command = [sys.executable, "-m", "monitor.demo.traffic", ROOT / "deploy/compose/monitor.toml"]
+    command = [sys.executable, "-m", "monitor.service.demo.traffic", ROOT / "deploy/compose/monitor.toml"]
     options = {"auto_offset_reset": "earliest", "consumer_timeout_ms": 120_000}
     with started(command, tmp_path / "traffic.log", **environment):
         with KafkaConsumer(topic, bootstrap_servers=kafka_broker.bootstrap_servers, **options) as consumer:

@@ -15,7 +15,7 @@ import yaml
 from harness.polling import until
 from harness.programs import program, running_demo, running_prometheus
 from harness.reviews import Seat
-from monitor.demo.scenario import Scenario
+from monitor.service.demo.scenario import Scenario
 from reference.measures.evidence import MEASURES
 
 ROOT = Path(__file__).parents[2]

@@ -7,7 +7,7 @@ from harness.traffic import traffic
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
     monkeypatch.setattr("monitor.worker.recorder.WRITE_SECONDS", 0.1)
-    monkeypatch.setattr("monitor.curator.keeper.QUICK_SECONDS", 0.1)
+    monkeypatch.setattr("monitor.history.keeper.QUICK_SECONDS", 0.1)
 
 
 @pytest.fixture

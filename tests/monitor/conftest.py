@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
+from monitor.labels.database import Database
+from monitor.labels.ledger import Ledger
+from monitor.labels.retention import prune
 from monitor.settings import StateSettings
-from monitor.state.database import Database
-from monitor.state.ledger import Ledger
-from monitor.state.retention import prune
 from monitor.transport.memory import MemoryMessage
 
 

@@ -9,7 +9,7 @@ from harness.monitors import InMemory
 from harness.recordings import Recording
 from harness.reviews import Seat
 from harness.traffic import traffic, write_reference, write_table
-from monitor.refresh.refit import refit
+from monitor.snapshots.refresh.refit import refit
 from reference import InputError
 from reference.fitting import training
 

@@ -5,9 +5,9 @@ from itertools import islice
 import numpy as np
 
 from harness.monitors import COMMAND
-from monitor.demo.scenario import Scenario
 from monitor.formats import to_record
 from monitor.messages.batching import batch_of_records
+from monitor.service.demo.scenario import Scenario
 from reference.core import Options, chunks
 from reference.offline import fit_table, read_table
 from reference.serving import Arrivals, Stream

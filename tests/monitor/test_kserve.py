@@ -17,13 +17,13 @@ from harness.pairs import TYPE, packed, tensor
 from harness.polling import until
 from harness.programs import unavailable
 from harness.servers import running, said
-from monitor.service import Service
+from monitor.service.service import Service
 from monitor.settings import Settings
-from monitor.store import Store
+from monitor.snapshots.store import Store
 from monitor.transport.kafka import KafkaTransport
 from reference.core.options import Options
+from reference.data.tables.files import read_table
 from reference.fitting.fit import fit_table
-from reference.tables.files import read_table
 
 pytestmark = pytest.mark.slow
 

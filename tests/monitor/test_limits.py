@@ -10,7 +10,7 @@ from monitor.health import STALLED_SECONDS
 from monitor.messages.dead_letter import MAX_ERROR_LENGTH, MAX_LETTER_BYTES
 from monitor.settings import Settings
 from monitor.worker.delivery import REFUSAL_SECONDS
-from reference.analysis.study import MOST_FOLDS
+from reference.reports.study import MOST_FOLDS
 
 PAGE = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
 ROWS = [

@@ -11,7 +11,7 @@ from harness.polling import drain, numbered
 from monitor.cli.commands.replay import replay
 from monitor.formats import make_format
 from monitor.messages.dead_letter import Unreadable, dead_letter
-from monitor.replay import Replay, Selection, Tally
+from monitor.service.replay import Replay, Selection, Tally
 from monitor.settings import Settings
 from monitor.transport.base import Outgoing
 from monitor.transport.kafka import KafkaTransport

@@ -10,10 +10,10 @@ from fsspec.implementations.memory import MemoryFileSystem
 from harness.polling import until
 from monitor.metrics import Registry
 from monitor.settings import SnapshotSettings
-from monitor.store import Store, StoreUnavailable
-from monitor.store.files import open_files
-from monitor.store.follower import Follower
-from monitor.store.metrics import SnapshotMetrics
+from monitor.snapshots.files import open_files
+from monitor.snapshots.follower import Follower
+from monitor.snapshots.metrics import SnapshotMetrics
+from monitor.snapshots.store import Store, StoreUnavailable
 
 
 def followed(store):

@@ -10,11 +10,11 @@ from harness.histories import Remembering, command
 from harness.monitors import InMemory, tables, total
 from harness.polling import until
 from harness.traffic import traffic, write_reference
-from monitor.service import Service
+from monitor.labels.database import Database
+from monitor.service.service import Service
 from monitor.service.together import load_together, shared_listeners
 from monitor.settings import Settings, load_settings
-from monitor.state.database import Database
-from monitor.store.owner import claim_places
+from monitor.snapshots.owner import claim_places
 from monitor.transport.base import TransportError
 from monitor.transport.memory import MemoryTransport
 from reference import InputError

@@ -10,14 +10,14 @@ import pytest
 
 from harness.monitors import InMemory
 from harness.traffic import write_reference
-from monitor.refresh.selection import select
-from monitor.state.database import FILE, Database
-from monitor.state.migrations import MIGRATIONS
-from monitor.store.changes import ChangeLog
+from monitor.labels.database import FILE, Database
+from monitor.labels.migrations import MIGRATIONS
+from monitor.snapshots.changes import ChangeLog
+from monitor.snapshots.refresh.selection import select
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
+from reference.data.tables.files import read_table
 from reference.snapshot.manifest import FORMAT
-from reference.tables.files import read_table
 
 SAMPLES = sorted(path.parent for path in Path(__file__).parents[1].glob("samples/*/state"))
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
-from reference.tables.table import as_table
+from reference.data.tables.table import as_table
 from tests.reference.samples import loans
 
 CLEAN = loans(60).assign(id=[f"r{row}" for row in range(60)])

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from reference.core.options import Options
+from reference.data.tables.table import as_table
 from reference.fitting.fit import fit_table
-from reference.tables.table import as_table
 
 FEATURES = ["age", "income", "city"]
 KINDS = {  # the model's outputs that each kind of reference holds

@@ -7,9 +7,9 @@ import pytest
 from reference import InputError
 from reference.core import limits
 from reference.core.options import Options
+from reference.data.tables.files import read_table
+from reference.data.tables.table import as_table
 from reference.fitting.fit import fit_table
-from reference.tables.files import read_table
-from reference.tables.table import as_table
 
 
 def assert_refused(columns, cause):

@@ -11,7 +11,7 @@ from harness.histories import Remembering
 from harness.monitors import InMemory
 from harness.traffic import traffic, write_reference
 from monitor.history import upkeep
-from monitor.store.changes import ChangeLog
+from monitor.snapshots.changes import ChangeLog
 from tests.samples.snapshots import KINDS, write_snapshots
 from tests.samples.surface import surface
 

@@ -46,8 +46,8 @@ def backtest(
     ] = None,
 ) -> None:
     """Run logged traffic through the monitor, and show its reviews, errors and broken columns over time."""
-    from monitor.backtest.run import Backtest
-    from monitor.backtest.traffic import TrafficFile
+    from monitor.history.backtest.run import Backtest
+    from monitor.history.backtest.traffic import TrafficFile
 
     if html:  # before the work, so that a missing matplotlib does not waste it
         from reference.pages import timeline_page

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from monitor.process import start_logging, stop_on_signals
+from monitor.service.process import start_logging, stop_on_signals
 from monitor.settings import KafkaSettings
 from reference.core import InputError, quoted
 
@@ -17,7 +17,7 @@ def demo(
 ) -> None:
     """Watch a real model on real data. Needs no Kafka and no network."""
     stop = stop_on_signals()
-    from monitor.demo.show import show
+    from monitor.service.demo.show import show
 
     try:
         if bootstrap_servers is not None:

@@ -4,7 +4,7 @@ import msgspec
 import typer
 
 from monitor.cli import flags
-from monitor.store.owner import own_settings
+from monitor.snapshots.owner import own_settings
 from monitor.terminal import print_json, print_table, printable
 
 _LONGEST = 200

@@ -7,8 +7,8 @@ import typer
 
 from monitor.cli import flags
 from monitor.cli.reporting import print_grids
-from monitor.store.changes import ChangeLog
-from monitor.store.owner import own_settings
+from monitor.snapshots.changes import ChangeLog
+from monitor.snapshots.owner import own_settings
 from monitor.terminal import print_json, printable
 from reference.offline import change_tables
 

@@ -6,7 +6,7 @@ import typer
 from monitor.cli import flags
 from monitor.cli.reporting import output_file
 from monitor.messages.times import read_time
-from monitor.store.owner import own_settings
+from monitor.snapshots.owner import own_settings
 from monitor.terminal import printable
 
 labels = typer.Typer(no_args_is_help=True, help="Get labels out.")
@@ -19,8 +19,8 @@ def export(
     since: flags.Since = None,
 ) -> None:
     """Write the labeled records with their features, and who gave each label when, for retraining."""
-    from monitor.export.labeled import with_labeled
-    from monitor.export.writing import format_of, write_rows
+    from monitor.history.export import with_labeled
+    from monitor.history.export_files import format_of, write_rows
 
     settings, suffix, start = own_settings(config), format_of(out), read_time(since, "--since")
     with output_file("--out", out, list(filter(None, (settings.reference.path, settings.reference.training)))) as file:

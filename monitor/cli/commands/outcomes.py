@@ -5,7 +5,7 @@ import typer
 
 from monitor.cli import flags
 from monitor.cli.options import with_options
-from monitor.store.owner import own_settings
+from monitor.snapshots.owner import own_settings
 from monitor.terminal import print_json, print_table, warn
 from reference.core import InputError, Reading, as_name, quoted
 from reference.offline import TableFile

@@ -25,7 +25,7 @@ def replay(
     """Send dead letters back to their source topic, after their cause is fixed."""
     # Imported here so that the other commands start without the Kafka client.
     from monitor.messages.dead_letter import DeadReason
-    from monitor.replay import Replay, Selection
+    from monitor.service.replay import Replay, Selection
     from monitor.settings import load_settings
     from monitor.transport.kafka import KafkaTransport
 

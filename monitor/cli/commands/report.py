@@ -7,8 +7,8 @@ import typer
 from monitor.cli import flags
 from monitor.cli.reporting import output_file, print_grids
 from monitor.messages.times import read_time
-from monitor.store.changes import ChangeLog
-from monitor.store.owner import own_settings
+from monitor.snapshots.changes import ChangeLog
+from monitor.snapshots.owner import own_settings
 from monitor.terminal import print_json, printable, warn
 from reference.core import InputError
 from reference.offline import report_tables, timeline_conclusion

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.process import start_logging, stop_on_signals
+from monitor.service.process import start_logging, stop_on_signals
 
 
 class RoleName(StrEnum):
@@ -24,7 +24,7 @@ def run(
 ) -> None:
     """Score the input topic, send doubtful records to review, and keep the snapshot fresh."""
     stop = stop_on_signals()
-    from monitor.service import Service
+    from monitor.service.service import Service
     from monitor.service.together import load_together
     from monitor.transport.kafka import KafkaTransport
 

@@ -24,7 +24,7 @@ def score(
     names: ColumnNames,
 ) -> None:
     """Print a verdict for each row of a table of any length, in order, as JSON Lines."""
-    from monitor.backtest.traffic import TrafficFile
+    from monitor.history.backtest.traffic import TrafficFile
 
     loaded = load(snapshot)
     schema, counts, warnings = loaded.manifest.inputs, Counter[str](), list[str]()

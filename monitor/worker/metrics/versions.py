@@ -6,7 +6,7 @@ from collections.abc import Callable
 from monitor.messages.verdict import DECISIONS
 from monitor.metrics import Registry
 from monitor.metrics.histograms import Histograms
-from monitor.store.in_use import NO_VERSION
+from monitor.snapshots.in_use import NO_VERSION
 from monitor.worker.judged import Judged
 from monitor.worker.lane import Lane
 

@@ -11,7 +11,7 @@ from reference.core.errors import quoted
 from reference.core.schema import Feature
 from reference.core.values import as_category, as_names, as_numbers
 from reference.data.columns.named import Named
-from reference.tables.table import Table
+from reference.data.tables.table import Table
 
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 _OUTPUT = re.compile(

@@ -11,7 +11,7 @@ from reference.core.schema import Feature
 from reference.core.values import BOOLEANS, as_category, as_names, as_numbers, is_missing_number
 from reference.data.columns.dates import holds_dates, is_date
 from reference.data.nested import as_vector, first_value
-from reference.tables.table import Table
+from reference.data.tables.table import Table
 
 UNIQUE_TEXT = "nearly every row has its own text"
 _DATES = "it holds dates, and traffic will never repeat them"

@@ -10,7 +10,7 @@ from reference.core.arrays import Cells
 from reference.core.errors import InputError, quoted
 from reference.core.values import BOOLEANS, as_name, as_names, as_numbers, as_truth, is_missing_number, objects
 from reference.data.batch import Served
-from reference.tables.table import Table
+from reference.data.tables.table import Table
 
 # Lists as JSON or Python writes them. Several bare numbers are not among them: [0, 10] may be a range.
 _LIST_OF_ONE = re.compile(r"""\[\s*(?:'([^']*)'|"([^"]*)"|(-?[\d.]+|true|false))?\s*\]""", re.IGNORECASE)

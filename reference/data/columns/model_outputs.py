@@ -12,7 +12,7 @@ from reference.core.values import as_name, as_names, as_numbers, is_missing_numb
 from reference.data.batch import Served
 from reference.data.columns.named import Named, lone_number
 from reference.data.nested import as_object, as_vector
-from reference.tables.table import Table
+from reference.data.tables.table import Table
 
 
 def served_in(table: Table, named: Named, classes: Collection[str | None], lone_class: str | None) -> Served:

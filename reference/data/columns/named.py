@@ -7,7 +7,7 @@ from reference.core.errors import InputError, quoted
 from reference.core.options import ColumnNames
 from reference.core.values import as_name, as_numbers, is_missing_number, objects
 from reference.data.nested import as_object, as_vector, first_value
-from reference.tables.table import Table
+from reference.data.tables.table import Table
 
 PREFIX, PACKED = "proba_", "probabilities"
 _FIELDS = {  # each role, which is also its column's usual name, with the option that names another

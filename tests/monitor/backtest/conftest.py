@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from monitor.backtest import traffic as traffic_file
 from monitor.cli import main
+from monitor.history.backtest import traffic as traffic_file
 
 
 class Commands:

@@ -14,8 +14,8 @@ import pytest
 from harness.monitors import InMemory
 from harness.traffic import traffic, write_reference, write_table
 from reference.core.options import Options
+from reference.data.tables.files import read_table
 from reference.fitting.fit import fit_table
-from reference.tables.files import read_table
 
 RELEASED = Path(__file__).parents[2] / "samples" / "release-1" / "snapshots"
 

@@ -8,8 +8,8 @@ import reference
 from harness.logs import backtest, command, customers, fitted, wrong
 from reference.core import Options
 from reference.data.splits import folds
+from reference.data.tables.table import as_table
 from reference.offline import labeled_rows
-from reference.tables.table import as_table
 
 
 def with_a_storm(rows, start, stop):

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from harness.traffic import NUMBERS, traffic, write_table
-from monitor.backtest.traffic import TrafficFile
+from monitor.history.backtest.traffic import TrafficFile
 from reference.core import ColumnNames, Reading
+from reference.data.tables.files import read_table
 from reference.data.traffic import batch_of
-from reference.tables.files import read_table
 
 RECORDS, LABELS = traffic(40, 5)
 START = pd.Timestamp("2030-01-31T14:00Z")

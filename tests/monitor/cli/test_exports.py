@@ -130,9 +130,9 @@ def test_json_is_printed_in_an_ascii_locale(command, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
 def test_score_holds_one_part_at_a_time_and_takes_any_length(snapshot, monkeypatch, ending):
-    monkeypatch.setattr("monitor.backtest.traffic.CHUNK", 250)
-    monkeypatch.setattr("monitor.backtest.number_style._PART_ROWS", 250)
-    monkeypatch.setattr("reference.tables.parquet._BATCH", 250)
+    monkeypatch.setattr("monitor.history.backtest.traffic.CHUNK", 250)
+    monkeypatch.setattr("monitor.history.backtest.number_style._PART_ROWS", 250)
+    monkeypatch.setattr("reference.data.tables.parquet._BATCH", 250)
     monkeypatch.setattr("reference.core.limits.MAX_ROWS", 500)
 
     def peak(rows):
@@ -154,7 +154,7 @@ def test_score_holds_one_part_at_a_time_and_takes_any_length(snapshot, monkeypat
 
 
 def test_a_file_that_is_refused_for_its_last_rows_gets_no_verdict(snapshot, monkeypatch):
-    monkeypatch.setattr("monitor.backtest.traffic.CHUNK", 5)
+    monkeypatch.setattr("monitor.history.backtest.traffic.CHUNK", 5)
     name = saved(TRAFFIC.assign(income=["950"] * 27 + ["31.000"] * 3), "t.csv")
     result = CliRunner().invoke(app, ["score", name, "--snapshot", str(snapshot)])
     assert "row 28" in str(result.exception)

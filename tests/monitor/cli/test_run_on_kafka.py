@@ -9,7 +9,7 @@ import pytest
 from harness.monitors import Process, Tap, tables
 from harness.traffic import send, traffic
 from monitor.settings import KafkaSettings, SnapshotSettings
-from monitor.store import Store
+from monitor.snapshots.store import Store
 from monitor.transport.kafka import KafkaTransport
 
 

@@ -9,11 +9,11 @@ from harness.monitors import InMemory, tables
 from harness.traffic import NUMBERS, traffic, write_reference
 from monitor.formats import to_record
 from monitor.messages.batching import batch_of_records
-from monitor.refresh.bootstrap.sample import describe_traffic
-from monitor.refresh.refit import refit
-from monitor.service import Service
+from monitor.service.service import Service
 from monitor.settings import Settings
-from monitor.store import Store
+from monitor.snapshots.refresh.bootstrap.sample import describe_traffic
+from monitor.snapshots.refresh.refit import refit
+from monitor.snapshots.store import Store
 from reference import InputError
 from reference.core import Options
 from reference.stats import augrc
@@ -119,7 +119,7 @@ def test_a_topic_of_other_messages_is_an_error_with_the_remedy(tmp_path):
 
 @pytest.mark.slow
 def test_from_an_empty_topic_to_a_snapshot_on_labels_with_no_other_step(tmp_path, monkeypatch):
-    monkeypatch.setattr("monitor.refresh.refresher._RETRY_SECONDS", 0.2)
+    monkeypatch.setattr("monitor.snapshots.refresh.refresher._RETRY_SECONDS", 0.2)
     records, labels = traffic(1000, seed=1, version="v1")
     run = Remembering(tmp_path, reference=BOOTSTRAP)
     with Service([run.settings], run.connect) as run.service:

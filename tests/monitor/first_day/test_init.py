@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 from harness.traffic import NUMBERS, send, split_traffic
 from monitor.cli import app
 from monitor.formats import make_format
-from monitor.refresh.bootstrap.sample import describe_traffic
 from monitor.settings import load_settings
-from monitor.store.owner import claim_places
+from monitor.snapshots.owner import claim_places
+from monitor.snapshots.refresh.bootstrap.sample import describe_traffic
 from monitor.transport.base import Outgoing
 from monitor.transport.memory import MemoryTransport
 from reference import InputError

@@ -8,16 +8,16 @@ import pytest
 from harness.monitors import InMemory, tables
 from harness.traffic import traffic, write_reference, write_table
 from monitor.formats import to_record
-from monitor.refresh.objections import objection
-from monitor.refresh.refit import refit
-from monitor.refresh.selection import select
 from monitor.settings import Settings
-from monitor.store import Store
+from monitor.snapshots.refresh.objections import objection
+from monitor.snapshots.refresh.refit import refit
+from monitor.snapshots.refresh.selection import select
+from monitor.snapshots.store import Store
 from reference import InputError
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
+from reference.data.tables.files import read_table
 from reference.fitting.fit import fit_table
-from reference.tables.files import read_table
 
 
 def selection(desk, path, most=100_000, classes=()):

@@ -6,10 +6,10 @@ from datetime import datetime
 import pytest
 
 from harness.reviews import review
-from monitor.review.desk.desk import Said, Seat
-from monitor.review.desk.dispatch import Conflict
-from monitor.state.audits import ticket
-from monitor.state.desk import answers, team
+from monitor.labels import answers, team
+from monitor.labels.audits import ticket
+from monitor.labels.desk import Said, Seat
+from monitor.labels.dispatch import Conflict
 
 DAY = 86_400
 

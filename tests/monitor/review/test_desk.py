@@ -11,15 +11,15 @@ from itertools import pairwise
 import pytest
 
 from harness.reviews import review
-from monitor.review.desk.desk import Said, Seat
-from monitor.review.desk.dispatch import LEASE_SECONDS, Conflict
+from monitor.labels import answers, transit
+from monitor.labels.audits import ticket
+from monitor.labels.database import FILE, Database
+from monitor.labels.desk import Said, Seat
+from monitor.labels.dispatch import LEASE_SECONDS, Conflict
+from monitor.labels.ledger import Ledger
+from monitor.labels.migrations import MIGRATIONS
+from monitor.labels.retention import prune
 from monitor.settings import StateSettings
-from monitor.state.audits import ticket
-from monitor.state.database import FILE, Database
-from monitor.state.desk import answers, transit
-from monitor.state.ledger import Ledger
-from monitor.state.migrations import MIGRATIONS
-from monitor.state.retention import prune
 from monitor.transport.base import Failure, TransportError
 from monitor.transport.memory import MemoryMessage
 

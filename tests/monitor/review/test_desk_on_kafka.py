@@ -7,7 +7,7 @@ from harness.monitors import Process, Tap, tables
 from harness.reviews import Seat, review
 from harness.traffic import send
 from monitor.settings import Settings
-from monitor.store import Store
+from monitor.snapshots.store import Store
 from monitor.transport.kafka import KafkaTransport
 
 

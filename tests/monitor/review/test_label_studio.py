@@ -17,12 +17,12 @@ from harness.monitors import InMemory
 from harness.polling import until
 from harness.programs import unavailable
 from harness.reviews import enqueue, review
-from monitor.review import site
-from monitor.review.classes import Classes
-from monitor.review.label_studio.bridge import Bridge, retire
-from monitor.review.label_studio.client import LabelStudio, StudioError
-from monitor.review.showcase import Showcase
-from monitor.store.in_use import InUse
+from monitor.snapshots.in_use import InUse
+from monitor.web import site
+from monitor.web.classes import Classes
+from monitor.web.label_studio.bridge import Bridge, retire
+from monitor.web.label_studio.client import LabelStudio, StudioError
+from monitor.web.showcase import Showcase
 
 pytestmark = pytest.mark.slow
 USER, PASSWORD, TOKEN = "reviewer-1@example.com", "password-1", "sesame-sesame"

@@ -10,7 +10,7 @@ from harness.histories import Remembering
 from harness.monitors import InMemory
 from harness.reviews import Seat, enqueue, review
 from harness.traffic import traffic, write_reference
-from monitor.service import Service
+from monitor.service.service import Service
 
 pytestmark = pytest.mark.slow
 on_a_laptop = pytest.mark.parametrize("screen", ["laptop"], indirect=True)

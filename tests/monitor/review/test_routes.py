@@ -13,13 +13,13 @@ import reference
 from harness.monitors import InMemory
 from harness.reviews import Seat, enqueue, review
 from harness.traffic import traffic
+from monitor.labels import answers
 from monitor.messages.review import Review
-from monitor.review.cards import card
-from monitor.review.classes import with_keys
-from monitor.review.neighbours import neighbours_of
-from monitor.review.showcase import layout_of
 from monitor.settings import PrivacySettings
-from monitor.state.desk import answers
+from monitor.web.cards import card
+from monitor.web.classes import with_keys
+from monitor.web.neighbours import neighbours_of
+from monitor.web.showcase import layout_of
 
 
 def test_an_audit_looks_like_any_other_record_and_the_models_view_does_not_name_it(run):

@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 
 from harness.monitors import InMemory
 from harness.reviews import Seat, enqueue, review
-from monitor.review.desk import dispatch, sender
-from monitor.store.in_use import InUse
+from monitor.labels import dispatch, sender
+from monitor.snapshots.in_use import InUse
 from monitor.transport.base import Failure
 
 pytestmark = pytest.mark.slow

@@ -2,8 +2,8 @@ import pytest
 
 from harness.traffic import write_two_versions
 from reference.core.options import Options
+from reference.data.tables.files import read_table
 from reference.fitting.fit import fit_table
-from reference.tables.files import read_table
 
 
 @pytest.fixture(scope="session")

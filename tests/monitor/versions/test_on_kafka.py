@@ -10,10 +10,10 @@ import pytest
 from harness.monitors import COMMAND, Process, Tap
 from harness.polling import until
 from harness.traffic import send, split_traffic, write_two_versions
-from monitor.refresh.refit import refit
-from monitor.service import Service
+from monitor.service.service import Service
 from monitor.settings import Settings
-from monitor.store import Store
+from monitor.snapshots.refresh.refit import refit
+from monitor.snapshots.store import Store
 from monitor.worker.judge import audited
 from tests.monitor.test_on_kafka import connect
 

@@ -9,17 +9,17 @@ import pytest
 import reference
 from harness.monitors import tables
 from harness.traffic import as_version, split_traffic, traffic, write_reference, write_two_versions
-from monitor.refresh.refit import refit
-from monitor.refresh.selection import select
-from monitor.refresh.versions import Standing
+from monitor.labels.versions import gone_versions, seen_versions
 from monitor.settings import Settings
-from monitor.state.versions import gone_versions, seen_versions
-from monitor.store import Store
+from monitor.snapshots.refresh.refit import refit
+from monitor.snapshots.refresh.selection import select
+from monitor.snapshots.refresh.versions import Standing
+from monitor.snapshots.store import Store
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
+from reference.data.tables.files import read_table
 from reference.fitting.fit import fit_table
 from reference.measures.evidence import Measures
-from reference.tables.files import read_table
 
 DAY = 86_400
 

@@ -12,9 +12,9 @@ from monitor.transport.base import Failure, TransportError
 from monitor.transport.memory import MemoryTransport
 from monitor.worker import delivery
 from reference.core.options import Options
+from reference.data.tables.files import read_table
 from reference.fitting.fit import fit_table
 from reference.measures.evidence import MEASURES
-from reference.tables.files import read_table
 
 
 class Refusing(MemoryTransport):

@@ -2,7 +2,7 @@ import pytest
 
 from reference.core.options import Options
 from reference.data.rows import labeled_rows, without_copies
-from reference.tables.table import as_table
+from reference.data.tables.table import as_table
 
 
 def rows_of(*lines):

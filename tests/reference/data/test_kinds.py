@@ -6,9 +6,9 @@ import pytest
 
 from reference import InputError
 from reference.core import Options
+from reference.data.tables.table import as_table
 from reference.data.traffic import batch_of
 from reference.data.training_rows import training_rows
-from reference.tables.table import as_table
 from tests.reference.exports import CLEAN, assert_same_rows, read
 
 RANDOM = np.random.default_rng(0)

@@ -9,9 +9,9 @@ import pytest
 
 from reference import InputError
 from reference.core.options import Options
+from reference.data.tables.table import as_table
 from reference.data.traffic import batch_of
 from reference.data.training_rows import training_rows
-from reference.tables.table import as_table
 from tests.reference.exports import CLEAN, assert_same_rows, read
 from tests.reference.samples import FEATURES, loans
 

@@ -6,8 +6,8 @@ import pytest
 
 import reference
 from reference.core import InputError, Schema
+from reference.data.tables.table import as_table
 from reference.offline import batch_of
-from reference.tables.table import as_table
 from tests.reference.samples import FEATURES, assert_same, fitted, loans, warned
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -7,7 +7,7 @@ import pytest
 from reference import InputError
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
-from reference.tables.table import as_table
+from reference.data.tables.table import as_table
 from tests.reference.samples import loans
 
 ROWS = 60

@@ -5,7 +5,7 @@ import pytest
 from reference.core.options import Options
 from reference.data.rows import labeled_rows, without_copies
 from reference.data.splits import folds, split
-from reference.tables.table import as_table
+from reference.data.tables.table import as_table
 from tests.reference.samples import loans
 
 

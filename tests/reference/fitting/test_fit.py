@@ -11,12 +11,12 @@ import reference
 from reference.core.options import Options
 from reference.data.roles import batch_of
 from reference.data.rows import labeled_rows
+from reference.data.tables.files import read_table
+from reference.data.tables.table import as_table
 from reference.fitting.fit import fit_table
 from reference.measures.encoding.encoder import Encoder
 from reference.scoring.explanations import nearest_rows
 from reference.stats.risk_coverage import augrc
-from reference.tables.files import read_table
-from reference.tables.table import as_table
 from tests.reference.samples import FEATURES, KINDS, assert_finite, fitted, loans, warned
 
 

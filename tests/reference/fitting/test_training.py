@@ -7,11 +7,11 @@ import pytest
 
 import reference
 from reference.core import InputError, Options, limits
+from reference.data.tables.table import as_table
 from reference.data.training_rows import training_rows
 from reference.fitting import training as fitting
 from reference.offline import TableFile, batch_of, fit_rows, fit_training, labeled_rows, training_from_file
 from reference.stats.risk_coverage import augrc
-from reference.tables.table import as_table
 from tests.reference.samples import assert_finite, assert_same, warned
 
 OPTIONS = Options()

@@ -5,10 +5,10 @@ from scipy.special import expit
 
 import reference
 from reference.core import InputError
+from reference.data.tables.table import as_table
 from reference.offline import batch_of
 from reference.serving import Arrivals, Stream
 from reference.stats.risk_coverage import Curve
-from reference.tables.table import as_table
 from tests.reference.samples import assert_same, fitted, warned
 
 COSTS = {"costs": {"fraud": 20}, "cost_scale": {"fraud": "amount"}, "ignore": ["amount"], "review_rate": 0.05}

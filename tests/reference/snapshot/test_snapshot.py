@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 import reference
 from reference import InputError
 from reference.data.roles import batch_of
+from reference.data.tables.table import as_table
 from reference.snapshot.snapshot import from_files
-from reference.tables.table import as_table
 from tests.reference.samples import FEATURES, assert_finite, assert_same, fitted, loans
 
 RECORD = {"age": 58.5, "income": 31000, "city": "Zürich", "prediction": "yes", "proba_no": 0.02, "proba_yes": 0.98}

@@ -3,9 +3,9 @@ import pytest
 
 import reference
 from reference.data.roles import batch_of
+from reference.data.tables.table import as_table
 from reference.scoring.baseline import watched
 from reference.stream.drift import DriftWatch
-from reference.tables.table import as_table
 
 FEATURES = 12
 

@@ -7,8 +7,8 @@ from typing import Any
 from monitor.cli.commands.init.survey import Survey
 from monitor.settings import InputSettings
 from monitor.settings.loading import own_folder
-from monitor.store.files import open_files
-from monitor.store.owner import owner_of
+from monitor.snapshots.files import open_files
+from monitor.snapshots.owner import owner_of
 
 _LAYOUT = {
     "format",

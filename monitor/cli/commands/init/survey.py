@@ -12,9 +12,9 @@ from monitor.formats.base import Decoded
 from monitor.messages.parsing import parse_json
 from monitor.messages.position import default_id
 from monitor.messages.record import Record
-from monitor.refresh.bootstrap.sample import LEAST_RECORDS, MOST_RECORDS, Described, describe_traffic
 from monitor.settings import InputSettings, Settings
-from monitor.store.in_use import NO_VERSION
+from monitor.snapshots.in_use import NO_VERSION
+from monitor.snapshots.refresh.bootstrap.sample import LEAST_RECORDS, MOST_RECORDS, Described, describe_traffic
 from monitor.terminal import print_table, printable, warn
 from monitor.transport.base import Message, Transport
 from reference.core import InputError, Options, as_name

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from monitor.cli import flags
-from monitor.state import recovery
-from monitor.store import Store
-from monitor.store.owner import own_settings
+from monitor.labels import recovery
+from monitor.snapshots.owner import own_settings
+from monitor.snapshots.store import Store
 from monitor.terminal import printable, warn
 
 database = typer.Typer(no_args_is_help=True, help="Back up, restore and rebuild the curator's database.")

@@ -5,11 +5,11 @@ import msgspec
 import typer
 
 from monitor.cli import flags
+from monitor.labels.marks import id_digest
 from monitor.messages.label import Label
 from monitor.settings import Settings
-from monitor.state.marks import id_digest
-from monitor.store import Store
-from monitor.store.owner import own_settings
+from monitor.snapshots.owner import own_settings
+from monitor.snapshots.store import Store
 from monitor.terminal import printable
 from monitor.transport.base import Outgoing, TransportError
 from reference.core import InputError, as_name

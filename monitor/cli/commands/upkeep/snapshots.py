@@ -9,8 +9,8 @@ import typer
 
 from monitor.cli import flags
 from monitor.cli.summary import print_summary
-from monitor.store import Store
-from monitor.store.owner import own_settings
+from monitor.snapshots.owner import own_settings
+from monitor.snapshots.store import Store
 from monitor.terminal import print_table, warn
 from reference.core import InputError
 from reference.serving import load
@@ -59,7 +59,7 @@ def publish(
     config: flags.Config = None,
 ) -> None:
     """Add a snapshot fitted elsewhere. It is activated, unless promotion is manual or something speaks against it."""
-    from monitor.refresh.promotion import promote
+    from monitor.snapshots.refresh.promotion import promote
 
     settings, snapshot = own_settings(config).snapshots, load(folder)
     held_back = promote(Store(settings), snapshot, manual=settings.promotion == "manual")
@@ -83,7 +83,7 @@ def activate(
 @snapshots.command()
 def rebaseline(config: flags.Config = None) -> None:
     """Take the traffic of today as normal, so that it no longer counts as drift. Run it where the curator runs."""
-    from monitor.refresh.rebaseline import rebaseline
+    from monitor.snapshots.refresh.rebaseline import rebaseline
 
     rows, snapshot = rebaseline(own_settings(config))
     first, last = (f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M}" for at in (rows.times.min(), rows.times.max()))

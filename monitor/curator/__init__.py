@@ -1,1 +1,0 @@
-"""Keeps the review queue and the labels, checks the promise against the audit, and publishes fresh snapshots."""

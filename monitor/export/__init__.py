@@ -1,1 +1,0 @@
-"""`labels export`: labeled records, ready for retraining."""

@@ -1,1 +1,0 @@
-"""The work behind the pages and the bridge: handing records out, taking answers, and sending labels."""

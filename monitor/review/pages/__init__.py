@@ -1,1 +1,0 @@
-"""The site's pages. None of them says which records are audits, or what the model predicted."""

@@ -1,0 +1,136 @@
+"""The curator's loop: write down what arrives, keep the figures current, and let the refresher run."""
+
+import logging
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+
+from monitor.labels.database import Database, unusable
+from monitor.labels.figures import Figures
+from monitor.labels.ledger import Ledger
+from monitor.labels.metrics import CuratorMetrics
+from monitor.labels.pruner import Pruner
+from monitor.labels.version_figures import show_versions
+from monitor.labels.version_metrics import VersionMetrics
+from monitor.labels.versions import gone_versions
+from monitor.messages.record import Record
+from monitor.metrics import Registry
+from monitor.service.audit_drift import AuditDrift
+from monitor.settings import Settings
+from monitor.snapshots.follower import Follower
+from monitor.snapshots.refresh.metrics import RefreshMetrics
+from monitor.snapshots.refresh.refresher import Refresher
+from monitor.snapshots.store import Store
+from monitor.transport.base import Message, Source
+from reference.core import InputError, quoted
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.25
+_FIGURES_SECONDS = 2
+
+
+class Curator:
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        source: Source | None,
+        follower: Follower,
+        registry: Registry,
+        sample: Callable[[], Sequence[Record]],
+    ) -> None:
+        """In shadow mode there is no `source`, and the curator only refreshes from the file."""
+        self._settings, self._database, self._source = settings, database, source
+        self._follower, self._metrics = follower, CuratorMetrics(registry)
+        self._ledger = Ledger(database, settings.topics.labels, has_history=bool(settings.history.keep_days))
+        self.version_metrics, refresh_metrics = VersionMetrics(registry), RefreshMetrics(registry)
+        refreshes = settings.reference.path or settings.reference.bootstrap
+        self.refresher = Refresher(settings, database, follower, refresh_metrics, sample) if refreshes else None
+        self._unwritten: Sequence[Message] = ()
+        self._drift, self._store = AuditDrift(), Store(settings.snapshots)
+        self._figures_due = self._figures_took = 0.0
+        self._pruner = Pruner(settings, database, self._metrics)
+        self._reader = Database(database.folder)  # the figures take long to read, and the page must not wait for them
+        self._figures, self._figures_stale = Figures(settings, self._reader, self._metrics), True
+
+    def step(self) -> None:
+        """A task that cannot write, as on a full disk, stops none of the others."""
+        failure = None
+        for task in (self._prune, self._take_in, self._show_figures, self._refresh):
+            try:
+                task()
+            except sqlite3.OperationalError as error:
+                failure = error
+            except sqlite3.DatabaseError as error:
+                raise unusable(self._settings.state.path, error) from None
+        if failure:  # the messages wait, here and in Kafka
+            self._metrics.write_failures.inc()
+            log.error(
+                "The database in %s cannot be written, and is tried again: %s", self._settings.state.path, failure
+            )
+            time.sleep(1)
+
+    def notices(self) -> list[str]:
+        """For the top of the review page."""
+        return self.refresher.progress.notices if self.refresher else []
+
+    def close(self) -> None:
+        self._reader.close()
+        if self.refresher:
+            self.refresher.close()
+
+    def _take_in(self) -> None:
+        if self._source is None:
+            time.sleep(POLL_SECONDS)
+            return
+        if self._pruner.needs_all_room:
+            return
+        self._unwritten = self._unwritten or self._source.poll(POLL_SECONDS)
+        self._metrics.skipped.inc(self._source.take_expired())
+        if not self._unwritten:
+            return
+        written = self._ledger.write(self._unwritten)
+        self._unwritten, self._figures_stale = (), True
+        for outcome, count in written.labels.items():
+            self._metrics.labels(outcome).inc(count)
+        self._metrics.reused_ids.inc(written.reused_ids)
+        if in_use := self._follower.in_use:
+            self._drift.update(in_use, written.audits)
+
+    def _show_figures(self) -> None:
+        now = time.monotonic()
+        if self._figures_stale and now >= self._figures_due:
+            snapshot, refresher = self._follower.current, self.refresher
+            classes = [*snapshot.manifest.classes, *self._settings.reference.classes] if snapshot else []
+            self._figures.show(classes, refresher.unused_labels if refresher else {})
+            show_versions(self._reader, self._settings, snapshot, classes, self.version_metrics)
+            if refresher:
+                refresher.progress.update()
+            if not (refresher and refresher.busy):  # or both could rewrite the store's list of versions
+                self._retire()
+            # A large database makes these slower, so they come less often. One slow pass, as when compiling, does not.
+            before, self._figures_took = self._figures_took, time.monotonic() - now
+            self._figures_stale = False
+            self._figures_due = now + max(_FIGURES_SECONDS, 50 * min(before, self._figures_took))
+
+    def _retire(self) -> None:
+        in_use = self._follower.in_use
+        others = in_use.by_version.keys() - {in_use.main.manifest.model_version} if in_use else set()
+        if gone := others & gone_versions(self._database, self._settings.reference.retire_after_seconds):
+            try:
+                self._store.retire(gone)
+            except (InputError, OSError) as error:
+                log.error("The snapshots of versions that have gone cannot be retired: %s", error)
+                return
+            log.info("These model versions have gone, and are retired: %s.", ", ".join(map(quoted, gone)))
+            self._follower.check()
+
+    def _prune(self) -> None:
+        self._figures_stale |= self._pruner.work()
+
+    def _refresh(self) -> None:
+        if refresher := self.refresher:
+            was_busy = refresher.busy
+            refresher.tick(drifting=self._drift.drifting)
+            self._figures_stale |= was_busy and not refresher.busy

@@ -1,0 +1,171 @@
+"""One monitor: puts the parts of its roles together."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+from fastapi import APIRouter
+
+from monitor.formats import make_format
+from monitor.health import Health
+from monitor.history.outcome_metrics import OutcomeMetrics
+from monitor.labels.database import Database, sole_user
+from monitor.labels.ledger import Ledger
+from monitor.loops import Loops
+from monitor.messages.record import Record
+from monitor.metrics import Registry
+from monitor.metrics.history import HistoryMetrics
+from monitor.service.curator import Curator
+from monitor.settings import Settings
+from monitor.snapshots.changes import ChangeLog
+from monitor.snapshots.follower import Follower
+from monitor.snapshots.metrics import SnapshotMetrics
+from monitor.snapshots.owner import claim_places
+from monitor.snapshots.refresh.bootstrap.sample import MOST_RECORDS, decoded_sample
+from monitor.snapshots.refresh.learner import Learner
+from monitor.snapshots.store import Store
+from monitor.transport.base import Source, Transport
+from monitor.web.events import open_event_routes
+from monitor.web.report_page import report_router
+from monitor.web.scoring import Scoring
+from monitor.web.site import open_review_site
+from monitor.worker.changes import Changes
+from monitor.worker.commits import Commits
+from monitor.worker.delivery import Delivery
+from monitor.worker.judge import Judge
+from monitor.worker.loop import Worker
+from monitor.worker.metrics import WorkerMetrics
+from monitor.worker.routes import Routes
+from monitor.worker.watch import StreamWatch
+
+log = logging.getLogger(__name__)
+
+Role = Literal["worker", "curator"]
+Connect = Callable[[Settings], AbstractContextManager[Transport]]
+_PROBE_SECONDS = 2
+
+
+@dataclass
+class Attempt:
+    """All that a role holds from one opening. None of it outlives a failure, so no gauge can go stale."""
+
+    registry: Registry
+    health: Health
+    loops: Loops
+    stack: ExitStack = field(default_factory=ExitStack)
+    routers: list[APIRouter] = field(default_factory=list)
+
+
+class Pipeline:
+    """`open` connects a role, and adds its loops and routes to an attempt. It starts nothing."""
+
+    def __init__(self, settings: Settings, connect: Connect, roles: Sequence[Role]) -> None:
+        self._settings, self._connect, self._roles = settings, connect, roles
+        self.registry, self._store = Registry(settings.name), Store(settings.snapshots)
+        self._snapshot_metrics = SnapshotMetrics(self.registry)
+        self.follower = Follower(self._store, self._snapshot_metrics, settings.reference.max_versions)
+        self._history_metrics, self._broker_lost = HistoryMetrics(self.registry), False
+
+    def open(self, role: Role, attempt: Attempt) -> None:
+        settings = self._settings
+        claim_places(settings, writes_store=role == "curator")
+        transport = attempt.stack.enter_context(self._connect(settings))
+        (self._open_worker if role == "worker" else self._open_curator)(transport, attempt)
+        if role == self._roles[0]:
+            attempt.loops.add("store", self.follower.check, settings.snapshots.poll_seconds, watched=False)
+            attempt.loops.add("broker", partial(self._probe, transport, attempt.health), _PROBE_SECONDS, watched=False)
+
+    def _open_worker(self, transport: Transport, attempt: Attempt) -> None:
+        settings, stack, health = self._settings, attempt.stack, attempt.health
+        metrics, routes = WorkerMetrics(attempt.registry, settings.reference.segments), Routes(settings)
+        own_input = settings.input.format == "kserve"  # /v1/events writes it
+        transport.ensure_topics(settings.topics.consumed, create=own_input and settings.topics.create)
+        transport.ensure_topics(routes.topics, create=settings.topics.create)
+        changes = Changes(ChangeLog(settings.snapshots), settings.privacy)
+        self.watch = watch = StreamWatch(
+            settings.name, settings.state.path, metrics, settings.reference, changes=changes
+        )
+        watch.sync()  # before any record, so that an incident from before a restart is known again
+        stack.callback(watch.sync)
+        attempt.loops.add("changes", watch.sync, settings.snapshots.poll_seconds, watched=False)
+        self._snapshot_metrics.moved_threshold = watch.moved_threshold
+        judge, format = Judge(settings.policy, watch, metrics), make_format(settings, transport)
+        delivery = Delivery(stack.enter_context(closing(transport.sink())), routes, metrics)
+        recorder = None
+        if settings.history.keep_days:
+            from monitor.worker.recorder import Recorder  # only the history needs Arrow
+
+            recorder = stack.enter_context(closing(Recorder(settings, watch, self._history_metrics)))
+            attempt.loops.add("history", recorder.step, 0.1, watched=False)
+        consumer = stack.enter_context(ExitStack())
+        worker: Worker | None = None
+
+        def step() -> None:
+            nonlocal worker
+            if (in_use := self.follower.in_use) is None:  # joining now would hold partitions that others can serve
+                health.stopping.wait(0.02)
+                return
+            if worker is None:
+                source = consumer.enter_context(closing(transport.source(settings.topics.consumed)))
+                commits = consumer.enter_context(closing(Commits(source, recorder, metrics)))
+                worker = Worker(source, format, judge, routes, delivery, commits, metrics, health)
+            worker.step(lambda: self.follower.in_use or in_use)
+
+        attempt.loops.add("worker", step)
+        attempt.routers.append(Scoring(self.follower, judge, routes, delivery, recorder).router())
+        attempt.routers.append(open_event_routes(settings, transport, attempt.registry, stack))
+
+    def _open_curator(self, transport: Transport, attempt: Attempt) -> None:
+        settings, stack, registry, loops = self._settings, attempt.stack, attempt.registry, attempt.loops
+        stack.enter_context(sole_user(settings.state.path))
+        self.database = database = stack.enter_context(closing(Database(settings.state.path)))
+        try:
+            self._store.claim(database.fact("curator_id"))
+        except OSError as error:  # each refresh claims it again
+            log.error("%s", error)
+        source: Source | None = None
+        if not settings.policy.shadow:
+            topics = [settings.topics.review, settings.topics.labels]
+            transport.ensure_topics(topics, create=settings.topics.create)
+            offsets = Ledger(database, settings.topics.labels).offsets()
+            source = stack.enter_context(closing(transport.reader(topics, offsets)))
+
+        def sample() -> list[Record]:
+            return decoded_sample(transport.latest(settings.topics.consumed, MOST_RECORDS), settings, transport)
+
+        self.curator = curator = stack.enter_context(
+            closing(Curator(settings, database, source, self.follower, registry, sample))
+        )
+        if curator.refresher is None:
+            log.info(
+                "Neither reference.path nor reference.bootstrap is set, so snapshots come only from "
+                "`hardness-monitor snapshots publish`."
+            )
+        loops.add("curator", curator.step)
+        if not settings.policy.shadow:
+            learner = Learner(stack.enter_context(closing(Database(settings.state.path))), self._store, self.follower)
+            loops.add("learner", learner.step, 0.05, watched=False)
+        outcomes = OutcomeMetrics(registry)
+        if settings.history.keep_days:
+            from monitor.history.keeper import Keeper
+
+            keeper = Keeper(settings, database, self._history_metrics, outcomes, curator.version_metrics)
+            loops.add("keeper", stack.enter_context(closing(keeper)).step, 0.1, watched=False)
+        if not settings.policy.shadow:
+            attempt.routers += open_review_site(
+                settings, database, transport, self.follower, curator.notices, registry, loops, stack
+            )
+        attempt.routers.append(report_router(settings))
+
+    def _probe(self, transport: Transport, health: Health) -> None:
+        up = transport.reachable()
+        if health.broker_up and not up:
+            log.error("The broker does not answer. Nothing is committed until it does.")
+            self._broker_lost = True
+        elif up and self._broker_lost:
+            log.info("The broker answers again.")
+            self._broker_lost = False
+        health.broker_up = up

@@ -1,0 +1,1 @@
+"""The snapshot store, following it, and refreshing it."""

@@ -1,0 +1,193 @@
+"""The rows of a refresh: the reference file and the stored labels, and what each may be used for."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.labels.classes import unconfirmed
+from monitor.labels.database import Database
+from monitor.labels.labeled import Stored, StoredRow, oldest_audit, read_stored
+from monitor.labels.marks import id_digest
+from monitor.labels.versions import traffic_by_version
+from monitor.messages.record import Record
+from monitor.snapshots.refresh.normal import normal_traffic
+from monitor.snapshots.refresh.size_limit import ROWS_PER_CLASS, within
+from monitor.snapshots.refresh.stored_rows import Soundness, among, judged, rows_of, scorable
+from monitor.snapshots.refresh.versions import Choice, Standing, among_versions, choose_versions, each_once, of_version
+from reference.core import Schema, as_name, quoted
+from reference.offline import Rows, Skipped, Traffic, unit_hashes
+
+_HELD_OUT, _LEAST_HELD_OUT = 300, 50
+_ONE_VERSION, _NO_INCIDENT = Standing(), Soundness()
+
+
+class VersionRows(NamedTuple):
+    """What one version's snapshot is fitted on. The records and their labels are the same for all versions."""
+
+    model_version: str | None
+    rows: Rows
+    held_out: list[tuple[Record, str]]  # the newest audit labels, on which the candidate meets the snapshot in use
+    normal: Traffic | None
+    skipped: Skipped
+
+
+@dataclass(frozen=True)
+class Selection:
+    versions: list[VersionRows]  # the main one first
+    choice: Choice
+    unused: dict[str, int]  # labels that are not fitted, by reason
+    warnings: list[str]
+    erased: set[bytes]
+    stored: list[StoredRow]  # that the rows were chosen from
+
+    @property
+    def main(self) -> VersionRows:
+        return self.versions[0]
+
+    def is_erased(self, name: str) -> bool:
+        return any(id_digest(spelling) in self.erased for spelling in _spellings(name))
+
+
+def select(
+    file: Rows,
+    schema: Schema,
+    database: Database,
+    most: int,
+    group: str | None,
+    classes: Collection[str] = (),
+    with_outcomes: Callable[[Stored], Stored] = lambda stored: stored,
+    standing: Standing = _ONE_VERSION,
+    soundness: Soundness = _NO_INCIDENT,
+) -> Selection:
+    """`classes` are known, besides those that the file or the model names."""
+    found = with_outcomes(read_stored(database, most, ROWS_PER_CLASS))
+    sound, unanswered = ([row for row in rows if _is_sound(row, soundness)] for rows in (found.labeled, found.skipped))
+    usable = rows_of(sound, schema, group)
+    named = {*classes, *file.labels, *file.records.predictions, *found.asked.predictions} - {None}
+    strange = unconfirmed(found.classes, named)
+    is_strange = np.array([label in strange for label in usable.labels], dtype=bool)
+    stored, skipped = _by_chance(usable[~is_strange], usable[is_strange] + rows_of(unanswered, schema, group), found)
+    standing = replace(standing, traffic=traffic_by_version(database), first_seen=_first_version(database))
+    choice, marked = choose_versions(file, stored, schema, standing), scorable(rows_of(found.normal, schema), schema)
+
+    def own_rows(rows: Rows, version: str | None) -> Rows:
+        spelled = version or choice.guessed
+        return of_version(each_once(rows, spelled), version, {version, spelled})
+
+    def judged_by(rows: Rows, version: str | None) -> Rows:
+        """The main snapshot also judges the versions that have none."""
+        mine = among_versions(rows, [version])
+        return each_once(
+            rows[mine | ~among_versions(rows, choice.fitted) if version == choice.fitted[0] else mine], version
+        )
+
+    parts = [_corrected(own_rows(file, one), own_rows(stored, one), found.erased) for one in choice.fitted]
+    held = [_newest_audits(part[1], schema, one) for part, one in zip(parts, choice.fitted, strict=True)]
+    withheld, versions = set[str]().union(*held), []
+    for version, (own_file, own_stored, _), own_held in zip(choice.fitted, parts, held, strict=True):
+        # The file may be sorted by class, so where it must shrink, a hash decides.
+        if len(own_file) + len(own_stored) > most:
+            own_file = own_file[np.argsort(unit_hashes(own_file.names, b"size limit"))]
+        rows = within(own_file + own_stored[~among(own_stored, withheld)], most)
+        normal = normal_traffic(
+            judged_by(scorable(stored[stored.sampled], schema), version), judged_by(marked, version)
+        )
+        held_out = [_held_out(row, version or choice.guessed) for row in found.labeled if row.id in own_held]
+        versions.append(VersionRows(version, rows, held_out, normal, _beside(rows, own_rows(skipped, version), found)))
+
+    unknown = sum(found.classes[label] for label in strange)
+    suspect, unusable = len(found.labeled) - len(sound), len(sound) - len(set(usable.ids))
+    used = len(withheld) + parts[0][2] + int(among(versions[0].rows, set(parts[0][1].ids)).sum())
+    unused = {"unknown_class": unknown, "unusable": unusable, "suspect": suspect}
+    unused["max_rows"] = max(0, found.classes.total() - used - sum(unused.values()))
+    warnings = choice.warnings + _unused_warnings(unused, strange)
+    return Selection(versions, choice, unused, warnings, found.erased, sound + unanswered)
+
+
+def _is_sound(row: StoredRow, soundness: Soundness) -> bool:
+    suspect = ((own, names) for own in row.each_version() if (names := own.suspect_features()))
+    return all(soundness.allows(names, own.record(), own.own_time()) for own, names in suspect)
+
+
+def _newest_audits(stored: Rows, schema: Schema, version: str | None) -> set[str]:
+    audited = np.flatnonzero(stored.sampled & judged(stored, schema, version))
+    count = min(_HELD_OUT, len(audited) // 3)
+    return set(stored.ids[audited[len(audited) - count :]]) if count >= _LEAST_HELD_OUT else set()
+
+
+def _held_out(row: StoredRow, version: str | None) -> tuple[Record, str]:
+    records = [record for own in row.each_version() if (record := own.record())]
+    return max(records, key=lambda record: record.model_version == version), str(row.label)
+
+
+def _by_chance(labeled: Rows, unanswered: Rows, found: Stored) -> tuple[Rows, Rows]:
+    """Marks what each label may be used for, and returns the audits that count against a certificate.
+
+    A label that is kept out for its class leaves its audit as good as skipped.
+    """
+    audits = found.asked.audits()
+    random, complete = (
+        set(found.asked.ids[audits.look_random()]),
+        {*found.asked.ids[audits.complete()], *found.complete},
+    )
+    labeled = replace(labeled, sampled=among(labeled, random | complete), certifies=among(labeled, complete))
+    skipped = unanswered[among(unanswered, complete)]
+    return labeled, replace(skipped, labels=np.full(len(skipped), None))
+
+
+def _beside(rows: Rows, skipped: Rows, found: Stored) -> Skipped:
+    """The skipped audits of the period whose labels may certify."""
+    times = rows.times[rows.sampled & rows.certifies & ~np.isnan(rows.times)]
+    if not len(times):
+        return Skipped(skipped[:0])
+    asked, audits = found.asked, found.asked.audits()
+    stretches = asked.stretch[(asked.times >= times.min()) & (asked.times <= times.max())]
+    lacking = among(skipped, set(found.complete)) & (skipped.times >= times.min()) & (skipped.times <= times.max())
+    if not len(stretches):
+        return Skipped(skipped[lacking])
+    counted = (asked.stretch >= stretches.min()) & (asked.stretch <= stretches.max()) & audits.complete()
+    return Skipped(skipped[lacking | among(skipped, set(asked.ids[counted]))], round(audits.forgotten()[counted].sum()))
+
+
+def _corrected(file: Rows, stored: Rows, erased: set[bytes]) -> tuple[Rows, Rows, int]:
+    """A stored label on an id of the file replaces that row. If it brings no outputs, only the row's label changes.
+
+    Returns the file, the stored rows, and how many of those were taken into the file.
+    """
+    places = {name: row for row, name in enumerate(stored.ids.tolist())}
+    keep, labels, merged = np.ones(len(file), bool), file.labels.copy(), np.zeros(len(stored), bool)
+    for row, name in enumerate(file.ids.tolist()):
+        for spelling in _spellings(name) if name else ():
+            at = places.get(spelling)
+            if id_digest(spelling) in erased:
+                keep[row] = False
+            elif at is not None and file.records.predictions[row] and not stored.records.predictions[at]:
+                labels[row], merged[at] = stored.labels[at], True
+            elif at is not None:
+                keep[row] = False
+    return replace(file, labels=labels)[keep], stored[~merged], int(merged.sum())
+
+
+def _spellings(name: str) -> set[str]:
+    """Of an id in a file. An export may have written 12 as 12.0."""
+    return {name, as_name(name) or name}
+
+
+def _first_version(database: Database) -> str | None:
+    """Of the first audit ever stored. It is written down, since that audit will be forgotten."""
+    if database.fact("first_version") is None and (first := oldest_audit(database)):
+        database.set_fact("first_version", first.record().model_version or "")
+    return database.fact("first_version") or None
+
+
+def _unused_warnings(unused: dict[str, int], strange: set[str]) -> list[str]:
+    names = ", ".join(map(quoted, sorted(strange)[:20]))
+    said = {
+        "unknown_class": f"they name a class that is not known: {names}. Correct them, or list it in reference.classes",
+        "unusable": "their features are withheld or do not fit",
+        "suspect": "an incident broke a value of their records. If it is meant, say so with `incidents expect`",
+        "max_rows": "they are the oldest, and reference.max_rows is reached",
+    }
+    return [f"{count:,} labels are left out: {said[reason]}." for reason, count in unused.items() if count]

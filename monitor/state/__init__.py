@@ -1,1 +1,0 @@
-"""The curator's database, and all of the SQL."""

@@ -1,0 +1,99 @@
+"""The application on api.listen: one site and one sign-in, for one monitor or several."""
+
+import sqlite3
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.types import Receive, Scope, Send
+
+from monitor.settings import ApiSettings
+from monitor.snapshots.follower import Follower
+from monitor.web.documentation import documentation_router
+from monitor.web.guard import Guard
+from monitor.web.pages import page, wants_page
+from monitor.web.sign_in import Access
+
+RESERVED_NAMES = frozenset({"static", "sign-in", "sign-out"})  # the site's own, so not those of several monitors
+
+
+class Served:
+    """One monitor's routes, which may be replaced while the site is up. Without any, it answers 503."""
+
+    def __init__(self, name: str, follower: Follower, routers: Sequence[APIRouter] | None = None) -> None:
+        self.name, self.follower = name, follower
+        self._state: FastAPI | str = "It is starting."
+        if routers is not None:
+            self.open(routers)
+
+    @property
+    def down(self) -> str | None:
+        """The reason, while it is closed."""
+        return state if isinstance(state := self._state, str) else None
+
+    def open(self, routers: Sequence[APIRouter]) -> None:
+        app = _bare_app()
+        app.add_exception_handler(sqlite3.DatabaseError, _database_failed)
+        for router in [*routers, documentation_router(app, lambda: self.follower.current)]:
+            app.include_router(router)
+
+        @app.get("/", include_in_schema=False)  # added last, so the review page takes its place where there is one
+        def index(request: Request) -> Response:
+            return page("index", request)
+
+        self._state = app
+
+    def close(self, reason: str) -> None:
+        self._state = reason
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["monitor"], state = self.name, self._state
+        if isinstance(state, str):
+            await _unavailable(Request(scope), f"The monitor {self.name} is down. {state}")(scope, receive, send)
+        else:
+            await state(scope, receive, send)
+
+
+def api_app(settings: ApiSettings, monitors: Sequence[Served]) -> FastAPI:
+    app, access = _bare_app(), Access(settings.token, settings.events_token) if settings.token else None
+    site = {"monitors": monitors if len(monitors) > 1 else (), "has_token": access is not None}
+    app.add_middleware(Guard, access=access, site=site)
+    if access:
+        app.include_router(access.router())
+    app.mount("/static", StaticFiles(packages=[("monitor.web", "static")]))
+    if len(monitors) == 1:
+        app.mount("", monitors[0])
+        return app
+
+    @app.get("/")
+    def index(request: Request) -> Response:
+        return page("monitors", request)
+
+    for monitor in monitors:
+        app.mount(f"/{monitor.name}", monitor)
+        app.add_route(f"/{monitor.name}", _with_slash)
+    return app
+
+
+def _bare_app() -> FastAPI:
+    # FastAPI's own /docs would run a script from a CDN, on the origin where reviewers are signed in.
+    return FastAPI(title="hardness-monitor", version=version("hardness-monitor"), openapi_url=None)
+
+
+def _with_slash(request: Request) -> Response:
+    """A relative address, which stays right behind a proxy."""
+    return RedirectResponse(f".{request.scope['path']}/")
+
+
+def _database_failed(request: Request, error: Exception) -> Response:
+    return _unavailable(request, f"The curator's database cannot be used: {error}.")
+
+
+def _unavailable(request: Request, detail: str) -> Response:
+    reply = (
+        page("problem", request, 503, detail=detail) if wants_page(request) else JSONResponse({"detail": detail}, 503)
+    )
+    reply.headers["retry-after"] = "5"
+    return reply

@@ -1,0 +1,66 @@
+"""The classes on offer, with their descriptions, and the number key of each."""
+
+import contextlib
+import sqlite3
+
+import msgspec
+
+from monitor.labels.answers import added_classes
+from monitor.labels.database import Database
+from monitor.settings import Settings
+from monitor.snapshots.follower import Follower
+from reference.core import as_name
+
+_DIGITS = tuple("1234567890")
+
+
+class Choice(msgspec.Struct):
+    name: str
+    key: str | None
+    description: str | None
+    new: bool  # a reviewer added it, and no snapshot has it yet
+
+
+class Classes:
+    def __init__(self, settings: Settings, database: Database, follower: Follower) -> None:
+        self._database, self._follower, self._listed = database, follower, settings.reference.classes
+        self._descriptions = {as_name(name): text for name, text in settings.review.descriptions.items()}
+
+    def known(self) -> list[str]:
+        """To any version of the model."""
+        snapshots = [in_use.main, *in_use.by_version.values()] if (in_use := self._follower.in_use) else []
+        return list(dict.fromkeys([*(name for one in snapshots for name in one.manifest.classes), *self._listed]))
+
+    def offered(self) -> list[Choice]:
+        known = self.known()
+        with self._database.transaction() as db:
+            names = list(dict.fromkeys([*known, *added_classes(db)]))
+        stored = msgspec.json.decode(self._database.fact("class_keys") or b"{}", type=dict[str, str])
+        keys = with_keys(stored, names) if self._follower.in_use else stored
+        if keys != stored:
+            with contextlib.suppress(sqlite3.OperationalError):  # on a full disk, the same keys are worked out again
+                self._database.set_fact("class_keys", msgspec.json.encode(keys))
+        choices = [
+            Choice(name, keys.get(name), self._descriptions.get(name), at >= len(known))
+            for at, name in enumerate(names)
+        ]
+        return sorted(
+            choices, key=lambda one: (_DIGITS.index(one.key) if one.key else len(_DIGITS), one.name.casefold())
+        )
+
+
+def with_keys(keys: dict[str, str], names: list[str]) -> dict[str, str]:
+    """A class keeps its key. That of a class which has gone is given away last. A class called 0 is on the key 0.
+
+    >>> with_keys({"no": "1", "gone": "2", "yes": "3"}, ["0", "maybe", "no", "yes"])
+    {'no': '1', 'gone': '2', 'yes': '3', '0': '0', 'maybe': '4'}
+    """
+    if len(names) > len(_DIGITS):
+        return keys
+    keys = dict(keys)
+    for name in sorted((name for name in names if name not in keys), key=lambda name: name not in _DIGITS):
+        free = [key for key in _DIGITS if key not in keys.values()]
+        keys[name] = (
+            name if name in free else free[0] if free else keys.pop(next(one for one in keys if one not in names))
+        )
+    return keys

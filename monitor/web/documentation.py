@@ -1,0 +1,118 @@
+"""/docs and /openapi.json. /v1/score is only described here: the route uses the stream's own, faster checks."""
+
+import copy
+import json
+import shlex
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+
+from monitor.limits import MAX_ROWS_PER_MESSAGE
+from monitor.messages.verdict import OPTIONAL, Verdict
+from monitor.web.example import example_record, needs
+from monitor.web.pages import page
+from reference.serving import Snapshot
+
+_VALUES = {
+    "accept": "Nothing speaks against the prediction.",
+    "review": "It is doubtful, and went to the review topic.",
+    "unreviewed": "It is doubtful, but neither the plan nor the budget has room for it.",
+    "invalid": "The record cannot be scored. See error.",
+    "low_confidence": "The risk is over the threshold, or the support-vector rule is against the prediction.",
+    "out_of_distribution": "The record is far from every reference row.",
+    "disagreement": "The monitor's own classifier chose another class.",
+    "high_stakes": "The expected cost is over its threshold, or is not known.",
+    "model": "The risk is that of the served prediction.",
+    "surrogate": "The reference had no predictions, so the risk is that of the monitor's own classifier.",
+    "another_version": "Labeled predictions of another version of the model.",
+    "training_rows": "No labeled predictions yet, only the model's training rows.",
+    "model_confidence": "No labels yet, only the model's own confidence.",
+    "nothing": "No labels yet, and the model gives no confidence.",
+}
+
+
+class Record(BaseModel):
+    id: str | None = Field(None, description="Names one prediction. Send it, so that a label can find its record.")
+    features: dict[str, Any] | list[Any] = Field(description="By name, or an array in the reference's column order.")
+    prediction: str | float | bool | None = Field(None, description="The class that the model served.")
+    probabilities: dict[str, float] | float | None = Field(
+        None, description="By class; or, with two classes, the positive one's alone."
+    )
+    confidence: float | None = Field(None, description="Of the served class, in place of probabilities.")
+    model_version: str | None = Field(None, description="Of the model that served it.")
+    context: Any = Field(None, description="Shown to reviewers. It may hold an amount that scales a cost.")
+
+
+def _verdict_schema() -> dict[str, Any]:
+    """Its defaults are for reading older messages. A reply has every field that is not optional."""
+    schema = msgspec.json.schema_components([Verdict])[1]["Verdict"]
+    fields = {
+        name: {key: part for key, part in field.items() if key != "default"}
+        for name, field in schema["properties"].items()
+    }
+    return {
+        "title": "Verdict",
+        "type": "object",
+        "properties": fields,
+        "required": [n for n in fields if n not in OPTIONAL],
+    }
+
+
+def _one_or_many(one: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "application/json": {
+            "schema": {"oneOf": [one, {"type": "array", "items": one, "maxItems": MAX_ROWS_PER_MESSAGE}]}
+        }
+    }
+
+
+SCORE_OPERATION = {
+    "requestBody": {"required": True, "content": _one_or_many(Record.model_json_schema())},
+    "responses": {
+        "200": {"description": "A verdict for each record, in order.", "content": _one_or_many(_verdict_schema())},
+        "400": {"description": "The body is not JSON, or is nested too deeply."},
+        "401": {"description": "The token is missing or wrong."},
+        "403": {"description": "It came from another site's page or, without a token, by a name that is not local."},
+        "413": {"description": "Too many bytes or records."},
+        "422": {"description": "Something in the body is not a record. Nothing was scored."},
+        "429": {"description": "Too many different wrong tokens came from this address. See Retry-After."},
+        "503": {"description": "No snapshot is loaded, or Kafka did not acknowledge. Trust nothing, and ask again."},
+    },
+}
+
+
+def documentation_router(app: FastAPI, current: Callable[[], Snapshot | None]) -> APIRouter:
+    router = APIRouter(include_in_schema=False)
+
+    @router.get("/openapi.json")
+    def openapi(request: Request) -> Response:
+        document = copy.deepcopy(app.openapi())
+        document.setdefault("components", {})["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"token": []}] if request.scope["site"]["has_token"] else [{}, {"token": []}]
+        if prefix := request.scope["root_path"]:
+            document["servers"] = [{"url": prefix}]
+        if (snapshot := current()) and (score := document["paths"].get("/v1/score")):
+            score["post"]["requestBody"]["content"]["application/json"]["example"] = example_record(snapshot.manifest)
+        return JSONResponse(document)
+
+    @router.get("/docs")
+    def docs(request: Request) -> Response:
+        values: dict[str, Any] = {"paths": app.openapi()["paths"], "meanings": _VALUES}
+        if snapshot := current():
+            manifest = snapshot.manifest
+            values |= {"manifest": manifest, "needs": needs(manifest), "curl": _curl(request, example_record(manifest))}
+        return page("docs", request, **values)
+
+    return router
+
+
+def _curl(request: Request, record: dict[str, Any]) -> str:
+    url = shlex.quote(f"http://{request.url.netloc}{request.scope['root_path']}/v1/score")
+    token = ' -H "Authorization: Bearer $TOKEN"' if request.scope["site"]["has_token"] else ""
+    fields = ",\n".join(f'  "{name}": {json.dumps(value, ensure_ascii=False)}' for name, value in record.items())
+    body = shlex.quote(f"{{\n{fields}\n}}")
+    return f"curl {url}{token} -d {body}"

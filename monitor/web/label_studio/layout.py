@@ -1,0 +1,47 @@
+"""What a task holds, how Label Studio shows it, and how an annotation is read."""
+
+from typing import Any
+
+from monitor.labels.desk import Said
+from monitor.messages.label import MAX_NOTE_LENGTH
+from monitor.web.classes import Choice
+from monitor.web.label_studio.client import Annotation
+from monitor.web.pages import rendered
+from reference.core import MAX_NAME_LENGTH, as_name
+
+CLASS_CONTROL = "label"
+LAYOUT = """<View>
+  <HyperText name="record" value="$record" inline="true"/>
+  <Header value="True class"/>
+  <Filter name="filter" toName="label" hotkey="shift+f" minlength="1" placeholder="Find a class"/>
+  <View style="max-height: 18em; overflow-y: auto">
+    <Choices name="label" toName="record" value="$classes" choice="single"/>
+  </View>
+  <Choices name="cannot_tell" toName="record"><Choice value="Cannot tell"/></Choices>
+  <TextArea name="note" toName="record" placeholder="Note" rows="2" maxSubmissions="1" editable="true"/>
+</View>"""
+
+
+def task_data(monitor: str, card: dict[str, Any], classes: list[Choice]) -> dict[str, Any]:
+    """Made from the card alone, so it is as blind as the page. The single values are for a layout of one's own."""
+    return {
+        "record_id": card["id"],
+        "monitor": monitor,
+        "record": rendered("task", card=card),
+        "features": {one["name"]: one["text"] for one in card["features"]},
+        "context": {one["name"] or "context": one["text"] for one in card["context"]},
+        "classes": [{"value": one.name} | ({"hint": one.description} if one.description else {}) for one in classes],
+    }
+
+
+def said_in(annotation: Annotation) -> Said:
+    """Anything but exactly one class, without "cannot tell", is no label."""
+    if annotation.was_cancelled:
+        return Said("skip")
+    values = {one.from_name: one.value for one in annotation.result or ()}
+    chosen, text = values.get(CLASS_CONTROL, {}).get("choices"), values.get("note", {}).get("text")
+    note = " ".join(map(str, text if isinstance(text, list) else [text or ""])).strip()[:MAX_NOTE_LENGTH] or None
+    label = as_name(chosen[0]) if isinstance(chosen, list) and len(chosen) == 1 else None
+    if label is None or len(label) > MAX_NAME_LENGTH or values.get("cannot_tell", {}).get("choices"):
+        return Said("cannot_tell", note=note)
+    return Said("label", label, note)

@@ -1,0 +1,81 @@
+"""The review page, the history of answers, and the page of one record."""
+
+import math
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta, timezone
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Request, Response
+
+from monitor.labels import answers, browsing, second_opinions
+from monitor.labels.browsing import Wanted
+from monitor.labels.database import Database
+from monitor.settings import Settings
+from monitor.web.pages import page
+from monitor.web.reviewer import proxied_reviewer
+
+ROWS = 50
+
+
+@dataclass(frozen=True)
+class RecordPages:
+    settings: Settings
+    database: Database
+
+    def router(self) -> APIRouter:
+        router = APIRouter(include_in_schema=False)
+
+        @router.get("/")
+        def review(request: Request) -> Response:
+            return site_page("review", self.settings, request)
+
+        @router.get("/history")
+        def history(request: Request) -> Response:
+            given = dict(request.query_params)
+            try:
+                wanted = _wanted(given)
+            except (ValueError, OverflowError):
+                return page("problem", request, 422, detail="The address has a day or a page that cannot be read.")
+            with self.database.transaction() as db:
+                found = browsing.search(db, given["id"].strip(), ROWS + 1) if given.get("id", "").strip() else None
+                rows = browsing.history(db, wanted, ROWS + 1) if found is None else []
+                choices = {"reviewers": browsing.names(db, "reviewer"), "labels": browsing.names(db, "label")}
+            last = rows[ROWS - 1] if len(rows) > ROWS else None
+            older = last and urlencode(given | {"before": f"{last.at!r}_{last.seq}"})
+            values = {"given": given, "rows": rows[:ROWS], "found": found, "older": older, "most": ROWS}
+            return site_page("history", self.settings, request, **values, **choices)
+
+        @router.get("/record")
+        def record(request: Request, id: str = "") -> Response:
+            with self.database.transaction() as db:
+                found, rows = browsing.look_up(db, id), answers.of_record(db, id)
+                disputed = second_opinions.is_disputed(db, id)
+            if not (found.stored or rows):
+                detail = "No record with this id is stored. It never went to review, or was erased or forgotten."
+                return page("problem", request, 404, detail=detail)
+            return site_page("record", self.settings, request, found=found, rows=rows, disputed=disputed)
+
+        return router
+
+
+def site_page(name: str, settings: Settings, request: Request, **values: object) -> Response:
+    reviewer, has_report = proxied_reviewer(settings.api, request), bool(settings.history.keep_days)
+    return page(name, request, 200, reviewer=reviewer, has_report=has_report, **values)
+
+
+def _wanted(given: dict[str, str]) -> Wanted:
+    """Days are the browser's, whose clock is `zone` minutes ahead of UTC. The last day is included."""
+    zone = timezone(timedelta(minutes=int(given.get("zone") or 0)))
+
+    def start(name: str, days_later: int) -> float:
+        day = date.fromisoformat(given[name]) + timedelta(days_later)
+        return datetime(day.year, day.month, day.day, tzinfo=zone).timestamp()
+
+    at, _, seq = (given.get("before") or "inf_0").partition("_")
+    return Wanted(
+        given.get("reviewer"),
+        given.get("label"),
+        start("since", 0) if given.get("since") else -math.inf,
+        start("until", 1) if given.get("until") else math.inf,
+        (float(at), min(abs(int(seq)), 2**62)),
+    )

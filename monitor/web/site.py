@@ -1,0 +1,61 @@
+"""Puts the review site of one monitor together."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+
+from fastapi import APIRouter
+
+from monitor.labels.database import Database
+from monitor.labels.desk import Desk
+from monitor.labels.desk_metrics import DeskMetrics
+from monitor.labels.desk_upkeep import UPKEEP_SECONDS, keep_up
+from monitor.labels.sender import Sender
+from monitor.loops import Loops
+from monitor.metrics import Registry
+from monitor.settings import Settings
+from monitor.snapshots.follower import Follower
+from monitor.transport.base import Transport
+from monitor.web.classes import Classes
+from monitor.web.download import download_router
+from monitor.web.label_studio.bridge import ROUND_SECONDS, Bridge, retire
+from monitor.web.label_studio.client import LabelStudio
+from monitor.web.records import RecordPages
+from monitor.web.review import Requests
+from monitor.web.showcase import Showcase
+from monitor.web.team import TeamPage
+
+
+def open_review_site(
+    settings: Settings,
+    database: Database,
+    transport: Transport,
+    follower: Follower,
+    notices: Callable[[], list[str]],
+    registry: Registry,
+    loops: Loops,
+    stack: ExitStack,
+) -> list[APIRouter]:
+    """`notices` are sentences for the top of the page, such as how many labels are still needed."""
+    metrics = DeskMetrics(registry)
+    desk = Desk(settings, database, metrics)
+    showcase, classes = Showcase(desk.queue, follower, settings.privacy), Classes(settings, database, follower)
+    sender = Sender(database, stack.enter_context(closing(transport.sink())), settings.topics.labels)
+    loops.add("labels", sender.step, watched=False)
+    loops.add("desk", lambda: keep_up(desk, metrics), UPKEEP_SECONDS, watched=False)
+    bridge = None
+    if settings.review.label_studio.url:
+        studio = stack.enter_context(closing(LabelStudio(settings.review.label_studio)))
+        bridge = Bridge(settings, studio, desk, showcase, classes, metrics)
+        loops.add("label studio", bridge.step, ROUND_SECONDS, watched=False)
+    else:
+        retire(database)
+
+    def all_notices() -> list[str]:
+        return [*notices(), *([bridge.problem] if bridge and bridge.problem else [])]
+
+    return [
+        Requests(settings.api, desk, sender, showcase, classes, all_notices).router(),
+        RecordPages(settings, database).router(),
+        TeamPage(settings, desk).router(),
+        download_router(settings),
+    ]

@@ -1,0 +1,116 @@
+"""Named columns, and how Python's own tables become them."""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from reference.core.arrays import Cells
+from reference.core.errors import InputError, quoted
+from reference.core.values import as_it_looks, objects
+from reference.data.tables.cells import as_column, is_arrow, is_coded
+from reference.data.tables.sparse import densified
+
+_LOCAL_NUMBER = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}([,' \u00a0\u202f]\d{3})+(\.\d+)?"),
+    ",": re.compile(r"[+-]?(\d+|[1-9]\d{0,2}([.' \u00a0\u202f]\d{3})+)(,\d+)?([eE][+-]?\d+)?"),
+}
+_DECIMAL_POINT = re.compile(r"[+-]?\d*\.\d+")
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # for error messages
+    columns: dict[str, Cells]
+    decimal: str | None = None  # the decimal mark, if numbers may also have thousands separators
+    _: KW_ONLY
+    files: tuple[tuple[int, str], ...] = ()  # that it was read from: the rows before each, and its name
+    coded: frozenset[str] = frozenset()  # the columns whose type is a category
+    given: Mapping[str, str] = field(default_factory=dict)  # for each argument of the Python API, its column
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+    def find(self, name: str) -> str | None:
+        """The column of that name or else, ignoring case, the only one like it."""
+        if name in self.columns:
+            return name
+        wanted = as_it_looks(name).strip().casefold()
+        alike = [column for column in self.columns if as_it_looks(column).casefold() == wanted]
+        return alike[0] if len(alike) == 1 else None
+
+    def require(self, name: str, advice: str = "") -> str:
+        if (column := self.find(name)) is None:
+            present = ", ".join(quoted(column) for column in list(self.columns)[:12])
+            more = ", ..." if len(self.columns) > 12 else ""
+            raise InputError(f"{self.name} has no column {quoted(name)}; it has {present}{more}. {advice}".strip())
+        return column
+
+    def plain_numbers(self, column: str) -> Cells:
+        """The column, with numbers in the local style rewritten as Python reads them."""
+        cells = self.columns[column]
+        if self.decimal is None or cells.dtype != object:
+            return cells
+        local, grouping = _LOCAL_NUMBER[self.decimal], re.compile(rf"[^\deE+\-{self.decimal}]")
+        plain = objects(
+            [
+                grouping.sub("", cell).replace(",", ".") if isinstance(cell, str) and local.fullmatch(cell) else cell
+                for cell in cells.tolist()
+            ]
+        )
+        if self.decimal == "," and any(isinstance(c, str) and "." in c and local.fullmatch(c) for c in cells):
+            for row, cell in enumerate(cells.tolist()):  # 1.234 was read as thousands, which 1.5 beside it belies
+                if isinstance(cell, str) and _DECIMAL_POINT.fullmatch(cell) and not local.fullmatch(cell):
+                    raise InputError(f'{self.place(row, column)}: {quoted(cell)} does not suit --decimal ",".')
+        return plain
+
+    def place(self, row: int, column: str | None = None) -> str:
+        start, name = (
+            self.files[bisect_right(self.files, row, key=lambda file: file[0]) - 1] if self.files else (0, self.name)
+        )
+        return f"{name}, row {row - start + 1}" + (f", column {quoted(column)}" if column else "")
+
+
+def as_table(data: Any, name: str = "X", positions: Sequence[str] | None = None) -> Table:
+    """A data frame, a mapping of columns, or a 2-D array whose columns are `positions` (x0, x1, ... by default)."""
+    if isinstance(data, Table):
+        return data
+    if hasattr(data, "tocoo"):
+        data = densified(data, name)
+    if isinstance(data, Mapping) or hasattr(data, "columns"):
+        keys = list(data if isinstance(data, Mapping) else data.column_names if is_arrow(data) else data.columns)
+        names = column_names(list(map(str, keys)), name)
+        for key in keys:
+            if not (isinstance(data[key], list) or is_arrow(data[key]) or np.ndim(data[key])):
+                raise InputError(f"{name}: {quoted(key)} must hold a value for each row; it is a single value.")
+        coded = frozenset(own for own, key in zip(names, keys, strict=True) if is_coded(data[key]))
+        return replace(table_of(name, [(str(key), as_column(data[key])) for key in keys]), coded=coded)
+    if isinstance(data, np.matrix):  # from a sparse matrix's todense(). Its columns would keep two dimensions.
+        data = np.asarray(data)
+    array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
+    if array.ndim != 2:
+        raise InputError(f"{name} must be a data frame or have two dimensions (rows, features); it has {array.ndim}.")
+    names = [f"x{at}" for at in range(array.shape[1])] if positions is None else list(positions)
+    if array.shape[1] != len(names):
+        raise InputError(f"{name} has {array.shape[1]} columns, and the reference had {len(names)}.")
+    return table_of(name, [(column, as_column(cells)) for column, cells in zip(names, array.T, strict=True)])
+
+
+def column_names(header: list[str], table: str) -> list[str]:
+    names = [column.strip() or f"Unnamed: {at}" for at, column in enumerate(header)]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{table} has more than one column named {quoted(repeated[0])}.")
+    return names
+
+
+def table_of(name: str, columns: Sequence[tuple[str, Cells]]) -> Table:
+    names = column_names([column for column, _ in columns], name)
+    if not columns:
+        raise InputError(f"{name} has no columns.")
+    if len({len(cells) for _, cells in columns}) > 1:
+        raise InputError(f"The columns of {name} differ in length.")
+    return Table(name, {column: cells for column, (_, cells) in zip(names, columns, strict=True)})

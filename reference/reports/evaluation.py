@@ -1,0 +1,217 @@
+"""What the monitor would do for this model, measured on held-out folds of its reference."""
+
+import numpy as np
+
+from reference.core.arrays import Bools, Floats
+from reference.core.options import Options
+from reference.core.schema import Schema
+from reference.data.roles import Roles
+from reference.data.rows import Rows
+from reference.data.splits import folds
+from reference.fitting.baseline import with_training
+from reference.fitting.costs import HeldOutCosts
+from reference.fitting.fit import prepared
+from reference.fitting.out_of_fold import Progress, part_of, silent
+from reference.fitting.plan import gate_for, planned
+from reference.fitting.scorer import FittedScorer, HeldOut, fit_scorer
+from reference.measures.evidence import MEASURES
+from reference.measures.trees import Trees, best_pruning
+from reference.reports.conclusion import about_classes, about_costs, about_errors, compare
+from reference.reports.findings import (
+    COST_RATES,
+    COVERAGES,
+    EXPECTED_COST,
+    PROBABILITY_COST,
+    REVIEW_RATES,
+    RISK,
+    Bin,
+    Calibration,
+    ClassResult,
+    Comparison,
+    CostRemoved,
+    Evaluation,
+    Ranking,
+)
+from reference.reports.pages.slices import about_slices
+from reference.reports.segments import SegmentValues, segment_results
+from reference.reports.slices.conditions import Column, Slices
+from reference.reports.slices.confirmation import find_slices
+from reference.reports.targets import error_targets
+from reference.scoring.baseline import Baseline
+from reference.scoring.signals import CONFIDENCE
+from reference.scoring.training import Training
+from reference.stats.comparison import least_share
+from reference.stats.risk_coverage import Curve, augrc
+
+_BINS = 10
+_FEW_ERRORS = 30
+_PRUNING_ROWS = 10_000
+_BAD_ERROR, _BAD_MISS = 0.5, 0.25
+
+
+def evaluate_rows(
+    rows: Rows,
+    roles: Roles,
+    options: Options,
+    progress: Progress = silent,
+    training: Training | None = None,
+    segments: SegmentValues | None = None,
+) -> Evaluation:
+    rows, options, training, warnings = prepared(rows, roles, options, training)
+    result = fit_scorer(rows, roles.schema, options, part_of(progress, 0, 0.6), training)
+    held, outputs, rate = result.held_out, result.scorer.assessor.outputs, options.review_rate
+    judged = rows[held.judged]
+    wrong, weights = held.wrong[held.judged], judged.weights
+
+    probabilities = {RISK: held.cross_validated_risk[held.judged]}
+    if outputs in ("confidence", "probabilities"):
+        probabilities[CONFIDENCE] = 1 - judged.records.confidence
+    doubts = probabilities | {name: own[held.judged] for name, own in _measures(rows, result, options.seed).items()}
+    curves = {name: Curve.of(doubt, wrong, weights) for name, doubt in doubts.items()}
+    scores = {
+        name: Ranking(
+            augrc=augrc(doubts[name], wrong, weights),
+            caught=_caught(curve, rate),
+            accepted_error=curve.accepted_error(COVERAGES).round(6).tolist(),
+        )
+        for name, curve in curves.items()
+    }
+    if result.scorer.risk_model.names == [CONFIDENCE]:  # the two then differ only by the noise of the folds
+        caught = curves[CONFIDENCE].caught(rate)
+        errors, scores[RISK] = Comparison(monitor=caught, peer=caught, gain="none"), scores[CONFIDENCE]
+        curves[RISK] = curves[CONFIDENCE]
+    else:
+        errors = compare(probabilities[RISK], probabilities.get(CONFIDENCE), 1.0 * wrong, weights, rate)
+    costs = _cost_removed(held.costs, held.judged, rows.weights, rate, CONFIDENCE in curves) if held.costs else None
+    accepted = _accepted(held, rows.weights, options)
+    classes, slices = _classes(judged, wrong, accepted), _slices(judged, roles.schema, wrong, options)
+    paragraphs = [about_classes(classes, rate), about_costs(costs.at_review_rate, rate) if costs else ""]
+    if not costs or outputs == "none":  # with costs, records are not reviewed in order of risk
+        paragraphs.append(about_errors(errors, scores, rate, surrogate=outputs == "none"))
+    if slices.columns:
+        paragraphs.append(about_slices(slices, "rows"))
+    if wrong.sum() < _FEW_ERRORS:
+        warnings.append(f"The reference holds only {wrong.sum()} errors, so these figures are rough. Label more rows.")
+    if training:
+        baseline = Baseline.fit({}, rows.weights, result.scorer.encoder.encode(rows.records)[0].native)
+        warnings += with_training(baseline, result.scorer, roles.schema, rows.weights)[1]
+
+    def later(step: str, done: float) -> None:
+        progress(f"Certificates: {step}", 0.6 + 0.4 * done)
+
+    return Evaluation(
+        judges="surrogate" if outputs == "none" else "model",
+        rows=len(judged),
+        errors=int(wrong.sum()),
+        error=float(np.average(wrong, weights=weights)),
+        weighted=bool(options.weight),
+        training_rows=len(training.row_names) if training else 0,
+        gain=errors.gain,
+        at_review_rate=errors,
+        cost_removed=costs,
+        conclusion="\n\n".join(filter(None, paragraphs)),
+        scores=scores,
+        costs=error_targets(rows, roles.schema, options, training, curves, later),
+        certificate_level=options.certificate_level,
+        calibration={name: _calibration(values, wrong, weights) for name, values in probabilities.items()},
+        review_rate=rate,
+        classes=classes,
+        segments=segment_results(segments or {}, judged, wrong, accepted),
+        slices=slices,
+        warnings=[*warnings, *result.warnings],
+    )
+
+
+def _caught(curve: Curve, asked: float) -> dict[str, float | None]:
+    return {f"{rate:g}": curve.caught(rate) for rate in sorted({*REVIEW_RATES, asked})}
+
+
+def _measures(rows: Rows, result: FittedScorer, seed: int) -> dict[str, Floats]:
+    """Each as a doubt. There are none without features."""
+    if not (measures := dict(result.held_out.measures)):
+        return {}
+    if not result.scorer.training:
+        measures |= _held_out_tree_measures(rows, result, seed)
+    measures["svm_margin"] = -measures["svm_margin"]  # the one measure on which lower is harder
+    return {name: measures[name] for name in MEASURES}
+
+
+def _held_out_tree_measures(rows: Rows, result: FittedScorer, seed: int) -> dict[str, Floats]:
+    """Training reads these off the deployed tree, which grew deeper around the very rows that are hard."""
+    points = result.scorer.encoder.encode(rows.records)[0].native
+    classes, labels = rows.coded()
+    sample = np.random.default_rng(seed).permutation(len(rows))[:_PRUNING_ROWS]
+    pruning = best_pruning(points[sample], labels[sample])
+    measures: dict[str, Floats] = {}
+    for rest, held in folds(rows):
+        trees = Trees.fit(points[rest], labels[rest], len(classes), pruning)
+        for name, values in trees.leaves(points[held]).adjusted().items():
+            measures.setdefault(name, np.empty(len(rows)))[held] = values
+    return measures
+
+
+def _accepted(held: HeldOut, weights: Floats, options: Options) -> Bools:
+    """Which of the judged rows the whole rule accepts, by scores that did not see them."""
+    gate = gate_for(held.doubts.distance, weights, options)
+    cost = held.costs.expected if held.costs else held.doubts.expected_cost
+    doubts = held.doubts._replace(risk=held.cross_validated_risk, expected_cost=cost).take(held.judged)
+    return planned(doubts, gate, weights[held.judged], options).accept(doubts)
+
+
+def _cost_removed(
+    costs: HeldOutCosts, judged: Bools, weights: Floats, rate: float, has_peer: bool
+) -> CostRemoved | None:
+    if not (known := judged & ~np.isnan(costs.incurred)).any():
+        return None
+    incurred, weights = costs.incurred[known], weights[known]
+    doubts = {EXPECTED_COST: costs.expected[known]} | ({PROBABILITY_COST: costs.by_model[known]} if has_peer else {})
+    curves = {name: Curve.of(doubt, incurred, weights) for name, doubt in doubts.items()}
+    return CostRemoved(
+        mean_cost=float(np.average(incurred, weights=weights)),
+        at_review_rate=compare(doubts[EXPECTED_COST], doubts.get(PROBABILITY_COST), incurred, weights, rate),
+        removed={name: _caught(curve, rate) for name, curve in curves.items()},
+        curves={name: [round(curve.caught(own) or 0, 6) for own in COST_RATES] for name, curve in curves.items()},
+    )
+
+
+def _calibration(risk: Floats, wrong: Bools, weights: Floats) -> Calibration:
+    edges = np.quantile(risk, np.arange(1, _BINS) / _BINS, weights=weights, method="inverted_cdf")
+    _, bins = np.unique(np.searchsorted(edges, risk), return_inverse=True)
+    mass = np.bincount(bins, weights)
+    shares = mass / mass.sum()
+    expected, observed = (np.bincount(bins, weights * values) / mass for values in (risk, wrong))
+    return Calibration(
+        expected_error=shares @ expected,
+        gap=shares @ abs(expected - observed),
+        bins=[Bin(share=s, expected=e, observed=o) for s, e, o in zip(shares, expected, observed, strict=True)],
+    )
+
+
+def _slices(rows: Rows, schema: Schema, wrong: Bools, options: Options) -> Slices:
+    """Embeddings and free texts come last in a batch, and are left out: no short condition describes them."""
+    columns: dict[str, Column] = dict(zip(schema.numbers, rows.records.numbers.T, strict=False))
+    columns |= dict(zip(schema.texts, rows.records.texts.T, strict=False))
+    places: dict[object, int] = {}
+    groups = np.array([places.setdefault(group or row, len(places)) for row, group in enumerate(rows.groups)])
+    return find_slices(columns, wrong, weights=rows.weights if options.weight else None, groups=groups)
+
+
+def _classes(rows: Rows, wrong: Bools, accepted: Bools) -> list[ClassResult]:
+    """By true class, with the most missed first."""
+    names, codes = rows.coded()
+    mass = np.bincount(codes, rows.weights)
+    shares = (np.bincount(codes, rows.weights * holds) / mass for holds in (wrong, ~accepted, wrong & accepted))
+    bad_error = max(_BAD_ERROR, 2 * float(np.average(wrong, weights=rows.weights)))
+    bad_miss = max(_BAD_MISS, 2 * float(np.average(wrong & accepted, weights=rows.weights)))
+    results = [
+        ClassResult(
+            name=name,
+            rows=count,
+            error=error,
+            reviewed=reviewed,
+            miss=miss,
+            badly_served=least_share(error, count) > bad_error or least_share(miss, count) > bad_miss,
+        )
+        for name, count, error, reviewed, miss in zip(names, np.bincount(codes), *shares, strict=True)
+    ]
+    return sorted(results, key=lambda result: -result.miss)

@@ -1,0 +1,68 @@
+"""The verdict on a canary, as text that both the terminal and the page show."""
+
+from collections.abc import Sequence
+
+from reference.core.errors import quoted
+from reference.reports.pages.tables import Grid
+from reference.stats.canary import Comparison, Difference
+
+
+def about_canary(found: Comparison) -> str:
+    canary, baseline = (
+        quoted(name) if name else "the model that names no version" for name in (found.canary, found.baseline)
+    )
+    if found.error.difference is None:
+        return (
+            f"It is too early to say how {canary} compares with {baseline}: no audits or outcomes show both at work "
+            "in the same hours."
+        )
+    opening = (
+        f"It is too early to say whether {canary} is better or worse than {baseline}."
+        if found.verdict == "too early"
+        else f"The version {canary} is {found.verdict} than {baseline}."
+    )
+    error, cost = found.error, found.cost
+    sentences = [
+        opening,
+        f"It errs on {error.canary:.1%} of records against {error.baseline:.1%}, a difference of "
+        f"{_points(error)[0]} points ({_points(error)[1]}).",
+    ]
+    if cost and cost.difference is not None:
+        sentences.append(f"Its errors cost {_amounts(cost)[0]} a record ({_amounts(cost)[1]}).")
+    return " ".join(sentences)
+
+
+def canary_table(comparisons: Sequence[Comparison]) -> Grid:
+    rows = [
+        [
+            one.canary or "(none)",
+            one.baseline or "(none)",
+            f"{one.paired:,}",
+            f"{one.matched:,}",
+            what,
+            *figures,
+            own.verdict,
+        ]
+        for one in comparisons
+        for what, own, shown in (("error, in points", one.error, _points), ("cost a record", one.cost, _amounts))
+        if own and (figures := shown(own))
+    ]
+    return Grid(
+        "Each version against the one before",
+        ["canary", "baseline", "paired", "matched", "of", "difference", "interval", "verdict"],
+        rows,
+        "Paired records were judged by both. Matched ones are different records of the same hours. Only audits and "
+        "complete outcomes count. The intervals hold at 95%, however often you look.",
+    )
+
+
+def _points(found: Difference) -> tuple[str, str]:
+    if found.difference is None:
+        return "not known", ""
+    return f"{100 * found.difference:+.1f}", f"{100 * found.lower:+.1f} to {100 * found.upper:+.1f}"
+
+
+def _amounts(found: Difference) -> tuple[str, str]:
+    if found.difference is None:
+        return "not known", ""
+    return f"{found.difference:+,.3g}", f"{found.lower:+,.3g} to {found.upper:+,.3g}"

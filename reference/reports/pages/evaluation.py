@@ -1,0 +1,139 @@
+"""The page of `evaluate --html`."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from reference.measures.evidence import MEASURES
+from reference.reports.conclusion import percentage
+from reference.reports.findings import (
+    COST_RATES,
+    COVERAGES,
+    EXPECTED_COST,
+    PROBABILITY_COST,
+    RISK,
+    CostRemoved,
+    Evaluation,
+)
+from reference.reports.pages import tables
+from reference.reports.pages.page import BLUE, GREY, ORANGE, Bars, Plot, Section, new_figure, plot_style, render
+from reference.reports.pages.tables import TITLES, Grid, percent
+from reference.reports.pages.terms import terms_of
+from reference.scoring.signals import CONFIDENCE
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_COLOURS = {RISK: BLUE, CONFIDENCE: ORANGE, EXPECTED_COST: BLUE, PROBABILITY_COST: ORANGE} | dict(
+    zip(MEASURES, ("#2a9d6f", "#9467bd", "#c9a227", "#8c564b", "#e377c2", "#17becf", "#d64550", "#475569"), strict=True)
+)
+_LEAST_COVERAGE = 0.1  # below it, a handful of rows set the curve
+_CLASSES_DRAWN = 10
+_WEIGHTED = "Rows are weighted. Every share and rate here is weighted too; counts of rows are not."
+
+
+def evaluation_page(name: str, found: Evaluation) -> str:
+    def section(table: Grid, *plots: Plot) -> Section:
+        return Section(table.title, plots, table)
+
+    costs, per_class = found.cost_removed, tables.per_class(found)
+    classes = Section(per_class.title, table=per_class, bars=_classes(found))
+    has_weak_class = any(own.badly_served for own in found.classes)
+    with plot_style():
+        sections = [
+            *([section(tables.cost_removed(costs), _cost_removed(costs, found.review_rate))] if costs else []),
+            section(tables.errors_caught(found), risk_coverage(found)),
+            *([section(tables.target_costs(found))] if found.costs else []),
+            section(tables.calibration(found), _reliability(found)),
+            *map(section, tables.where_it_fails(found)),
+        ]
+        sections.insert(0 if has_weak_class else len(sections), classes)
+        return render(
+            f"Evaluation of {name}",
+            found.conclusion,
+            sections,
+            tone="bad" if has_weak_class else costs.at_review_rate.gain if costs else found.gain,
+            facts=_facts(found),
+            notes=[_WEIGHTED] * found.weighted + found.warnings,
+            terms=terms_of(found),
+        )
+
+
+def _facts(found: Evaluation) -> list[tuple[str, str]]:
+    facts = [("Held-out rows", f"{found.rows:,}")]
+    if found.training_rows:
+        facts.append(("Training rows used", f"{found.training_rows:,}"))
+    facts.append((f"The {found.judges}'s error{', weighted' if found.weighted else ''}", percent(found.error)))
+    what, peer, compared = "Errors caught", "By confidence alone", found.at_review_rate
+    if found.cost_removed:
+        what, peer, compared = "Cost removed", "By probability × cost", found.cost_removed.at_review_rate
+    facts.append((f"{what} at {percentage(found.review_rate)} review", percent(compared.monitor)))
+    return facts if compared.peer is None else [*facts, (peer, percent(compared.peer))]
+
+
+def risk_coverage(found: Evaluation) -> Plot:
+    figure = new_figure(4.6)
+    axes, shown = figure.subplots(), COVERAGES >= _LEAST_COVERAGE
+    for name, score in found.scores.items():
+        width, alpha, layer = (2.6, 1, 3) if name in TITLES else (1, 0.65, 2)
+        errors = np.array(score.accepted_error)[shown]
+        axes.plot(
+            COVERAGES[shown],
+            errors,
+            c=_COLOURS[name],
+            lw=width,
+            alpha=alpha,
+            zorder=layer,
+            label=TITLES.get(name, name),
+        )
+    axes.axhline(found.error, c=GREY, ls="--", lw=1, label="random review")
+    axes.axvline(1 - found.review_rate, c=GREY, ls=":", lw=1.4, label=f"{percentage(found.review_rate)} review")
+    axes.set(xlabel="Records accepted (coverage)", ylabel="Error among accepted records", xlim=(_LEAST_COVERAGE, 1))
+    axes.set_ylim(-0.01 * found.error, 1.25 * found.error or 0.01)
+    _finish(axes)
+    return Plot(figure, "Each score accepts the records that it doubts least first. A lower curve is better.")
+
+
+def _cost_removed(costs: CostRemoved, rate: float) -> Plot:
+    figure = new_figure(3.8)
+    axes = figure.subplots()
+    for name, removed in costs.curves.items():
+        axes.plot(COST_RATES, removed, c=_COLOURS[name], lw=2.2, label=TITLES[name], zorder=2 + (name == EXPECTED_COST))
+    axes.plot(COST_RATES, COST_RATES, c=GREY, ls="--", lw=1, label="random review")
+    axes.axvline(rate, c=GREY, ls=":", lw=1.4, label=f"{percentage(rate)} review")
+    axes.set(xlabel="Records reviewed", ylabel="Cost removed", xlim=(0, COST_RATES[-1]), ylim=(0, 1.02))
+    _finish(axes)
+    return Plot(figure, "The records with the highest score are reviewed first. A higher curve is better.")
+
+
+def _reliability(found: Evaluation) -> Plot:
+    figure = new_figure(3.4)
+    axes = figure.subplots()
+    for name, calibration in found.calibration.items():
+        points = [(own.expected, own.observed) for own in calibration.bins]
+        axes.plot(*zip(*points, strict=True), "o-", c=_COLOURS[name], label=TITLES[name])
+    axes.axline((0, 0), slope=1, c=GREY, ls="--", lw=1, label="calibrated")
+    axes.set(xlabel="Expected error", ylabel="Observed error")
+    _finish(axes)
+    return Plot(figure, "Each point is a decile of the score. Above the dashed line, the score is too optimistic.")
+
+
+def _classes(found: Evaluation) -> Bars:
+    shown = found.classes[:_CLASSES_DRAWN]
+    which = f"the {len(shown)} most missed classes" if len(shown) < len(found.classes) else "each class"
+    return Bars(
+        ("wrong and accepted", "wrong and reviewed"),
+        [(own.name, own.miss, own.error - own.miss) for own in shown],
+        f"The errors of {which}. The whole bar is the whole class.",
+    )
+
+
+def _finish(axes: "Axes") -> None:
+    """The legend goes below, where it fits on a phone too."""
+    axes.xaxis.set_major_formatter(_tick)
+    axes.yaxis.set_major_formatter(_tick)
+    axes.figure.legend(loc="outside lower center", ncols=2)
+
+
+def _tick(share: float, _: float) -> str:
+    return f"{round(100 * share, 4):g}%"
