@@ -14,8 +14,7 @@ import duckdb
 from benchmarks.commands import measured
 from benchmarks.speed.world import World, fitted
 from harness.histories import Remembering
-from monitor.history.archive import today
-from monitor.history.layout import new_name
+from monitor.history.archive import new_name, today
 
 DAYS, REAL = 30, 50_000
 

@@ -21,11 +21,11 @@ from monitor.messages.verdict import rfc3339
 from monitor.settings import PolicySettings
 from monitor.snapshots.refresh.selection import select
 from monitor.transport.memory import MemoryMessage
-from monitor.worker.tallies import Tallies
+from monitor.worker.judged import Tallies
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
 from reference.data.tables.table import as_table
-from reference.fitting.calibration import certificate_for, set_aside
+from reference.fitting.certificate import certificate_for, set_aside
 from reference.fitting.plan import Thresholds
 from reference.scoring.decision import Doubts
 

@@ -5,8 +5,7 @@ import numpy as np
 from reference.core.arrays import chunks
 from reference.core.schema import Feature, Schema
 from reference.data.batch import Batch
-from reference.scoring.columns.baseline import ColumnBaseline
-from reference.scoring.columns.cells import cells_of
+from reference.scoring.columns.baseline import ColumnBaseline, cells_of
 from reference.stream.columns.watch import ColumnWatch
 
 JOBS = np.array(["nurse", "driver", "clerk", "cook", "pilot"], object)

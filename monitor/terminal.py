@@ -1,6 +1,10 @@
-"""Tables on stdout; progress and warnings on stderr. Users' text is never read as markup or control codes."""
+"""Users' text on its way out: tables on stdout, progress and warnings on stderr, and cells of CSV.
+
+It is never read as markup, control codes or a formula.
+"""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -49,3 +53,16 @@ def progress() -> Iterator[Progress]:
     with ProgressBar(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=1)
         yield lambda step, done: bar.update(task, description=printable(step).replace("[", "\\["), completed=done)
+
+
+_FORMULA = re.compile(r'(^|;)([\s"]*[=+\-@])')
+_PLAIN_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
+
+
+def as_text(cell: str) -> str:
+    """Keep a spreadsheet from running the cell, also one that splits at semicolons.
+
+    >>> [as_text(cell) for cell in ("=1+1", "-1", "a;@b", "a-1")]
+    ["'=1+1", '-1', "a;'@b", 'a-1']
+    """
+    return cell if _PLAIN_NUMBER.fullmatch(cell) else _FORMULA.sub(r"\1'\2", cell)

@@ -15,7 +15,7 @@ from reference.data.tables.table import Table, table_of
 from reference.data.times import Times
 from reference.data.traffic import batch_of, named_in, outputs_in, versions_in
 from reference.data.training_rows import TRAINING_ID_PREFIX
-from reference.fitting.calibration import Skipped
+from reference.fitting.certificate import Skipped
 from reference.fitting.common import Common
 from reference.fitting.fit import fit_rows, fit_table
 from reference.fitting.normal import Traffic, rebaselined
@@ -26,19 +26,17 @@ from reference.fitting.unlabeled import fit_unlabeled
 from reference.reports.breakdowns import MOST_VALUES, Axis, Groups, Moment, Periods, moment
 from reference.reports.counts import OTHER_VALUES, Counts, Grades, make_report
 from reference.reports.evaluation import evaluate_rows
-from reference.reports.figures import terms
+from reference.reports.figures import GRADES_IN_A_NAT, LEAST_DOUBT, Peer, terms
 from reference.reports.label_quality import MeasureOptions, copy_warnings, measure_rows
 from reference.reports.pages.report_tables import report_tables
 from reference.reports.pages.tables import Grid, evaluation_tables, segment_table, study_tables
 from reference.reports.pages.timeline_text import change_tables, group_table, timeline_conclusion
-from reference.reports.peer import GRADES_IN_A_NAT, LEAST_DOUBT, Peer
 from reference.reports.prices import BEFORE, Outcomes, sorted_by_harm
-from reference.reports.report import Report
 from reference.reports.segments import segment_results, segment_values
 from reference.reports.slices.conditions import Slices
 from reference.reports.slices.confirmation import find_slices
 from reference.reports.study import Subject, blobs, run_study
-from reference.reports.timeline import Incident, Timeline
+from reference.reports.timeline import Incident, Report, Timeline
 from reference.scoring.training import Training
 
 __all__ = [

@@ -1,8 +1,7 @@
 """The service's door to the HTML reports. It is apart from `offline` because importing it needs matplotlib."""
 
 from reference.reports.pages.evaluation import evaluation_page
-from reference.reports.pages.report import report_page
 from reference.reports.pages.study import study_page
-from reference.reports.pages.timeline import timeline_page
+from reference.reports.pages.timeline import report_page, timeline_page
 
 __all__ = ["evaluation_page", "report_page", "study_page", "timeline_page"]

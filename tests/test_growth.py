@@ -12,7 +12,7 @@ import typer
 from typer.testing import CliRunner
 
 import reference
-from monitor.cli.options import with_options
+from monitor.cli.flags import with_options
 from monitor.messages.review import Review
 from monitor.messages.verdict import Verdict, verdict_messages
 from monitor.settings import Settings

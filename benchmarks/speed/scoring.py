@@ -13,7 +13,7 @@ from benchmarks.speed.world import Fitted
 from reference.data.tables.table import as_table
 from reference.data.traffic import batch_of
 from reference.measures.neighbours import K
-from reference.scoring.columns.cells import cells_of
+from reference.scoring.columns.baseline import cells_of
 from reference.stream.columns.watch import ColumnWatch
 
 ROUNDS, BATCH = 15, 1_024

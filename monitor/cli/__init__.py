@@ -6,24 +6,13 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli.commands.backtest import backtest
-from monitor.cli.commands.demo import demo
-from monitor.cli.commands.evaluate import evaluate
-from monitor.cli.commands.explain import explain
-from monitor.cli.commands.fit import fit
-from monitor.cli.commands.incidents import incidents
-from monitor.cli.commands.init import init
-from monitor.cli.commands.labels import labels
-from monitor.cli.commands.measure import measure
-from monitor.cli.commands.outcomes import outcomes
-from monitor.cli.commands.replay import replay
-from monitor.cli.commands.report import report
-from monitor.cli.commands.run import run
-from monitor.cli.commands.score import score
-from monitor.cli.commands.study import study
-from monitor.cli.commands.upkeep.database import database
-from monitor.cli.commands.upkeep.erase import erase
-from monitor.cli.commands.upkeep.snapshots import snapshots
+from monitor.cli.fitting import evaluate, fit, measure, study
+from monitor.cli.history import explain, labels, outcomes, report
+from monitor.cli.init import init
+from monitor.cli.running import demo, replay, run
+from monitor.cli.store import incidents, snapshots
+from monitor.cli.traffic import backtest, score
+from monitor.cli.upkeep import database, erase
 from monitor.transport.base import TransportError
 from reference.core import InputError
 

@@ -8,8 +8,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from monitor.limits import MAX_ROWS_PER_MESSAGE
-from monitor.messages.parsing import parse_json
+from monitor.messages.parsing import MAX_ROWS_PER_MESSAGE, parse_json
 from monitor.messages.record import checked_id, kind
 from reference.core import InputError, quoted
 

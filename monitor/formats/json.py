@@ -7,11 +7,9 @@ import msgspec
 
 from monitor.formats.base import Decoded
 from monitor.formats.paths import Paths
-from monitor.limits import MAX_MESSAGE_BYTES, MAX_NESTING
 from monitor.messages.dead_letter import Unreadable
-from monitor.messages.parsing import parse_json
-from monitor.messages.position import default_id
-from monitor.messages.record import Record
+from monitor.messages.parsing import MAX_MESSAGE_BYTES, MAX_NESTING, parse_json
+from monitor.messages.record import Record, default_id
 from monitor.settings import InputSettings
 from monitor.transport.base import Message, Partition
 from reference.core import MAX_FEATURES, MAX_NAME_LENGTH, InputError

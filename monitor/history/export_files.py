@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from monitor.history.export import Row
-from monitor.spreadsheets import as_text
+from monitor.terminal import as_text
 from reference.core import InputError
 
 _SUFFIXES, _ROWS = (".csv", ".jsonl", ".parquet"), 20_000

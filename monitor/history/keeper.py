@@ -10,9 +10,8 @@ import msgspec
 import pyarrow as pa
 
 from monitor.history import upkeep
-from monitor.history.archive import Archive, Query, today
+from monitor.history.archive import LABELS, Archive, Part, Query, today
 from monitor.history.canary import comparisons
-from monitor.history.layout import LABELS, Part
 from monitor.history.outcome_metrics import Counted, OutcomeMetrics
 from monitor.history.realised import labeled_in, realised
 from monitor.history.views import Span, Views, known_classes
@@ -21,7 +20,7 @@ from monitor.labels.marks import note_change
 from monitor.labels.outbox import Sent, erased_digests, forget_labels, waiting_labels
 from monitor.labels.version_metrics import VersionMetrics
 from monitor.labels.versions import gone_versions, live_versions
-from monitor.metrics.history import HistoryMetrics
+from monitor.metrics import HistoryMetrics
 from monitor.settings import Settings
 from reference.core import InputError
 from reference.stats import Comparison

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 import numpy as np
 
-from monitor.messages.segments import MOST_SEGMENTS, OTHER, segment_values
+from monitor.messages.record import MOST_SEGMENTS, OTHER, segment_values
 from monitor.metrics import Registry
 from reference.stats import share_interval
 

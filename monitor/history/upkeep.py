@@ -6,8 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from typing import get_args
 
-from monitor.history.archive import Archive, Query
-from monitor.history.layout import SAME_VERDICT, Kind, Part, folder
+from monitor.history.archive import SAME_VERDICT, Archive, Kind, Part, Query, folder
 from reference.offline import TRAINING_ID_PREFIX
 
 _TABLES: tuple[Kind, ...] = ("verdicts", "labels")

@@ -5,8 +5,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from monitor.history.archive import Query
-from monitor.history.layout import SAME_VERDICT, SOURCES, Part
+from monitor.history.archive import SAME_VERDICT, SOURCES, Part, Query
 from monitor.settings import Settings
 from monitor.snapshots.store import Store
 

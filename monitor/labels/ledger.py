@@ -15,7 +15,7 @@ from monitor.labels.log import write_label
 from monitor.labels.marks import is_erased, note_change
 from monitor.labels.versions import note_versions, stored_name
 from monitor.messages.label import Label
-from monitor.messages.position import Position
+from monitor.messages.record import Position
 from monitor.messages.review import Review
 from monitor.transport.base import Message, Partition
 from reference.core import InputError, as_name, quoted

@@ -13,7 +13,7 @@ from monitor.labels.versions import AuditPrediction, audit_predictions, live_ver
 from monitor.messages.batching import batch_of_records
 from monitor.messages.review import Review
 from monitor.settings import Settings
-from monitor.snapshots.in_use import NO_VERSION
+from monitor.snapshots.follower import NO_VERSION
 from reference.core import Bools, Floats, objects
 from reference.serving import Snapshot
 from reference.stats import MOST_COMPARED, Answers, Audits, ModelVersion, compare_versions

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import get_args
 
 from monitor.metrics import Registry
-from monitor.snapshots.in_use import NO_VERSION
+from monitor.snapshots.follower import NO_VERSION
 from reference.core import quoted
 from reference.stats import CanaryVerdict, Comparison
 

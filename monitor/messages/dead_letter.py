@@ -8,7 +8,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
-from monitor.messages.position import Position, default_id
+from monitor.messages.record import Position, default_id
 from monitor.settings import Settings
 from monitor.transport.base import Message, Outgoing
 from monitor.transport.memory import MemoryMessage

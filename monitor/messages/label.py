@@ -5,9 +5,8 @@ from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from monitor.messages.carried import CarriesRecord
 from monitor.messages.parsing import parse_as
-from monitor.messages.record import checked_id
+from monitor.messages.record import CarriesRecord, checked_id
 from reference.core import MAX_NAME_LENGTH, InputError
 
 MAX_NOTE_LENGTH = 2_000

@@ -1,12 +1,16 @@
-"""Bytes to JSON values, within the limits."""
+"""Bytes to JSON values, within the limits that docs/limits.md states."""
 
 import json
 from typing import Any, TypeVar
 
 import msgspec
 
-from monitor.limits import MAX_MESSAGE_BYTES, MAX_NESTING
 from reference.core import InputError
+
+MAX_MESSAGE_BYTES = 8 * 2**20  # a Kafka value, or an HTTP body
+MAX_NESTING = 32
+MAX_ROWS_PER_MESSAGE = 1_000  # also of one HTTP request
+
 
 _M = TypeVar("_M", bound=msgspec.Struct)
 TOO_DEEP = f"the message is nested more than {MAX_NESTING} levels deep"

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 from msgspec import UNSET, Struct, UnsetType
 
-from monitor.messages.carried import CarriesRecord
 from monitor.messages.parsing import parse_as
-from monitor.messages.position import Position
-from monitor.messages.record import checked_id, own_times
+from monitor.messages.record import CarriesRecord, Position, checked_id, own_times
 from monitor.messages.verdict import Verdict
 from reference.core import InputError
 

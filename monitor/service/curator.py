@@ -5,6 +5,8 @@ import sqlite3
 import time
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from monitor.labels.database import Database, unusable
 from monitor.labels.figures import Figures
 from monitor.labels.ledger import Ledger
@@ -13,16 +15,52 @@ from monitor.labels.pruner import Pruner
 from monitor.labels.version_figures import show_versions
 from monitor.labels.version_metrics import VersionMetrics
 from monitor.labels.versions import gone_versions
+from monitor.messages.batching import batch_of_records
 from monitor.messages.record import Record
+from monitor.messages.review import Review
 from monitor.metrics import Registry
-from monitor.service.audit_drift import AuditDrift
 from monitor.settings import Settings
-from monitor.snapshots.follower import Follower
-from monitor.snapshots.refresh.metrics import RefreshMetrics
-from monitor.snapshots.refresh.refresher import Refresher
+from monitor.snapshots.follower import Follower, InUse
+from monitor.snapshots.refresh.refresher import Refresher, RefreshMetrics
 from monitor.snapshots.store import Store
 from monitor.transport.base import Message, Source
 from reference.core import InputError, quoted
+from reference.serving import DriftWatch, Snapshot
+
+
+class AuditDrift:
+    def __init__(self) -> None:
+        self._watches: dict[str | None, tuple[Snapshot, DriftWatch]] = {}
+
+    @property
+    def drifting(self) -> bool:
+        return any(watch.drifting for _, watch in self._watches.values())
+
+    def update(self, in_use: InUse, audits: Sequence[Review]) -> None:
+        self._watches = {name: pair for name, pair in self._watches.items() if name in in_use.by_version}
+        for name, snapshot in in_use.by_version.items():
+            if own := [audit for audit in audits if audit.snapshot == snapshot.manifest.id and audit.neighbours]:
+                self._update(self._watch(name, snapshot), snapshot, own)
+
+    def _watch(self, name: str | None, snapshot: Snapshot) -> DriftWatch:
+        watched, earlier = self._watches.get(name, (None, None))
+        if earlier and watched is snapshot:
+            return earlier
+        self._watches[name] = snapshot, (watch := DriftWatch(snapshot))
+        watch.take_over(earlier.drifting if earlier else ())
+        return watch
+
+    @staticmethod
+    def _update(watch: DriftWatch, snapshot: Snapshot, audits: list[Review]) -> None:
+        scores = [
+            audit.measures | {"risk": audit.uncorrected_risk, "distance": near[0].distance}
+            for audit in audits
+            if (near := audit.neighbours)
+        ]
+        signals = {name: np.array([one[name] for one in scores if name in one]) for name in watch.signals}
+        batch = batch_of_records([audit.record() for audit in audits if audit.complete], snapshot.manifest.inputs)
+        watch.update(signals, snapshot.points(batch)[batch.valid])
+
 
 log = logging.getLogger(__name__)
 

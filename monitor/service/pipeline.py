@@ -10,21 +10,18 @@ from typing import Literal
 from fastapi import APIRouter
 
 from monitor.formats import make_format
-from monitor.health import Health
 from monitor.history.outcome_metrics import OutcomeMetrics
 from monitor.labels.database import Database, sole_user
 from monitor.labels.ledger import Ledger
-from monitor.loops import Loops
+from monitor.loops import Health, Loops
 from monitor.messages.record import Record
-from monitor.metrics import Registry
-from monitor.metrics.history import HistoryMetrics
+from monitor.metrics import HistoryMetrics, Registry
 from monitor.service.curator import Curator
 from monitor.settings import Settings
 from monitor.snapshots.changes import ChangeLog
-from monitor.snapshots.follower import Follower
-from monitor.snapshots.metrics import SnapshotMetrics
+from monitor.snapshots.follower import Follower, SnapshotMetrics
 from monitor.snapshots.owner import claim_places
-from monitor.snapshots.refresh.bootstrap.sample import MOST_RECORDS, decoded_sample
+from monitor.snapshots.refresh.bootstrap import MOST_RECORDS, decoded_sample
 from monitor.snapshots.refresh.learner import Learner
 from monitor.snapshots.store import Store
 from monitor.transport.base import Source, Transport
@@ -33,10 +30,9 @@ from monitor.web.report_page import report_router
 from monitor.web.scoring import Scoring
 from monitor.web.site import open_review_site
 from monitor.worker.changes import Changes
-from monitor.worker.commits import Commits
 from monitor.worker.delivery import Delivery
 from monitor.worker.judge import Judge
-from monitor.worker.loop import Worker
+from monitor.worker.loop import Commits, Worker
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.routes import Routes
 from monitor.worker.watch import StreamWatch

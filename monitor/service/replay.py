@@ -9,7 +9,7 @@ import msgspec
 
 from monitor.messages.dead_letter import DeadLetter
 from monitor.messages.parsing import parse_json
-from monitor.messages.position import REPLAYED_ID_HEADER, Position, default_id
+from monitor.messages.record import REPLAYED_ID_HEADER, Position, default_id
 from monitor.settings import Settings
 from monitor.transport.base import Message, Outgoing, Partition, Reader, Transport, TransportError
 from reference.core import InputError, quoted

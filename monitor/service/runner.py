@@ -5,8 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from monitor.health import Health
-from monitor.loops import Loops
+from monitor.loops import Health, Loops
 from monitor.metrics import Registry
 from monitor.service.pipeline import Attempt, Role
 from monitor.transport.base import TransportError

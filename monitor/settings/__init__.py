@@ -1,22 +1,21 @@
 """What `run` is told: a TOML file, overridden by the environment. docs/settings.md describes every key."""
 
 from monitor.settings.fields import Listen
-from monitor.settings.input import InputSettings
+from monitor.settings.input import InputSettings, TopicSettings
 from monitor.settings.kafka import KafkaSettings
-from monitor.settings.loading import load_settings
-from monitor.settings.review import ApiSettings, ReviewSettings
-from monitor.settings.root import Settings
+from monitor.settings.loading import Settings, load_settings
 from monitor.settings.sections import (
     MOST_VERSIONS,
+    ApiSettings,
     HistorySettings,
     MetricsSettings,
     PolicySettings,
     PrivacySettings,
     ReferenceSettings,
+    ReviewSettings,
     SnapshotSettings,
     StateSettings,
 )
-from monitor.settings.topics import TopicSettings
 
 __all__ = [
     "MOST_VERSIONS",

@@ -1,11 +1,11 @@
-"""How to read the input topic."""
+"""The topics, and how to read the input."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, FilePath, PositiveFloat, PositiveInt, model_validator
 
-from monitor.settings.fields import Secret, Section, Text
+from monitor.settings.fields import KafkaName, Secret, Section, Text, kafka_name
 
 
 def _dotted(path: str) -> str:
@@ -62,3 +62,33 @@ class InputSettings(Section):
                 if name not in self.model_fields_set:
                     self._derive(name, tensor)
         return self
+
+
+class TopicSettings(Section):
+    input: KafkaName
+    responses: KafkaName | None = None
+    review: KafkaName = ""
+    labels: KafkaName = ""
+    dead_letter: KafkaName = ""
+    verdicts: KafkaName | None = None
+    create: bool = True
+
+    @property
+    def consumed(self) -> list[str]:
+        """What a worker reads."""
+        return [self.input] if self.responses in (None, self.input) else [self.input, str(self.responses)]
+
+
+def check_topics(topics: TopicSettings, input: InputSettings) -> None:
+    if input.format != "kserve" and input.is_paired != (topics.responses is not None):
+        raise ValueError('input.format = "oip-v2" and topics.responses go together; it may be the same as topics.input')
+    keys: dict[str, str] = {}
+    for key, topic in topics.model_dump(exclude={"create"}, exclude_none=True).items():
+        if key == "responses" and topic == topics.input:
+            continue
+        try:
+            kafka_name(topic)
+        except ValueError as error:
+            raise ValueError(f"topics.{key}, which derives from name, {error}") from None
+        if keys.setdefault(topic, key) != key:
+            raise ValueError(f'topics.{keys[topic]} and topics.{key} are both "{topic}": each needs its own topic')

@@ -5,11 +5,122 @@ import io
 import os
 import shutil
 import uuid
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Protocol
+from urllib.parse import urlsplit
 
-from monitor.snapshots.remote import Remote, StoreUnavailable
+from reference.core import InputError
+
+_USUALLY_THERE = ("monitor.json", "current.json")
+
+
+class StoreUnavailable(OSError):
+    """The store did not answer or refused. Trying again later may work."""
+
+
+class Remote:
+    """An object store's PUT is atomic. Where a write is not, the reader's checksum refuses the half."""
+
+    def __init__(self, url: str, options: dict[str, Any], setting: str) -> None:
+        parts, self._what = urlsplit(url), "snapshot store" if setting == "snapshots.url" else "history"
+        self._shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"  # without credentials
+        try:
+            from fsspec.core import url_to_fs
+
+            self.system, root = url_to_fs(url, **{"use_listings_cache": False, **options})
+        except (ImportError, ValueError, TypeError) as error:
+            raise InputError(
+                f"{setting} {self} cannot be opened: {error}. A URL needs the extra `s3`, or `remote` and the "
+                "fsspec package for its scheme."
+            ) from None
+        self._root = root.rstrip("/")
+
+    def __str__(self) -> str:
+        return self._shown
+
+    def read(self, name: str) -> bytes | None:
+        with self._reaching(), _unless_missing():
+            try:
+                return bytes(self.system.cat_file(f"{self._root}/{name}"))
+            except PermissionError:
+                if not self._is_only_missing(name):
+                    raise
+        return None
+
+    def write(self, name: str, content: bytes) -> None:
+        self._create(name, lambda path: self.system.pipe_file(path, content))
+
+    def put(self, name: str, source: Path) -> None:
+        self._create(name, lambda path: self.system.put_file(str(source), path))
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        with self._reaching():
+            found = self.system.find(f"{self._root}/{folder}", detail=True)
+        return {path.removeprefix(f"{self._root}/"): about["size"] for path, about in found.items()}
+
+    def address(self, name: str) -> str:
+        return str(self.system.unstrip_protocol(f"{self._root}/{name}"))
+
+    def names(self) -> list[str]:
+        with self._reaching():
+            return self._listed(self._root)
+
+    def remove(self, name: str) -> None:
+        path = f"{self._root}/{name}"
+        with self._reaching():
+            for file in self.system.find(path):  # one by one, as s3fs drops the errors of a bulk delete
+                with _unless_missing():
+                    self.system.rm_file(file)
+            with _unless_missing():
+                self.system.rm(path, recursive=True)  # the folders, where they are real
+            if self.system.find(path):
+                raise OSError(f"{name} was not deleted")
+
+    def _create(self, name: str, write: Callable[[str], None]) -> None:
+        path = f"{self._root}/{name}"
+        with self._reaching():
+            with _unless_missing():
+                return write(path)
+            self.system.makedirs(path.rpartition("/")[0], exist_ok=True)  # this back end has real folders
+            return write(path)
+
+    def _listed(self, folder: str) -> list[str]:
+        with _unless_missing():
+            return [path.rstrip("/").rpartition("/")[2] for path in self.system.ls(folder, detail=False)]
+        return []
+
+    def _is_only_missing(self, name: str) -> bool:
+        """S3 answers "denied" for a missing file, to whoever may not list the whole bucket."""
+        folder, _, file = f"{self._root}/{name}".rpartition("/")
+        with suppress(PermissionError):
+            return file not in self._listed(folder)
+        for other in _USUALLY_THERE:  # if one of these can be read, reading is allowed
+            with suppress(PermissionError, FileNotFoundError):
+                self.system.cat_file(f"{self._root}/{other}")
+                return other != name
+        return False
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # each back end has exceptions of its own
+            cause = str(error).rstrip(".")
+            hint = " docs/deploy.md lists the rights of each role." if isinstance(error, PermissionError) else ""
+            raise StoreUnavailable(f"The {self._what} {self} cannot be used: {cause}.{hint}") from error
+
+
+@contextmanager
+def _unless_missing() -> Iterator[None]:
+    """A missing file is ordinary. A missing bucket, which s3fs raises alike, is a mistake."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        if "NoSuchBucket" in str(error.__cause__):
+            raise
+
 
 __all__ = ["Files", "StoreUnavailable", "open_files"]
 

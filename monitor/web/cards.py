@@ -3,11 +3,18 @@
 import json
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
+import numpy as np
+
+from monitor.labels.queue import Queue
+from monitor.messages.batching import batch_of_records
 from monitor.messages.review import Neighbour, Review
 from monitor.settings import PrivacySettings
+from monitor.snapshots.follower import Follower
 from reference.core import as_category, as_name, as_numbers, objects
-from reference.serving import Value
+from reference.offline import ROW_ID_PREFIX, TRAINING_ID_PREFIX
+from reference.serving import Snapshot, Value, features_by_importance
 
 WIDE = 12  # features. With more, they no longer fit on a screen, so their order matters.
 LONGEST_LIST = 32  # numbers. More are taken for an embedding.
@@ -131,3 +138,60 @@ def _beside(own: Any, other: Value | None) -> dict[str, Any] | None:
     # Read back from the snapshot, so the further digits of a neighbour's number may be noise.
     rounded = float(f"{other.value:.6g}") if isinstance(other.value, float) and abs(other.value) < 1000 else other.value
     return {"text": shown(rounded), "differs": not alike}
+
+
+def neighbours_of(review: Review, snapshot: Snapshot | None) -> list[tuple[Neighbour, dict[str, Value]]]:
+    """They are searched again if possible, since the snapshot has taken in labels while the record waited."""
+    if snapshot is None:
+        return [(neighbour, {}) for neighbour in review.neighbours or ()]
+    found, same_rows = review.neighbours or [], review.snapshot == snapshot.manifest.id
+    if review.complete and (batch := batch_of_records([review.record()], snapshot.manifest.inputs)).valid.all():
+        (rows,) = snapshot.nearest_rows(snapshot.judge(batch, batch.valid)[1], np.arange(1))
+        found, same_rows = [Neighbour(*row) for row in rows], True
+    return [
+        # A row number in another snapshot may be another row.
+        (one, snapshot.row_values(one.id) if same_rows or not one.id.startswith(ROW_ID_PREFIX) else {})
+        for one in found
+        if one.id != review.id
+    ]
+
+
+_KINDS: dict[str, Kind] = {"free_text": "text", "embedding": "vector"}
+
+
+class Showcase:
+    def __init__(self, queue: Queue, follower: Follower, privacy: PrivacySettings) -> None:
+        self._queue, self._follower, self._privacy = queue, follower, privacy
+        self._layouts = WeakKeyDictionary[Snapshot, Layout]()
+
+    def card(self, record_id: str | None) -> dict[str, Any] | None:
+        """None if the record is not stored."""
+        if not (record_id and (body := self._queue.body(record_id))):
+            return None
+        review = Review.read(body)
+        snapshot = self._follower.for_version(review.model_version)
+        near = [
+            pair
+            for pair in neighbours_of(review, snapshot)
+            if not self._queue.is_erased(pair[0].id.removeprefix(TRAINING_ID_PREFIX))
+        ]
+        if snapshot and snapshot not in self._layouts:
+            self._layouts[snapshot] = layout_of(snapshot)
+        return card(review, near, self._privacy, self._layouts[snapshot] if snapshot else Layout({}, {}))
+
+    def model_view(self, record_id: str) -> dict[str, Any] | None:
+        if not (body := self._queue.body(record_id)):
+            return None
+        review = Review.read(body)
+        snapshot = self._follower.for_version(review.model_version)
+        return model_view(review, snapshot.manifest.inputs.lone_class if snapshot else None)
+
+
+def layout_of(snapshot: Snapshot) -> Layout:
+    """The order is the same for every record, so it says nothing of the prediction, and the eye can learn it."""
+    schema = snapshot.manifest.inputs
+    is_embedding = snapshot.manifest.distance == "cosine" and len(schema.numbers) > LONGEST_LIST
+    parts = frozenset(schema.numbers if is_embedding else ())
+    ranked = features_by_importance(snapshot) if len(schema.names) - len(parts) > WIDE else []
+    kinds = {feature.name: _KINDS.get(feature.kind, "value") for feature in schema.features}
+    return Layout(kinds, {name: at for at, name in enumerate(ranked)}, parts)

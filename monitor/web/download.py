@@ -12,7 +12,7 @@ from fastapi.responses import StreamingResponse
 from monitor.messages.times import read_time
 from monitor.settings import Settings
 from monitor.web.pages import page
-from monitor.web.reviewer import proxied_reviewer
+from monitor.web.sign_in import proxied_reviewer
 from reference.core import InputError
 
 

@@ -12,7 +12,7 @@ from monitor.labels.browsing import Wanted
 from monitor.labels.database import Database
 from monitor.settings import Settings
 from monitor.web.pages import page
-from monitor.web.reviewer import proxied_reviewer
+from monitor.web.sign_in import proxied_reviewer
 
 ROWS = 50
 

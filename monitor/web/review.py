@@ -16,9 +16,9 @@ from monitor.labels.sender import Sender
 from monitor.messages.label import MAX_NOTE_LENGTH, Name
 from monitor.settings import ApiSettings
 from monitor.web.bodies import json_body
+from monitor.web.cards import Showcase
 from monitor.web.classes import Classes
-from monitor.web.reviewer import proxied_reviewer
-from monitor.web.showcase import Showcase
+from monitor.web.sign_in import proxied_reviewer
 from reference.core import as_name
 
 _Action = Literal[

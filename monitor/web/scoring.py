@@ -10,7 +10,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from monitor.formats import to_record
-from monitor.limits import MAX_ROWS_PER_MESSAGE
+from monitor.messages.parsing import MAX_ROWS_PER_MESSAGE
 from monitor.messages.record import Record
 from monitor.messages.verdict import Verdict
 from monitor.snapshots.follower import Follower

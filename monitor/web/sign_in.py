@@ -1,12 +1,14 @@
-"""The token: programs send it with each request, and people trade it for a cookie."""
+"""Who gets in: programs send the token with each request, people trade it for a cookie, and a proxy may name them."""
 
 import base64
 import hashlib
 import hmac
+import math
 import re
 import secrets
 import time
 from collections import deque
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from urllib.parse import parse_qs
 
@@ -14,8 +16,36 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 from pydantic import SecretStr
 
-from monitor.web.attempts import Attempts
+from monitor.settings import ApiSettings
 from monitor.web.pages import page, wants_page
+from reference.core import MAX_NAME_LENGTH
+
+MOST_WRONG, WINDOW_SECONDS = 10, 60
+_MOST_CLIENTS = 10_000
+
+
+class Attempts:
+    """Only different guesses count, so a program that repeats an old token locks nobody out."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._wrong: dict[Hashable, dict[int, float]] = {}  # by client: when each guess was first made
+
+    def wait(self, client: Hashable) -> int:
+        """Seconds until this client's next attempt is looked at."""
+        times = self._recent(client).values()
+        return math.ceil(min(times) + WINDOW_SECONDS - self._clock()) if len(times) >= MOST_WRONG else 0
+
+    def note_wrong(self, client: Hashable, guess: bytes) -> None:
+        recent = {hash(guess): self._clock()} | self._recent(client)
+        self._wrong.pop(client, None)
+        self._wrong[client] = recent
+        if len(self._wrong) > _MOST_CLIENTS:
+            del self._wrong[next(iter(self._wrong))]
+
+    def _recent(self, client: Hashable) -> dict[int, float]:
+        return {guess: at for guess, at in self._wrong.get(client, {}).items() if self._clock() - at < WINDOW_SECONDS}
+
 
 SIGN_IN_SECONDS = 12 * 3600
 _MAX_FORM_BYTES = 16_384
@@ -141,3 +171,14 @@ def _cookie_name(request: Request) -> str:
     """Browsers share cookies between ports, so two monitors on one host would sign each other out."""
     port = re.search(r":([0-9]{1,5})$", request.headers.get("host", ""))
     return f"hardness-{port[1]}" if port else "hardness"
+
+
+def proxied_reviewer(settings: ApiSettings, request: Request) -> str | None:
+    header = settings.reviewer_header
+    if header is None:
+        return None
+    # A second value would be the client's own, which the proxy added to and should have replaced.
+    names = [name.encode("latin-1").decode(errors="replace").strip() for name in request.headers.getlist(header)]
+    if len(names) != 1 or not 0 < len(names[0]) <= MAX_NAME_LENGTH:
+        raise HTTPException(403, f"The request needs one name in {header}. Open this page through the proxy.")
+    return names[0]

@@ -15,13 +15,13 @@ from monitor.metrics import Registry
 from monitor.settings import Settings
 from monitor.snapshots.follower import Follower
 from monitor.transport.base import Transport
+from monitor.web.cards import Showcase
 from monitor.web.classes import Classes
 from monitor.web.download import download_router
 from monitor.web.label_studio.bridge import ROUND_SECONDS, Bridge, retire
 from monitor.web.label_studio.client import LabelStudio
 from monitor.web.records import RecordPages
 from monitor.web.review import Requests
-from monitor.web.showcase import Showcase
 from monitor.web.team import TeamPage
 
 

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from monitor.history.layout import TIME, VERDICTS
+from monitor.history.archive import TIME, VERDICTS
 from monitor.messages.record import Record
 from monitor.settings import PrivacySettings
 from monitor.worker.judged import Judged

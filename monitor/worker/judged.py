@@ -1,8 +1,10 @@
-"""A batch of records with their decisions."""
+"""A batch of records with their decisions, and the totals by which the curator knows of those that it never sees."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
+
+import numpy as np
 
 from monitor.messages.record import Record
 from monitor.messages.review import Tally
@@ -40,3 +42,31 @@ class Judged:
     def messages(self, kind: type[_V], rows: Ints) -> list[_V]:
         own: dict[str, Any] = {"id": self.ids, "model_version": self.versions, "audit": self.audit}
         return verdict_messages(kind, self.snapshot.manifest, self.verdicts, rows, **own)
+
+
+_DECISIONS = ("accept", "review", "unreviewed")
+
+
+class Tallies:
+    def __init__(self) -> None:
+        self._open = np.zeros((len(_DECISIONS), 2))  # records and risk since the last audit
+
+    def close_at(self, audit: Bools, verdicts: Verdicts) -> dict[int, dict[str, Tally]]:
+        """For each audited row of the next batch, what it stands for."""
+        audited = np.flatnonzero(audit).tolist()
+        next_audit = np.searchsorted(audited, np.arange(len(audit)))
+        totals = np.zeros((len(audited) + 1, len(_DECISIONS), 2))
+        for at, decision in enumerate(_DECISIONS):
+            rows = verdicts.decision == decision
+            totals[:, at, 0] = np.bincount(next_audit[rows], minlength=len(totals))
+            totals[:, at, 1] = np.bincount(next_audit[rows], verdicts.risk[rows], len(totals))
+        totals[0] += self._open
+        self._open = totals[-1]
+        return {
+            row: {
+                name: Tally(int(count), round(risk, 6))
+                for name, (count, risk) in zip(_DECISIONS, own, strict=True)
+                if count
+            }
+            for row, own in zip(audited, totals.tolist(), strict=False)
+        }

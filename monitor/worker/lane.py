@@ -9,8 +9,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from monitor.messages.record import Record
-from monitor.worker.judged import Judged
-from monitor.worker.tallies import Tallies
+from monitor.worker.judged import Judged, Tallies
 from reference.core import quoted
 from reference.serving import DriftWatch, Snapshot, Stream, watched
 

@@ -3,25 +3,74 @@
 Nothing is lost in between: a record from Kafka is committed only once stored, and one from HTTP is in the journal.
 """
 
+import fcntl
 import logging
 import threading
 import time
+import uuid
+from contextlib import suppress
 from datetime import date, timedelta
+from pathlib import Path
+from typing import IO
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
-from monitor.history.archive import Archive
-from monitor.history.layout import new_name
-from monitor.metrics.history import HistoryMetrics
+from monitor.history.archive import VERDICTS, Archive, new_name
+from monitor.metrics import HistoryMetrics
 from monitor.settings import Settings
 from monitor.worker.history_rows import history_rows
-from monitor.worker.journal import Journal
 from monitor.worker.judged import Judged
 from monitor.worker.watch import StreamWatch
 from reference.serving import Change
+
+
+class Journal:
+    """One file, which its process holds locked. The lock dies with the process, however that ends."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            file.close()
+            raise
+
+    @classmethod
+    def new(cls, folder: Path) -> "Journal":
+        folder.mkdir(parents=True, exist_ok=True)
+        return cls((folder / f"{uuid.uuid4().hex}.arrows").open("a+b"))
+
+    @classmethod
+    def abandoned(cls, folder: Path) -> list["Journal"]:
+        found = []
+        for path in folder.glob("*.arrows"):
+            with suppress(BlockingIOError, FileNotFoundError):
+                if path.stat().st_size:  # an empty one may be about to be locked
+                    found.append(cls(path.open("r+b")))
+        return found
+
+    def append(self, rows: pa.Table) -> None:
+        self._file.writelines(batch.serialize() for batch in rows.to_batches())
+        self._file.flush()
+
+    def read(self) -> pa.Table:
+        """A crash may have cut off the last batch. Its request got no reply."""
+        self._file.seek(0)
+        batches = []
+        with suppress(pa.ArrowInvalid, OSError):
+            for message in pa.ipc.MessageReader.open_stream(self._file.read()):
+                batches.append(pa.ipc.read_record_batch(message, VERDICTS))
+        return pa.Table.from_batches(batches, VERDICTS)
+
+    def close(self, *, delete: bool) -> None:
+        if delete:
+            Path(self._file.name).unlink(missing_ok=True)
+        with suppress(OSError):  # what a full disk refused was never answered
+            self._file.close()
+
 
 log = logging.getLogger(__name__)
 

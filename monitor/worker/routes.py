@@ -6,8 +6,7 @@ import msgspec
 import numpy as np
 
 from monitor.messages.dead_letter import DeadLetter, Unreadable, dead_letter
-from monitor.messages.position import Position
-from monitor.messages.record import Record
+from monitor.messages.record import Position, Record
 from monitor.messages.review import Effect, Neighbour, Review
 from monitor.messages.verdict import Verdict
 from monitor.settings import Settings

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from monitor.settings import ReferenceSettings
 from monitor.snapshots.files import open_files
-from monitor.snapshots.in_use import InUse
+from monitor.snapshots.follower import InUse
 from monitor.worker.changes import Changes
 from monitor.worker.judged import Judged
 from monitor.worker.lane import Lane

@@ -11,8 +11,7 @@ from reference.core.options import Options
 from reference.core.schema import Outputs, Schema
 from reference.data.rows import Rows
 from reference.data.splits import Folds
-from reference.scoring.costs import Prices
-from reference.scoring.expected_cost import CostModel, Predictions
+from reference.scoring.costs import CostModel, Predictions, Prices
 
 
 class HeldOutCosts(NamedTuple):

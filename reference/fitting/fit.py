@@ -14,7 +14,7 @@ from reference.data.rows import NEVER_LABELED, Rows, labeled_rows, without_copie
 from reference.data.tables.files import TableFile
 from reference.data.tables.table import Table
 from reference.fitting.baseline import with_training
-from reference.fitting.calibration import Skipped, certificate_for, set_aside
+from reference.fitting.certificate import Skipped, certificate_for, set_aside
 from reference.fitting.common import Common
 from reference.fitting.costs import check_costs
 from reference.fitting.normal import ScoredTraffic, Traffic, column_baseline
@@ -23,9 +23,9 @@ from reference.fitting.plan import gate_for, planned
 from reference.fitting.scorer import HeldOut, fit_scorer, has_outputs
 from reference.fitting.training import apart_from, fit_training
 from reference.scoring.columns.baseline import ColumnBaseline
+from reference.scoring.decision import REVIEW_ALL
 from reference.scoring.risk import HIGHEST_THRESHOLD
 from reference.scoring.signals import CONFIDENCE
-from reference.scoring.thresholds import REVIEW_ALL
 from reference.scoring.training import Training
 from reference.snapshot.manifest import Certificate, Expected, Manifest
 from reference.snapshot.snapshot import Snapshot, sealed

@@ -10,12 +10,11 @@ from reference.core.options import Policy
 from reference.core.schema import Schema
 from reference.data.batch import Batch
 from reference.data.rows import Rows
-from reference.fitting.calibration import period
+from reference.fitting.certificate import period
 from reference.fitting.plan import Thresholds, planned
 from reference.fitting.scorer import FittedScorer
 from reference.scoring.baseline import Baseline, watched
-from reference.scoring.columns.baseline import ColumnBaseline
-from reference.scoring.columns.cells import cells_of
+from reference.scoring.columns.baseline import ColumnBaseline, cells_of
 from reference.scoring.decision import Doubts
 from reference.scoring.scorer import Scorer
 from reference.snapshot.manifest import Normal

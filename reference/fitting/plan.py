@@ -5,9 +5,8 @@ from typing import NamedTuple
 from reference.core.arrays import Bools, Floats
 from reference.core.options import Policy
 from reference.scoring.costs import MOST_COST
-from reference.scoring.decision import Doubts
+from reference.scoring.decision import Doubts, distance_gate, threshold_for_rate
 from reference.scoring.risk import HIGHEST_THRESHOLD
-from reference.scoring.thresholds import distance_gate, threshold_for_rate
 
 
 class Thresholds(NamedTuple):

@@ -19,10 +19,9 @@ from reference.measures.evidence import Measures
 from reference.measures.meta import MetaModels
 from reference.measures.support_vectors import LinearSvm
 from reference.scoring.assessor import class_codes
-from reference.scoring.costs import Prices
+from reference.scoring.costs import Predictions, Prices
 from reference.scoring.decision import Doubts
 from reference.scoring.excerpts import Excerpts
-from reference.scoring.expected_cost import Predictions
 from reference.scoring.risk import Leaning, RiskModel, choose_risk_model
 from reference.scoring.scorer import CHUNK, Scorer
 from reference.scoring.signals import CONFIDENCE

@@ -19,12 +19,11 @@ from reference.fitting.normal import ScoredTraffic, Traffic, column_baseline
 from reference.fitting.plan import Thresholds, gate_for
 from reference.fitting.scorer import encoder_for
 from reference.scoring.assessor import Assessor, class_codes
-from reference.scoring.costs import Prices
-from reference.scoring.expected_cost import CostModel
+from reference.scoring.costs import CostModel, Prices
+from reference.scoring.decision import REVIEW_ALL
 from reference.scoring.risk import RiskModel
 from reference.scoring.scorer import Scorer
 from reference.scoring.signals import CONFIDENCE, TRAINING_PREFIX
-from reference.scoring.thresholds import REVIEW_ALL
 from reference.scoring.training import Training
 from reference.snapshot.manifest import Basis, Certificate, Expected, Manifest
 from reference.snapshot.snapshot import Snapshot, sealed

@@ -8,8 +8,7 @@ import numpy as np
 
 from reference.core.arrays import Floats, Ints, softmax
 from reference.core.errors import InputError
-from reference.measures.forest import Forest, as_float32
-from reference.measures.growing import grow
+from reference.measures.forest import Forest, as_float32, grow
 from reference.measures.neighbours import class_shares
 
 # Every tree is walked for every record, so these are budgets, whatever the number of classes.

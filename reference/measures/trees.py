@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reference.core.arrays import Bools, Floats, Ints, entropy
-from reference.measures.forest import Forest, as_float32
-from reference.measures.growing import Grown, grow
+from reference.measures.forest import Forest, Grown, as_float32, grow
 
 PRUNING_GRID = np.linspace(0.001, 0.1, 100)
 _WIDE, _TRIED_WHEN_WIDE = 128, 24  # past this many columns, each split chooses among a few, which bounds the time

@@ -6,8 +6,7 @@ from reference.core.arrays import Floats
 from reference.core.errors import quoted
 from reference.reports.findings import RISK, ClassResult, Comparison, Gain, Ranking
 from reference.scoring.signals import CONFIDENCE
-from reference.stats.comparison import lead_interval
-from reference.stats.risk_coverage import Curve
+from reference.stats.risk_coverage import Curve, lead_interval
 
 _CLASSES_NAMED = 3
 _LEAST_ERRORS = 10  # under which resampling understates the noise, so no lead is called clear

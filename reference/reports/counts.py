@@ -9,11 +9,9 @@ import numpy as np
 
 from reference.core.arrays import Bools, Cells, Floats, Ints
 from reference.reports.breakdowns import Breakdown, ComparedPeriod, Group, Period, moment
-from reference.reports.figures import LEAST_LABELED_SHARE, Compared, Figures, Sums, terms
-from reference.reports.peer import Peer
-from reference.reports.report import ClassFigures, Confusion, Report, ReportPeriod, Tally
+from reference.reports.figures import LEAST_LABELED_SHARE, Compared, Figures, Peer, Sums, terms
 from reference.reports.slices.conditions import Slices
-from reference.reports.timeline import Incident
+from reference.reports.timeline import ClassFigures, Confusion, Incident, Report, ReportPeriod, Tally
 
 OTHER_VALUES = ""  # the key for all the values of a column that are not listed
 

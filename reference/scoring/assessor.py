@@ -12,7 +12,7 @@ from reference.measures.encoding.encoder import Points
 from reference.measures.evidence import Measures
 from reference.measures.search.base import Nearest
 from reference.scoring.signals.base import Cases, Signal
-from reference.scoring.signals.model_confidence import ModelConfidence
+from reference.scoring.signals.model_outputs import ModelConfidence
 
 _NO_CONFIDENCE = 20.0  # log-odds. Only a snapshot without labels takes a record that has none.
 

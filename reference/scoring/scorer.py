@@ -14,9 +14,9 @@ from reference.measures.meta import MetaModels
 from reference.measures.search.base import Nearest
 from reference.measures.support_vectors import LinearSvm
 from reference.scoring.assessor import Assessment, Assessor
+from reference.scoring.costs import CostModel, Predictions
 from reference.scoring.decision import Doubts
 from reference.scoring.excerpts import Excerpts
-from reference.scoring.expected_cost import CostModel, Predictions
 from reference.scoring.risk import Leaning, RiskModel
 from reference.scoring.training import Training
 

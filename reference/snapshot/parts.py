@@ -25,9 +25,8 @@ from reference.measures.trees import Trees
 from reference.scoring.assessor import Assessor
 from reference.scoring.baseline import Baseline
 from reference.scoring.columns.baseline import ColumnBaseline
-from reference.scoring.costs import Prices
+from reference.scoring.costs import CostModel, Prices
 from reference.scoring.excerpts import Excerpts
-from reference.scoring.expected_cost import CostModel
 from reference.scoring.risk import Leaning, RiskModel
 from reference.scoring.scorer import Scorer
 from reference.scoring.signals import SIGNALS

@@ -27,8 +27,7 @@ from reference.scoring.scorer import CHUNK, Scorer, Scores
 from reference.scoring.verdicts import Verdicts
 from reference.snapshot.codec import UnknownPart
 from reference.snapshot.manifest import Manifest
-from reference.snapshot.sharing import shared_arrays, shared_part
-from reference.snapshot.stored import ARRAYS, MANIFEST, Stored
+from reference.snapshot.stored import ARRAYS, MANIFEST, Stored, shared_arrays, shared_part
 
 ANOTHER_VERSION = "another_version"
 _DECISIONS = objects(["accept", "review", "invalid"])

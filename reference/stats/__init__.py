@@ -1,9 +1,8 @@
 """Statistics on plain arrays."""
 
 from reference.stats.audit import Audits, blocks
-from reference.stats.binomial import share_interval
 from reference.stats.canary import MOST_COMPARED, Answers, CanaryVerdict, Comparison, ModelVersion, compare_versions
-from reference.stats.estimate import FadingMean, Interval, Stratum, corrected_error
+from reference.stats.estimate import FadingMean, Interval, Stratum, corrected_error, share_interval
 from reference.stats.risk_coverage import advantage, augrc
 
 __all__ = [

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from reference.core.arrays import Bools, Floats, Ints, compiled
-from reference.stats.binomial import share_interval
+from reference.stats.estimate import share_interval
 
 ALARM_LASTS = 1_000  # labeled audits without another alarm
 _ODDS_RATIOS = np.array([1.3, 1.7, 2.5, 4.0, 8.0])  # the sizes of excess that the detector looks for

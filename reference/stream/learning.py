@@ -17,7 +17,7 @@ from reference.core.arrays import Bools, Cells, Floats, Ints
 from reference.core.schema import Frozen
 from reference.data.batch import Batch
 from reference.scoring.assessor import class_codes
-from reference.scoring.signals.model_confidence import ModelConfidence
+from reference.scoring.signals.model_outputs import ModelConfidence
 from reference.snapshot.snapshot import Snapshot
 
 MOST_LABELS, LEAST_LABELS = 2_000, 10

@@ -11,16 +11,15 @@ from scipy.special import expit, logit
 
 from reference.core.arrays import Bools, Floats, Ints
 from reference.data.batch import Batch
-from reference.scoring.columns.cells import cells_of
+from reference.scoring.columns.baseline import cells_of
 from reference.scoring.costs import MOST_COST
 from reference.scoring.risk import HIGHEST_THRESHOLD
 from reference.scoring.scorer import Scores
 from reference.scoring.verdicts import Verdicts
 from reference.snapshot.manifest import Manifest
 from reference.snapshot.snapshot import Snapshot
-from reference.stream.columns.changes import Change
+from reference.stream.columns.changes import Change, Unscorable
 from reference.stream.columns.pricing import Pricing
-from reference.stream.columns.unscorable import Unscorable
 from reference.stream.columns.watch import ColumnWatch, Suspicion
 from reference.stream.learning import Correction, Seen
 from reference.stream.novelty import Novelty

@@ -9,8 +9,9 @@ import pytest
 
 from harness.monitors import InMemory
 from harness.traffic import traffic, write_reference
-from monitor.snapshots.refresh import child, refit
-from monitor.snapshots.refresh.objections import wild_change
+from monitor.snapshots.refresh import refit
+from monitor.snapshots.refresh import refresher as child
+from monitor.snapshots.refresh.promotion import wild_change
 
 pytestmark = pytest.mark.slow
 

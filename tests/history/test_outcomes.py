@@ -14,7 +14,7 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 import reference
 from harness.histories import Remembering, rows
 from harness.traffic import traffic, write_reference
-from monitor.cli.commands.upkeep.erase import erase_stored
+from monitor.cli.upkeep import erase_stored
 from monitor.history import upkeep
 from reference import InputError
 from reference.offline import read_table

@@ -4,9 +4,9 @@ import functools
 import re
 from pathlib import Path
 
-import monitor.limits
+import monitor.messages.parsing
 import reference.core.limits
-from monitor.health import STALLED_SECONDS
+from monitor.loops import STALLED_SECONDS
 from monitor.messages.dead_letter import MAX_ERROR_LENGTH, MAX_LETTER_BYTES
 from monitor.settings import Settings
 from monitor.worker.delivery import REFUSAL_SECONDS

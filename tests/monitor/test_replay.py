@@ -8,7 +8,7 @@ import typer
 from typer.testing import CliRunner
 
 from harness.polling import drain, numbered
-from monitor.cli.commands.replay import replay
+from monitor.cli.running import replay
 from monitor.formats import make_format
 from monitor.messages.dead_letter import Unreadable, dead_letter
 from monitor.service.replay import Replay, Selection, Tally

@@ -7,8 +7,7 @@ from typer.testing import CliRunner
 from monitor.cli import app
 from monitor.metrics import Registry
 from monitor.settings import SnapshotSettings
-from monitor.snapshots.follower import Follower
-from monitor.snapshots.metrics import SnapshotMetrics
+from monitor.snapshots.follower import Follower, SnapshotMetrics
 from monitor.snapshots.store import Store, StoreUnavailable
 from reference import InputError
 from reference.snapshot.snapshot import sealed

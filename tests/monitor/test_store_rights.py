@@ -11,8 +11,7 @@ from harness.polling import until
 from monitor.metrics import Registry
 from monitor.settings import SnapshotSettings
 from monitor.snapshots.files import open_files
-from monitor.snapshots.follower import Follower
-from monitor.snapshots.metrics import SnapshotMetrics
+from monitor.snapshots.follower import Follower, SnapshotMetrics
 from monitor.snapshots.store import Store, StoreUnavailable
 
 

@@ -7,7 +7,7 @@ import pytest
 from pyarrow import parquet
 
 from harness.histories import Remembering
-from monitor.history.layout import FORMAT, LABELS, VERDICTS
+from monitor.history.archive import FORMAT, LABELS, VERDICTS
 
 SAMPLES = sorted((Path(__file__).parents[1] / "samples").glob("*/history"))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from monitor.formats.oip.tensors import Tensor
 from monitor.formats.paths import by_class
-from monitor.limits import MAX_ROWS_PER_MESSAGE
+from monitor.messages.parsing import MAX_ROWS_PER_MESSAGE
 from monitor.settings import InputSettings
 from reference.core import InputError, as_name, quoted
 

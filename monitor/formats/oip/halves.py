@@ -3,11 +3,9 @@
 from typing import Any, NamedTuple
 
 from monitor.formats import cloudevents
+from monitor.formats.oip.binary import parse_binary_body, parse_protobuf
 from monitor.formats.oip.join import REQUEST, RESPONSE
-from monitor.formats.oip.protobuf import parse_protobuf
-from monitor.formats.oip.raw import parse_binary_body
-from monitor.limits import MAX_MESSAGE_BYTES
-from monitor.messages.parsing import parse_json, too_large
+from monitor.messages.parsing import MAX_MESSAGE_BYTES, parse_json, too_large
 from monitor.messages.record import checked_id, kind
 from monitor.transport.base import Message
 from reference.core import InputError

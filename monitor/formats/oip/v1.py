@@ -3,7 +3,7 @@
 from typing import Any
 
 from monitor.formats.oip.tensors import Features, Tensor
-from monitor.limits import MAX_ROWS_PER_MESSAGE
+from monitor.messages.parsing import MAX_ROWS_PER_MESSAGE
 from monitor.messages.record import kind
 from reference.core import MAX_CLASSES, InputError
 

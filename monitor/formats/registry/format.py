@@ -14,8 +14,7 @@ from monitor.formats.json import JsonFormat
 from monitor.formats.registry.avro import avro_reader
 from monitor.formats.registry.client import Registry, RegistryDown
 from monitor.formats.registry.protobuf import protobuf_reader
-from monitor.limits import MAX_MESSAGE_BYTES
-from monitor.messages.parsing import check_nesting, parse_json, too_large
+from monitor.messages.parsing import MAX_MESSAGE_BYTES, check_nesting, parse_json, too_large
 from monitor.settings import InputSettings
 from monitor.transport.base import Message, Partition, TransportError
 from reference.core import InputError, quoted

@@ -13,7 +13,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, json_format, messag
 from google.protobuf.message import DecodeError
 
 from monitor.formats.registry.client import Registry, Schema
-from monitor.limits import MAX_NESTING
+from monitor.messages.parsing import MAX_NESTING
 from reference.core import InputError
 
 _NO_SUCH_TYPE = "the message names a type that its Protobuf schema does not have"

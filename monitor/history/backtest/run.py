@@ -4,10 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from monitor.history.backtest.labels import Labels
-from monitor.history.backtest.learning import STEP, LateLabels
-from monitor.history.backtest.notices import Notices
-from monitor.history.backtest.outcomes import Results
+from monitor.history.backtest.notices import Labels, Notices
 from monitor.history.backtest.traffic import Logged, TrafficFile
 from monitor.metrics import Registry
 from monitor.settings import PolicySettings
@@ -16,13 +13,15 @@ from monitor.worker.judge import Judge
 from monitor.worker.judged import Judged
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.watch import StreamWatch
-from reference.core import Cells, Floats, InputError, as_category, as_names
+from reference.core import Bools, Cells, Floats, InputError, Ints, as_category, as_names
 from reference.offline import (
+    BEFORE,
     MOST_VALUES,
     Axis,
     Groups,
     Incident,
     Moment,
+    Outcomes,
     Peer,
     Periods,
     Timeline,
@@ -31,7 +30,7 @@ from reference.offline import (
     sorted_by_harm,
     terms,
 )
-from reference.serving import Change, Snapshot
+from reference.serving import MOST_LABELS, Change, Correction, Labeled, Seen, Snapshot, learn
 
 _NAME = "backtest"
 _ROW_SECONDS = 60  # without times, rows count as this far apart, so that what a stream remembers goes by records
@@ -136,3 +135,48 @@ class Backtest:
     def _listed(self, known: Known) -> Incident:
         start, end = (self._moment(at.timestamp()) for at in (known.start, known.last.last_seen))
         return known.listed().model_copy(update={"start": start, "end": None if known.is_open else end})
+
+
+STEP = 100  # records that are judged between two corrections
+
+
+class LateLabels:
+    """`late` is in records."""
+
+    def __init__(self, late: int) -> None:
+        self.correction: Correction | None = None
+        self._late, self._back = late, 0  # and how many of the labels have been learned from
+        self._asked: Labeled | None = None
+        self._places: Ints = np.empty(0, int)
+
+    def add(self, judged: Judged, labels: Cells, start: int) -> None:
+        """`start` is the place of the first record in the file."""
+        verdicts = judged.verdicts
+        rows = np.flatnonzero(((verdicts.decision == "review") | judged.audit) & labels.astype(bool))
+        seen = Seen.of(judged.batch, judged.snapshot_risk, judged.scores.points, verdicts.prediction)
+        new = Labeled(*seen, labels != verdicts.prediction, verdicts.decision != "review", judged.times).take(rows)
+        asked, places = self._asked.then(new) if self._asked else new, np.append(self._places, start + rows)
+        if (back := int(np.searchsorted(places, start + len(labels) - self._late))) > self._back:
+            self.correction = learn(judged.snapshot, asked.take(slice(back)))
+        old = max(0, back - MOST_LABELS)
+        self._asked, self._places, self._back = asked.take(slice(old, None)), places[old:], back - old
+
+
+_KEPT = np.dtype([("time", float), ("outcome", bool, 3)])
+
+
+class Results:
+    def __init__(self) -> None:
+        self._parts: list[Cells] = [np.empty(0, _KEPT)]
+
+    def add(self, judged: Judged, labeled: Bools, wrong: Bools) -> None:
+        part = np.empty(len(wrong), _KEPT)
+        part["time"] = judged.times
+        part["outcome"] = np.column_stack([labeled, wrong, judged.verdicts.suspect_features.astype(bool)])
+        self._parts.append(part[judged.valid])
+
+    def around(self, start: float, end: float) -> Outcomes | None:
+        """None unless the stretch is labeled whole."""
+        (rows,) = self._parts = [np.concatenate(self._parts)] if len(self._parts) > 1 else self._parts
+        before, during = rows[rows["time"] < start][-BEFORE:], rows[(rows["time"] >= start) & (rows["time"] <= end)]
+        return Outcomes.of(before["outcome"], during["outcome"])

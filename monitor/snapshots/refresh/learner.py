@@ -14,8 +14,7 @@ from monitor.labels.labeled import newest_labeled
 from monitor.messages.batching import batch_of_records
 from monitor.messages.review import Review
 from monitor.settings import MOST_VERSIONS
-from monitor.snapshots.follower import Follower
-from monitor.snapshots.in_use import InUse
+from monitor.snapshots.follower import Follower, InUse
 from monitor.snapshots.store import Store
 from reference.core import InputError, as_name, objects
 from reference.serving import LEAST_LABELS, MOST_LABELS, Correction, Labeled, Seen, Snapshot, learn

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.labels.labeled import StoredRow
-from monitor.snapshots.refresh.bootstrap.sample import describe_traffic
+from monitor.snapshots.refresh.bootstrap import describe_traffic
 from monitor.snapshots.refresh.selection import VersionRows
 from monitor.snapshots.refresh.stored_rows import rows_of
 from reference.core import Options, Schema, as_name, quoted

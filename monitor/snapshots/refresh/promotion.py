@@ -1,13 +1,79 @@
-"""Publishing a candidate, and activating it if nothing speaks against that."""
+"""Publishing a candidate, and activating it if nothing speaks against that. Being certified is no reason for one."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 
+import numpy as np
+
+from monitor.messages.batching import batch_of_records
 from monitor.messages.record import Record
-from monitor.snapshots.refresh.objections import objection, wild_change
 from monitor.snapshots.store import Store
-from reference.core import InputError
+from reference.core import InputError, objects, quoted
 from reference.serving import Manifest, Snapshot
+from reference.stats import advantage, augrc
+
+_LEAST_ROWS, _LEAST_ERRORS = 50, 5
+_SIGNIFICANT = 2.33  # standard errors: one-sided 1%
+_LEAST_KEPT = 0.5  # of the rows
+_THRESHOLD_FACTOR, _THRESHOLD_STEP = 5, 0.05  # a threshold must move by both to be held for it
+
+
+def wild_change(candidate: Manifest, active: Manifest) -> str | None:
+    """A change that is more likely an accident than a refresh. It needs no labels, and no loadable snapshot."""
+    if active.rests_on != "labels":
+        return None
+    new, old = (one.labeled_rows or one.rows for one in (candidate, active))
+    if new < _LEAST_KEPT * old:
+        return f"it has {new:,} labeled rows, where {active.id} has {old:,}"
+    if lost := set(active.classes) - set(candidate.classes) - _calibrated(candidate):
+        return f"it lacks {len(lost):,} of the classes of {active.id}, such as {quoted(min(lost))}"
+    if len(candidate.classes) > 2 * len(active.classes):
+        return f"it has {len(candidate.classes):,} classes, where {active.id} has {len(active.classes):,}"
+    if (candidate.judges, active.judges) == ("surrogate", "model"):
+        return f"it judges a surrogate, where {active.id} judges the model"
+    if candidate.model_version != active.model_version:
+        return None
+    if candidate.judged_rows and active.judged_rows and candidate.judged_rows < _LEAST_KEPT * active.judged_rows:
+        return f"it has {candidate.judged_rows:,} rows with outputs, where {active.id} has {active.judged_rows:,}"
+    ours, theirs = (one.threshold if one.cost_threshold is None else one.cost_threshold for one in (candidate, active))
+    low, high = sorted((ours, theirs))
+    by_rate = candidate.policy == active.policy and not (candidate.certified or active.certified)
+    ordered = candidate.normal is not None and candidate.normal.source == "rebaseline"
+    if by_rate and not ordered and low > 0 and high > max(_THRESHOLD_FACTOR * low, low + _THRESHOLD_STEP):
+        return f"its threshold is {ours:.3g}, where that of {active.id} is {theirs:.3g}"
+    return None
+
+
+def _calibrated(manifest: Manifest) -> set[str]:
+    """With an error target, every row of a tiny class may fall to calibration. The class is not lost then."""
+    return set(manifest.certificate.per_class) if manifest.certificate else set()
+
+
+def objection(candidate: Snapshot, active: Snapshot, held_out: Sequence[tuple[Record, str]] = ()) -> str | None:
+    """`held_out` has the newest audit records with their labels. The candidate has not seen them."""
+    ours, theirs = candidate.manifest.inputs, active.manifest.inputs
+    if held_out:  # they suit the candidate, which shows that traffic has the outputs that it needs
+        theirs = theirs.model_copy(update={"outputs": ours.outputs})
+    if conflict := ours.conflict_with(theirs):
+        return f"its input schema is incompatible: {conflict}"
+
+    fitted = active.row_names()
+    unseen = [(record, label) for record, label in held_out if record.id not in fitted]
+    batches = [batch_of_records([record for record, _ in unseen], one.manifest.inputs) for one in (candidate, active)]
+    valid = batches[0].valid & batches[1].valid
+    if valid.sum() < _LEAST_ROWS:
+        return None
+    labels, results = objects([label for _, label in unseen])[valid], []
+    for snapshot, batch in zip((candidate, active), batches, strict=True):
+        verdicts = snapshot.judge_all(batch[valid], valid[valid])
+        results.append((verdicts.risk, verdicts.prediction != labels))
+    (new, new_wrong), (old, old_wrong) = results
+    if np.sum(new_wrong) < _LEAST_ERRORS or advantage(old, new, old_wrong, other_wrong=new_wrong) < _SIGNIFICANT:
+        return None
+    return (
+        f"it ranks errors significantly worse on the newest {len(labels)} audit labels: "
+        f"AUGRC {augrc(new, new_wrong):.4f} against {augrc(old, old_wrong):.4f} for {active.manifest.id}"
+    )
 
 
 def usable_active(store: Store) -> Snapshot | None:

@@ -7,7 +7,7 @@ import numpy as np
 from monitor.labels.database import FILE, Database
 from monitor.labels.labeled import mark_normal, newest_audits
 from monitor.settings import Settings
-from monitor.snapshots.refresh.normal import NORMAL_AUDITS
+from monitor.snapshots.refresh.selection import NORMAL_AUDITS
 from monitor.snapshots.refresh.stored_rows import among, rows_of, scorable
 from monitor.snapshots.refresh.versions import among_versions, each_once
 from monitor.snapshots.store import Store

@@ -1,34 +1,146 @@
-"""When to refresh, and what to make of the outcome."""
+"""When to refresh, the process that it runs in, and what to make of the outcome."""
 
 import hashlib
 import logging
+import multiprocessing
+import os
+import signal
 import sqlite3
+import threading
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 import msgspec
+from threadpoolctl import threadpool_limits
 
 from monitor.labels.database import Database
+from monitor.labels.labeled import labeled_audits
 from monitor.labels.versions import gone_versions
 from monitor.messages.record import Record
+from monitor.metrics import Registry
 from monitor.settings import Settings
 from monitor.snapshots.changes import ChangeLog
-from monitor.snapshots.follower import Follower
-from monitor.snapshots.in_use import NO_VERSION
-from monitor.snapshots.refresh.bootstrap.progress import Progress
-from monitor.snapshots.refresh.bootstrap.sample import LEAST_RECORDS
-from monitor.snapshots.refresh.child import Child
-from monitor.snapshots.refresh.metrics import RefreshMetrics
+from monitor.snapshots.follower import NO_VERSION, Follower
+from monitor.snapshots.refresh.bootstrap import FIRST_AUDITS, LEAST_RECORDS, Lack
 from monitor.snapshots.refresh.promotion import usable_active
-from monitor.snapshots.refresh.refit import Outcome
+from monitor.snapshots.refresh.refit import Outcome, refit
 from monitor.snapshots.store import Store
 from monitor.transport.base import TransportError
 from reference.core import InputError, Reading
 from reference.offline import files_of
 
+
+class RefreshMetrics:
+    def __init__(self, registry: Registry) -> None:
+        counters, readings = registry.counters, registry.readings
+        self.refreshes = counters("refreshes", "Fits, by outcome.", "outcome", ("promoted", "held", "failed"))
+        self.refresh_failing = registry.gauge("refresh_failing", "1 if the latest refresh failed.")
+        self.refresh_held = registry.gauge("refresh_held", "1 while the latest candidate is not activated.")
+        self.refreshed_at = readings(
+            "refresh_success_timestamp_seconds", "When a refresh last succeeded, or found nothing new."
+        )
+        self.refresh_interval = readings("refresh_interval_seconds", "The time between scheduled refreshes.")
+        self.first_labels = readings("bootstrap_labels_needed", "Audits to label before the first fit on labels.")
+        self.version_labels = readings(
+            "version_labels_needed", "Random labels that a version lacks for a snapshot.", ["model_version"]
+        )
+
+
 log = logging.getLogger(__name__)
+
+
+class Progress:
+    """A refresh says what the labels lack. Until the next one, each newly labeled audit is counted off."""
+
+    def __init__(self, database: Database, metrics: RefreshMetrics) -> None:
+        self._database, self._metrics = database, metrics
+        self._lack: Lack | None = None
+        self._counted = self._needed = 0
+        self.notices: list[str] = []
+
+    @property
+    def is_done(self) -> bool:
+        return self._lack is not None and self._needed == 0
+
+    def await_traffic(self, topic: str, records: int) -> None:
+        if not self.notices:
+            log.info("Waiting for %d records in %s. It has %d.", LEAST_RECORDS, topic, records)
+        self.notices = [f"Nothing is scored until {topic} has {LEAST_RECORDS} records. It has {records}."]
+        self._metrics.first_labels.set({(): FIRST_AUDITS})
+
+    def count_from(self, lack: Lack | None, labeled: int) -> None:
+        self._lack, self._counted, self.notices = lack, labeled, []
+        self._metrics.first_labels.set({})
+        self.update()
+
+    def update(self) -> None:
+        if (lack := self._lack) is None:
+            return
+        self._needed = needed = max(0, lack.labels - (labeled_audits(self._database) - self._counted))
+        self._metrics.first_labels.set({(): needed})
+        more = f"{needed} more random audits need" if needed > 1 else "1 more random audit needs"
+        waiting = f"{more} a label before the first fit. {lack.reason or 'They are mixed into the queue.'}"
+        self.notices = [waiting if needed else "The labels may be enough now, and the first fit is starting."]
+
+
+class Child:
+    def __init__(self, settings: Settings, path: Path | None, sample: Sequence[Record], *, scoring: bool) -> None:
+        context = multiprocessing.get_context("spawn")  # a fork would inherit the clients' threads and locks
+        self._pipe, childs_end = context.Pipe(duplex=False)
+        self.process = context.Process(
+            target=refit_in_child, args=(settings, path, childs_end, scoring, sample), daemon=True
+        )
+        self.process.start()
+        childs_end.close()
+
+    def outcome(self) -> Outcome | None:
+        """None while it is at work."""
+        if self.process.is_alive() and not self._pipe.poll():
+            return None
+        try:
+            outcome: Outcome = self._pipe.recv()
+        except EOFError:
+            self.process.join()
+            code = self.process.exitcode
+            killed = " It was killed, as a process is when memory runs out." if code == -signal.SIGKILL else ""
+            outcome = Outcome(error=f"The fit ended with exit code {code}.{killed}")
+        self._pipe.close()
+        return outcome
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.join()
+        self._pipe.close()
+
+
+def refit_in_child(
+    settings: Settings, path: Path | None, parent: Connection, scoring: bool, sample: Sequence[Record] = ()
+) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    os.nice(5 if scoring else 0)  # scoring comes first, unless it is waiting for this fit
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the libraries not yet loaded
+    try:
+        with threadpool_limits(1):
+            parent.send(refit(settings, path, sample))
+    except (InputError, OSError, sqlite3.Error) as error:
+        parent.send(Outcome(error=str(error), bad_input=isinstance(error, InputError)))
+    except MemoryError:
+        parent.send(Outcome(error="The fit ran out of memory. Give it more, or lower reference.max_rows."))
+    except Exception as error:
+        parent.send(Outcome(error=f"The fit raised {type(error).__name__}: {error}\n{traceback.format_exc()}"))
+
+
+def _end_with_parent() -> None:
+    """An orphan could publish over the work of the curator that replaced its parent."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
 
 _RETRY_SECONDS = 10  # while there is no snapshot at all
 _LEAST_SECONDS = 1  # between checks that are brought forward

@@ -1,5 +1,6 @@
 """The rows of a refresh: the reference file and the stored labels, and what each may be used for."""
 
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -12,11 +13,9 @@ from monitor.labels.labeled import Stored, StoredRow, oldest_audit, read_stored
 from monitor.labels.marks import id_digest
 from monitor.labels.versions import traffic_by_version
 from monitor.messages.record import Record
-from monitor.snapshots.refresh.normal import normal_traffic
-from monitor.snapshots.refresh.size_limit import ROWS_PER_CLASS, within
 from monitor.snapshots.refresh.stored_rows import Soundness, among, judged, rows_of, scorable
 from monitor.snapshots.refresh.versions import Choice, Standing, among_versions, choose_versions, each_once, of_version
-from reference.core import Schema, as_name, quoted
+from reference.core import MAX_CLASSES, Schema, as_name, quoted
 from reference.offline import Rows, Skipped, Traffic, unit_hashes
 
 _HELD_OUT, _LEAST_HELD_OUT = 300, 50
@@ -191,3 +190,42 @@ def _unused_warnings(unused: dict[str, int], strange: set[str]) -> list[str]:
         "max_rows": "they are the oldest, and reference.max_rows is reached",
     }
     return [f"{count:,} labels are left out: {said[reason]}." for reason, count in unused.items() if count]
+
+
+NORMAL_AUDITS, LEAST_NORMAL_AUDITS = 600, 300
+
+
+def normal_traffic(labeled: Rows, marked: Rows) -> Traffic | None:
+    """Unlabeled traffic never becomes normal by itself."""
+    labeled, marked = (rows[:0] if _lacks_amounts(rows) else rows for rows in (labeled, marked))
+    newer = labeled[labeled.times > marked.times.max()] if len(marked) else labeled
+    if len(newer) >= LEAST_NORMAL_AUDITS:
+        return Traffic(newer[-NORMAL_AUDITS:], "labeled audits")
+    return Traffic(marked, "rebaseline") if len(marked) else None
+
+
+def _lacks_amounts(rows: Rows) -> bool:
+    """As when the amount is in a context that `privacy` keeps back. A threshold on cost cannot be set on such rows."""
+    return bool(np.isnan(rows.records.amounts).any(axis=1).sum() > len(rows) / 2)
+
+
+ROWS_PER_CLASS = 20
+
+
+def within(rows: Rows, most: int) -> Rows:
+    """The newest rows, of which half may be random ones however old, and a few of every class. Oldest come first."""
+    classes = [label for label, _ in Counter(rows.labels.tolist()).most_common(MAX_CLASSES)]
+    rows = rows[np.isin(rows.labels, classes)] if len(classes) == MAX_CLASSES else rows
+    if len(rows) <= most:
+        return rows
+    guarded = np.zeros(len(rows), bool)
+    for label in classes:
+        guarded[np.flatnonzero(rows.labels == label)[-max(1, min(ROWS_PER_CLASS, most // 4 // len(classes))) :]] = True
+    precedence = np.arange(len(rows), dtype=float)
+    precedence[np.flatnonzero(rows.sampled)[-(most // 2) :]] += len(rows)
+    order = np.argsort(-precedence)
+    # The cut by age looks at no label. Rows kept beyond it for their class's sake are not a random sample.
+    beyond = guarded.sum() - np.cumsum(guarded[order])
+    taken = int(np.searchsorted(np.arange(1, len(rows) + 1) + beyond, most, "right"))
+    by_age = np.isin(np.arange(len(rows)), order[:taken])
+    return replace(rows, sampled=rows.sampled & by_age)[by_age | guarded]

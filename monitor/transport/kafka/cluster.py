@@ -10,9 +10,8 @@ from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition, errors
 
 from monitor.settings import KafkaSettings
 from monitor.transport.base import Message, Partition, Reader, Sink, Source, TransportError
-from monitor.transport.kafka.assignor import Assignor
 from monitor.transport.kafka.connection import check_connection, connection_options
-from monitor.transport.kafka.group import GroupSource
+from monitor.transport.kafka.group import Assignor, GroupSource
 from monitor.transport.kafka.sink import KafkaSink
 from monitor.transport.kafka.source import KafkaReader
 from monitor.transport.latest import read_latest

@@ -17,11 +17,10 @@ from monitor.labels.desk import Desk
 from monitor.labels.desk_metrics import DeskMetrics
 from monitor.labels.marks import is_erased
 from monitor.settings import Settings
+from monitor.web.cards import Showcase
 from monitor.web.classes import Classes
 from monitor.web.label_studio.client import LabelStudio, StudioError, StudioTask
-from monitor.web.label_studio.intake import take_in
-from monitor.web.label_studio.layout import CLASS_CONTROL, LAYOUT, task_data
-from monitor.web.showcase import Showcase
+from monitor.web.label_studio.layout import CLASS_CONTROL, LAYOUT, take_in, task_data
 from reference.core import MAX_NAME_LENGTH
 
 log = logging.getLogger(__name__)

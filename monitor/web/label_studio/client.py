@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import httpx
 import msgspec
 
-from monitor.settings.review import LabelStudioSettings
+from monitor.settings.sections import LabelStudioSettings
 from reference.core import quoted
 
 _T = TypeVar("_T")

@@ -1,11 +1,15 @@
-"""What a task holds, how Label Studio shows it, and how an annotation is read."""
+"""What a task holds, how Label Studio shows it, and how its annotations become answers."""
 
+import sqlite3
+from collections.abc import Mapping
 from typing import Any
 
-from monitor.labels.desk import Said
+from monitor.labels import answers, tasks
+from monitor.labels.answers import Answer
+from monitor.labels.desk import Desk, Said
 from monitor.messages.label import MAX_NOTE_LENGTH
 from monitor.web.classes import Choice
-from monitor.web.label_studio.client import Annotation
+from monitor.web.label_studio.client import Annotation, StudioTask
 from monitor.web.pages import rendered
 from reference.core import MAX_NAME_LENGTH, as_name
 
@@ -45,3 +49,33 @@ def said_in(annotation: Annotation) -> Said:
     if label is None or len(label) > MAX_NAME_LENGTH or values.get("cannot_tell", {}).get("choices"):
         return Said("cannot_tell", note=note)
     return Said("label", label, note)
+
+
+def take_in(desk: Desk, db: sqlite3.Connection, record: str, task: StudioTask, names: Mapping[int, str]) -> None:
+    """`names` has who made each annotation. Each version of an annotation is one answer, known by its key."""
+    prefix = f"label-studio:{task.id}:"
+    for annotation in sorted(task.annotations, key=lambda one: (one.updated_at, one.id)):
+        key, said = f"{prefix}{annotation.id}:{annotation.updated_at.timestamp()}", said_in(annotation)
+        if answers.by_key(db, key):
+            continue
+        word, at = answers.standing(db, record), min(desk.clock(), annotation.updated_at.timestamp())
+        answer = Answer(
+            record, said.kind, said.label, names[annotation.id], said.note, round(at, 3), "label_studio", key
+        )
+        if said.kind == "cannot_tell" and word and word.label:
+            if not str(word.key).startswith(f"{prefix}{annotation.id}:"):
+                answer = answer._replace(kind="skip")  # another's label stays
+            else:
+                _withdraw(desk, db, word, answer.at)
+        desk.write(db, answer._replace(seconds=annotation.lead_time), word is None or word.kind == "withdrawal")
+    word = answers.standing(db, record)
+    left = {str(one.id) for one in task.annotations if not one.was_cancelled}
+    if word and word.label and str(word.key).startswith(prefix) and str(word.key).split(":")[2] not in left:
+        _withdraw(desk, db, word, desk.clock())
+    if task.annotations:
+        tasks.close(db, record)
+
+
+def _withdraw(desk: Desk, db: sqlite3.Connection, word: Answer, at: float) -> None:
+    at, key = max(round(at, 3), word.at), f"{word.key}:withdrawn"
+    desk.write(db, Answer(word.id, "withdrawal", None, word.reviewer, None, at, "label_studio", key), False)

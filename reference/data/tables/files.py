@@ -12,12 +12,9 @@ from reference.core import limits
 from reference.core.arrays import Cells, chunks
 from reference.core.errors import InputError, quoted
 from reference.core.options import Reading
-from reference.data.tables.csv import csv_file
-from reference.data.tables.json_lines import JsonLines
-from reference.data.tables.parquet import Parquet
+from reference.data.tables.formats import JsonLines, Parquet, csv_file, workbook_file
 from reference.data.tables.sources import Source, name_of, sources_of
 from reference.data.tables.table import Table, column_names
-from reference.data.tables.workbook import workbook_file
 
 _CELLS_IN_A_PART = 1_000_000
 

@@ -6,7 +6,7 @@ from reference.reports.breakdowns import Breakdown
 from reference.reports.pages import timeline_text as text
 from reference.reports.pages.canary import canary_table
 from reference.reports.pages.tables import Grid, percent, slice_tables
-from reference.reports.report import ClassFigures, Report, Tally
+from reference.reports.timeline import ClassFigures, Report, Tally
 
 _IN_A_MATRIX = 6  # classes; a larger matrix fits neither a phone nor a terminal
 _ROWS_IN_A_TERMINAL = 15

@@ -9,8 +9,7 @@ from reference.reports.figures import FEWEST_LABELS, Compared, Figures
 from reference.reports.pages.canary import about_canary
 from reference.reports.pages.slices import about_slices
 from reference.reports.pages.tables import Grid
-from reference.reports.report import Report
-from reference.reports.timeline import Incident, Timeline
+from reference.reports.timeline import Incident, Report, Timeline
 
 NOT_KNOWN = "not known"
 _TOLERATED_GAP = 0.01  # between the estimate and the true error's interval

@@ -7,9 +7,8 @@ import numpy as np
 from scipy.special import betainc, betaincinv
 
 from reference.core.arrays import Bools, Floats, Ints
-from reference.reports.slices.bins import FEWEST_ROWS, binned
 from reference.reports.slices.conditions import Column, Condition, Slice, Slices
-from reference.reports.slices.search import propose
+from reference.reports.slices.search import FEWEST_ROWS, binned, propose
 
 FALSE_ALARMS = 0.01  # the chance that any slice is reported where errors fall at random
 ENOUGH_ERRORS = 1_000  # with fewer, a slice with 5% of the rows and three times the error is often missed

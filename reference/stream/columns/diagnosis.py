@@ -5,8 +5,7 @@ from typing import Literal
 import numpy as np
 
 from reference.core.arrays import Floats
-from reference.scoring.columns.baseline import BEYOND, FAR, MODEST, SMALL, TINY, USUAL, ColumnBaseline
-from reference.scoring.columns.cells import MISSING
+from reference.scoring.columns.baseline import BEYOND, FAR, MISSING, MODEST, SMALL, TINY, USUAL, ColumnBaseline
 from reference.stream.columns.rules import Equals, NearZero, Outside, Rule, Swapped, Unknown
 
 Kind = Literal["missing", "zero", "stuck", "unit", "offset", "swapped", "renamed", "unknown_value", "invalid"]

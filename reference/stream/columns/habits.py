@@ -7,8 +7,7 @@ it: a weekday holds for a day, a sensor reads 0 all night, and a partition holds
 import numpy as np
 
 from reference.core.arrays import Bools, Floats, Ints, chunks
-from reference.scoring.columns.baseline import ColumnBaseline
-from reference.scoring.columns.cells import MISSING
+from reference.scoring.columns.baseline import MISSING, ColumnBaseline
 from reference.stream.columns.scan import GAP, SPIKE, TESTS, Scan
 
 WINDOW = 300  # records

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from reference.core.arrays import Bools, Floats
-from reference.scoring.columns.cells import MISSING
+from reference.scoring.columns.baseline import MISSING
 
 _SWAPPED_ODDS = 2.0  # in nats
 _BINS = 32

@@ -7,8 +7,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from reference.core.arrays import Bools, Floats, Ints, compiled
-from reference.scoring.columns.baseline import BEYOND, FAR, SMALL, TINY, ColumnBaseline
-from reference.scoring.columns.cells import MISSING
+from reference.scoring.columns.baseline import BEYOND, FAR, MISSING, SMALL, TINY, ColumnBaseline
 from reference.stream.columns.rules import Equals, NearZero, Outside, Rule, Unknown, seen_once
 
 LEAST_EXCESS, LEAST_RATIO = 0.01, 1.2  # a share of all records, and a multiple of the normal share

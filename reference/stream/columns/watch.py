@@ -8,8 +8,7 @@ import numpy as np
 
 from reference.core.arrays import Bools, Floats, Ints, steps
 from reference.core.schema import Schema
-from reference.scoring.columns.baseline import ColumnBaseline
-from reference.scoring.columns.cells import MISSING
+from reference.scoring.columns.baseline import MISSING, ColumnBaseline
 from reference.stream.columns.changes import Change, evidence_since
 from reference.stream.columns.diagnosis import category_kind, diagnose
 from reference.stream.columns.habits import SCATTER, WAYS, WINDOW, beyond, is_habit, scatter, strays

@@ -11,7 +11,7 @@ from monitor.formats import to_record
 from monitor.messages.batching import batch_of_records
 from monitor.service.service import Service
 from monitor.settings import Settings
-from monitor.snapshots.refresh.bootstrap.sample import describe_traffic
+from monitor.snapshots.refresh.bootstrap import describe_traffic
 from monitor.snapshots.refresh.refit import refit
 from monitor.snapshots.store import Store
 from reference import InputError

@@ -12,7 +12,7 @@ from monitor.cli import app
 from monitor.formats import make_format
 from monitor.settings import load_settings
 from monitor.snapshots.owner import claim_places
-from monitor.snapshots.refresh.bootstrap.sample import describe_traffic
+from monitor.snapshots.refresh.bootstrap import describe_traffic
 from monitor.transport.base import Outgoing
 from monitor.transport.memory import MemoryTransport
 from reference import InputError

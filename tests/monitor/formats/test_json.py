@@ -8,9 +8,8 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from monitor.formats import make_format, to_record
-from monitor.limits import MAX_MESSAGE_BYTES, MAX_NESTING
 from monitor.messages.dead_letter import dead_letter
-from monitor.messages.parsing import parse_json
+from monitor.messages.parsing import MAX_MESSAGE_BYTES, MAX_NESTING, parse_json
 from monitor.settings import Settings
 from monitor.transport.base import Partition
 from monitor.transport.memory import MemoryMessage, MemoryTransport

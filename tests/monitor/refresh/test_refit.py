@@ -9,7 +9,7 @@ from harness.monitors import InMemory, tables
 from harness.traffic import traffic, write_reference, write_table
 from monitor.formats import to_record
 from monitor.settings import Settings
-from monitor.snapshots.refresh.objections import objection
+from monitor.snapshots.refresh.promotion import objection
 from monitor.snapshots.refresh.refit import refit
 from monitor.snapshots.refresh.selection import select
 from monitor.snapshots.store import Store

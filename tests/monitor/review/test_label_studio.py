@@ -17,12 +17,12 @@ from harness.monitors import InMemory
 from harness.polling import until
 from harness.programs import unavailable
 from harness.reviews import enqueue, review
-from monitor.snapshots.in_use import InUse
+from monitor.snapshots.follower import InUse
 from monitor.web import site
+from monitor.web.cards import Showcase
 from monitor.web.classes import Classes
 from monitor.web.label_studio.bridge import Bridge, retire
 from monitor.web.label_studio.client import LabelStudio, StudioError
-from monitor.web.showcase import Showcase
 
 pytestmark = pytest.mark.slow
 USER, PASSWORD, TOKEN = "reviewer-1@example.com", "password-1", "sesame-sesame"

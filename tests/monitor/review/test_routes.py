@@ -16,10 +16,8 @@ from harness.traffic import traffic
 from monitor.labels import answers
 from monitor.messages.review import Review
 from monitor.settings import PrivacySettings
-from monitor.web.cards import card
+from monitor.web.cards import card, layout_of, neighbours_of
 from monitor.web.classes import with_keys
-from monitor.web.neighbours import neighbours_of
-from monitor.web.showcase import layout_of
 
 
 def test_an_audit_looks_like_any_other_record_and_the_models_view_does_not_name_it(run):

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from harness.monitors import InMemory
 from harness.reviews import Seat, enqueue, review
 from monitor.labels import dispatch, sender
-from monitor.snapshots.in_use import InUse
+from monitor.snapshots.follower import InUse
 from monitor.transport.base import Failure
 
 pytestmark = pytest.mark.slow

@@ -11,7 +11,7 @@ from harness.traffic import as_version, split_traffic, traffic
 from monitor.formats import to_record
 from monitor.metrics import Joined, Registry
 from monitor.settings import PolicySettings, ReferenceSettings
-from monitor.snapshots.in_use import InUse
+from monitor.snapshots.follower import InUse
 from monitor.worker.judge import Judge
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.watch import StreamWatch

@@ -6,8 +6,7 @@ import pytest
 
 from harness.monitors import InMemory
 from harness.traffic import traffic
-from monitor.web.attempts import MOST_WRONG, WINDOW_SECONDS, Attempts
-from monitor.web.sign_in import SIGN_IN_SECONDS
+from monitor.web.sign_in import MOST_WRONG, SIGN_IN_SECONDS, WINDOW_SECONDS, Attempts
 
 RECORD, TOKEN = json.dumps(traffic(1, seed=1)[0][0]), "open sesame+&é"
 BEARER = {"authorization": f"Bearer {TOKEN}".encode()}

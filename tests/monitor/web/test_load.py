@@ -10,7 +10,7 @@ import pytest
 
 from harness.monitors import InMemory
 from harness.traffic import traffic
-from monitor.web import intake
+from monitor.web import bodies as intake
 
 RECORD = json.dumps(traffic(1, seed=1)[0][0]).encode()
 

@@ -3,7 +3,7 @@ import pytest
 
 from harness.monitors import InMemory
 from harness.traffic import traffic
-from monitor.limits import MAX_MESSAGE_BYTES, MAX_ROWS_PER_MESSAGE
+from monitor.messages.parsing import MAX_MESSAGE_BYTES, MAX_ROWS_PER_MESSAGE
 from monitor.service.service import Service
 from monitor.transport.base import Failure
 

@@ -18,7 +18,7 @@ from monitor.formats import to_record
 from monitor.messages.batching import batch_of_records
 from monitor.settings import ApiSettings, Listen
 from monitor.web.api import Served, api_app
-from monitor.web.example import example_record
+from monitor.web.documentation import example_record
 from monitor.web.server import serving
 
 PAGE = {"accept": "text/html"}

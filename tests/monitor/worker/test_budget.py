@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from monitor.worker.budget import Budget
+from monitor.worker.judge import Budget
 
 
 def flood(budget, count, batch, doubtful=0.8, audit_rate=0.0, tick=lambda: None):

@@ -97,7 +97,7 @@ def test_probes_follow_the_loop_and_the_broker(tmp_path, loans_snapshot, monkeyp
             monkeypatch.setattr(run.transport, "reachable", lambda: False)
             run.wait(lambda: probe.get("/readyz").text == "the broker does not answer\n")
             assert probe.get("/healthz").status_code == 200
-            monkeypatch.setattr("monitor.health.STALLED_SECONDS", 0)
+            monkeypatch.setattr("monitor.loops.STALLED_SECONDS", 0)
             assert probe.get("/healthz").status_code == 503
 
 

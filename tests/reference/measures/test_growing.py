@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from reference.measures.forest import as_float32
-from reference.measures.growing import MOST_PLAIN_CLASSES, grow
+from reference.measures.forest import MOST_PLAIN_CLASSES, as_float32, grow
 
 CLASSES = 2 * MOST_PLAIN_CLASSES
 

@@ -6,8 +6,7 @@ from sklearn.neural_network import MLPClassifier
 import reference
 from reference.core import InputError
 from reference.measures.encoding.embeddings import Whitening
-from reference.measures.encoding.terms import term_hashes
-from reference.measures.encoding.vocabulary import Vocabulary
+from reference.measures.encoding.vocabulary import Vocabulary, term_hashes
 from reference.measures.network import Network
 from reference.stats.risk_coverage import augrc
 from tests.reference.samples import assert_finite, assert_same, fitted, warned

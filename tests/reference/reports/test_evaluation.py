@@ -8,9 +8,8 @@ from reference.data.rows import labeled_rows
 from reference.data.tables.table import as_table
 from reference.pages import evaluation_page
 from reference.reports.conclusion import compare
-from reference.reports.evaluation import evaluate_rows
+from reference.reports.evaluation import _consistent, evaluate_rows
 from reference.reports.pages.page import labels
-from reference.reports.targets import _consistent
 from reference.snapshot.manifest import Certificate
 from reference.stats.risk_coverage import Curve, augrc
 

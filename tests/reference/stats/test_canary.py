@@ -4,7 +4,7 @@ import pytest
 from harness.canaries import VERSIONS, answers, looks
 from reference.core import objects
 from reference.stats import Answers, ModelVersion, compare_versions
-from reference.stats.difference import difference_interval
+from reference.stats.canary import difference_interval
 
 LABELS_STATED = {None: 700, 0.5: 2_000, 0.1: 9_000}  # in docs/versions.md, for a baseline that errs on a tenth
 

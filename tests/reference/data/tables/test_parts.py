@@ -7,7 +7,7 @@ import pytest
 
 from reference import InputError
 from reference.core import limits
-from reference.data.tables import json_lines
+from reference.data.tables import formats as json_lines
 from reference.data.tables.files import TableFile, read_table
 from tests.reference.samples import loans
 

@@ -1,0 +1,66 @@
+"""The settings that `init` writes. No secret is ever among them."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from monitor.cli.init.survey import Survey
+from monitor.settings import InputSettings
+from monitor.settings.loading import own_folder
+from monitor.snapshots.files import open_files
+from monitor.snapshots.owner import owner_of
+
+_LAYOUT = {
+    "format",
+    "id",
+    "features",
+    "prediction",
+    "probabilities",
+    "confidence",
+    "model_version",
+    "context",
+    "classes",
+    "registry_url",
+}
+
+
+def settings_text(found: Survey, reference: Path | None) -> str:
+    settings = found.settings
+    usual = InputSettings(format=settings.input.format) if settings.input.is_paired else InputSettings()
+    input = {
+        key: value for key, value in settings.input.model_dump(include=_LAYOUT).items() if value != getattr(usual, key)
+    }
+    source = (
+        _keys(path=str(reference))
+        if reference
+        else [
+            "# There are no labels yet. Reviewers give the first ones, and the monitor then fits on them by itself.",
+            "bootstrap = true",
+            '# path = "reference.csv"      # labeled predictions, once you have some',
+        ]
+    )
+    sections = {
+        "kafka": _keys(bootstrap_servers=settings.kafka.bootstrap_servers),
+        "topics": [
+            f"# Doubtful records go to {settings.topics.review}, and labels come back on {settings.topics.labels}.",
+            *_keys(input=settings.topics.input, responses=settings.topics.responses),
+        ],
+        "input": _keys(**{"format": settings.input.format} | input) if input or settings.input.is_paired else [],
+        "reference": [
+            *source,
+            '# training = "train.parquet"  # the rows that the model was trained on; they find more of its errors',
+            *_keys(**({} if reference else found.options)),
+        ],
+        "policy": ["review_rate = 0.1  # the share of records that go to a person", "# reviews_per_day = 200"],
+        "history": ["# keep_days = 400  # keep every verdict, for `report` and `explain`"],
+    }
+    if owner_of(open_files(str(settings.state.path), {})) not in (None, settings.name):
+        sections["state"] = ["# The usual folder is another monitor's.", *_keys(path=str(own_folder(settings.name)))]
+    tables = ["\n".join([f"[{name}]", *lines]) for name, lines in sections.items() if lines]
+    return "\n\n".join(["# Written by `hardness-monitor init`. docs/settings.md describes every key.", *tables]) + "\n"
+
+
+def _keys(**values: Any) -> list[str]:
+    """JSON's strings and lists are TOML's too, but for the one control character that JSON leaves as it is."""
+    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items() if value]
+    return [line.replace("\x7f", "\\u007f") for line in lines]

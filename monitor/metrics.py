@@ -1,0 +1,168 @@
+"""What the monitor exports. docs/metrics.md lists every series."""
+
+import itertools
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib.metadata import version
+
+import numpy as np
+from prometheus_client import CollectorRegistry, Counter, Gauge, Metric
+from prometheus_client.core import HistogramMetricFamily
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+from scipy.special import expit
+
+from reference.core import Floats, Ints, squash
+
+
+class Registry:
+    """Makes metrics with the prefix and the `monitor` label, and exports known series from zero."""
+
+    def __init__(self, monitor: str) -> None:
+        self.monitor = monitor
+        self.prometheus = CollectorRegistry()
+
+    def counter(self, name: str, meaning: str) -> Counter:
+        return Counter(f"hardness_{name}", meaning, ["monitor"], registry=self.prometheus).labels(self.monitor)
+
+    def gauge(self, name: str, meaning: str) -> Gauge:
+        return Gauge(f"hardness_{name}", meaning, ["monitor"], registry=self.prometheus).labels(self.monitor)
+
+    def counters(self, name: str, meaning: str, label: str, known: Sequence[str] = ()) -> Callable[[str], Counter]:
+        family = Counter(f"hardness_{name}", meaning, ["monitor", label], registry=self.prometheus)
+        for value in known:
+            family.labels(self.monitor, value)
+        return lambda value: family.labels(self.monitor, value)
+
+    def grid(self, name: str, meaning: str, **known: Sequence[str]) -> Callable[..., Counter]:
+        """Counters with several labels, one for each combination."""
+        family = Counter(f"hardness_{name}", meaning, ["monitor", *known], registry=self.prometheus)
+        for values in itertools.product(*known.values()):
+            family.labels(self.monitor, *values)
+        return lambda *values: family.labels(self.monitor, *values)
+
+    def readings(self, name: str, meaning: str, labels: Sequence[str] = (), kind: str = "gauge") -> "Readings":
+        readings = Readings(f"hardness_{name}", meaning, self.monitor, labels, kind)
+        self.prometheus.register(readings)
+        return readings
+
+
+class Joined(Collector):
+    """Several registries on one page, where each name may be declared only once."""
+
+    def __init__(self, registries: Callable[[], Iterable[Registry]]) -> None:
+        self._registries = registries
+
+    def collect(self) -> Iterable[Metric]:
+        families: dict[str, Metric] = {}
+        for family in (family for registry in self._registries() for family in registry.prometheus.collect()):
+            if families.setdefault(family.name, family) is not family:
+                families[family.name].samples += family.samples
+        return families.values()
+
+
+class Readings(Collector):
+    """Series that are replaced all at once, and are absent while there is nothing true to say."""
+
+    def __init__(self, name: str, meaning: str, monitor: str, labels: Sequence[str], kind: str) -> None:
+        self._name, self._meaning, self._monitor, self._labels = name, meaning, monitor, labels
+        self._kind = kind
+        self._read: Callable[[], dict[tuple[str, ...], float]] = dict
+
+    def set(self, series: dict[tuple[str, ...], float]) -> None:
+        self._read = lambda: series
+
+    def set_function(self, read: Callable[[], dict[tuple[str, ...], float]]) -> None:
+        self._read = read
+
+    def collect(self) -> Iterable[Metric]:
+        family = Metric(self._name, self._meaning, self._kind)
+        for values, reading in self._read().items():
+            labels = {"monitor": self._monitor, **dict(zip(self._labels, values, strict=True))}
+            family.add_sample(self._name + "_total" * (self._kind == "counter"), labels, reading)
+        yield family
+
+
+_TENTHS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+_NATS = (0.05, 0.2, 0.35, 0.5, 0.6, 0.7, 0.9, 1.1, 1.4, 1.8, 2.4)
+_BUCKETS = {
+    "risk": (0.001, 0.003, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0),
+    "kdn": _NATS,
+    "dcp": _NATS,
+    "cld": (0.001, 0.01, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5),
+    "svm_margin": (0.1, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 2.0, 2.5, 3.0, 4.0),
+    "rmd": (0.02, 0.05, *_TENTHS),
+    "seconds": (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0),
+}
+
+
+def bucket_names(signal: str) -> list[str]:
+    return [floatToGoString(edge) for edge in (*_BUCKETS.get(signal, _TENTHS), np.inf)]  # type: ignore[no-untyped-call]
+
+
+def observable(signal: str, values: Floats) -> Floats:
+    """A negative value would spoil `_sum`, so rmd is squashed to between 0 and 1, with 0 at 0.5."""
+    return expit(squash(values)) if signal == "rmd" else values
+
+
+def bucket_counts(signal: str, observed: Floats) -> Ints:
+    edges = _BUCKETS.get(signal, _TENTHS)
+    return np.bincount(np.searchsorted(edges, observed), minlength=len(edges) + 1)
+
+
+class Histograms(Collector):
+    """One histogram for each signal. They are told apart by `label`, unless there is only one."""
+
+    def __init__(
+        self, registry: Registry, name: str, meaning: str, known: Sequence[str], label: str = "", like: str = ""
+    ) -> None:
+        """With `like`, all have the buckets of that signal."""
+        self._like = like
+        self._name, self._meaning, self._monitor, self._label = f"hardness_{name}", meaning, registry.monitor, label
+        self._lock = threading.Lock()
+        self._totals: dict[str, tuple[Ints, float]] = {}
+        self.observe({signal: np.empty(0) for signal in known})
+        registry.prometheus.register(self)
+
+    def observe(self, signals: Mapping[str, Floats]) -> None:
+        with self._lock:
+            for signal, values in signals.items():
+                observed = observable(self._like or signal, values)
+                counts, total = self._totals.get(signal, (0, 0.0))
+                self._totals[signal] = (
+                    counts + bucket_counts(self._like or signal, observed),
+                    total + float(observed.sum()),
+                )
+
+    def forget(self, signal: str) -> None:
+        with self._lock:
+            self._totals.pop(signal, None)
+
+    def collect(self) -> Iterable[Metric]:
+        family = HistogramMetricFamily(self._name, self._meaning, labels=["monitor", *filter(None, [self._label])])
+        with self._lock:
+            totals = dict(self._totals)
+        for signal, (counts, total) in totals.items():
+            buckets = list(zip(bucket_names(self._like or signal), counts.cumsum().tolist(), strict=True))
+            family.add_metric([self._monitor, signal] if self._label else [self._monitor], buckets, total)
+        yield family
+
+
+class HistoryMetrics:
+    def __init__(self, registry: Registry) -> None:
+        self.records = registry.counter("history_records", "Verdicts stored in the history.")
+        self.waiting = registry.readings("history_waiting_records", "Verdicts that are not yet stored.")
+        self.failures = registry.counters(
+            "history_failures", "Work on the history that has to be tried again.", "work", ("write", "upkeep")
+        )
+
+
+class RoleMetrics:
+    def __init__(self, registry: Registry, roles: Sequence[str]) -> None:
+        info = registry.readings("role_info", "A role that this process plays, and its release.", ["role", "version"])
+        info.set({(role, version("hardness-monitor")): 1 for role in roles})
+        self.up = registry.readings("role_up", "0 while a role has failed, or is still starting.", ["role"])
+        self.failures = registry.counters(
+            "role_failures", "Times that a role failed or could not start.", "role", roles
+        )
+        self.broker_up = registry.gauge("broker_up", "1 if Kafka answered the latest probe.")

@@ -1,1 +1,0 @@
-"""`reference.bootstrap`: from a topic and no label to a first fit."""
