@@ -82,7 +82,7 @@ def judged_traffic(snapshot: Snapshot, settings: Settings, seed: int) -> Traffic
 
 
 def worked(sent: Traffic, folder: Path, hours: range, pace: float) -> pd.DataFrame:
-    """Three reviewers take turns at the real desk. Returns each answer's id and day, second opinions included."""
+    """Three reviewers take turns at the real desk. Returns each answer's id and day, second readings included."""
     start = (datetime.now() - timedelta(DAYS + 2)).replace(hour=0, minute=0, second=0)
     answers, turns = [], 0.0
     with closing(Room(folder, policy={"reviews_per_day": CAPACITY})) as room:

@@ -93,7 +93,9 @@ class Room:
         return self.desk.take(desk.Seat(name, name), before)
 
     def say(self, name, record, kind="label", label="yes", **more):
-        self.desk.answer(desk.Seat(name, name), record, desk.Said(kind, label if kind == "label" else None, **more))
+        self.desk.answer(
+            desk.Seat(name, name), record, desk.AnswerInput(kind, label if kind == "label" else None, **more)
+        )
 
     def undo(self, name, key=None):
         return self.desk.undo(desk.Seat(name, name), key)

@@ -1,4 +1,4 @@
-"""The service's door to work on files: reading tables, fitting, and the analyses."""
+"""The service's public module for work on files: reading tables, fitting, and the analyses."""
 
 from reference.core.values import is_missing_number
 from reference.data.columns.kinds import UNIQUE_TEXT, decimal_advice, refuse_thousands_points
@@ -16,7 +16,7 @@ from reference.data.times import Times
 from reference.data.traffic import batch_of, named_in, outputs_in, versions_in
 from reference.data.training_rows import TRAINING_ID_PREFIX
 from reference.fitting.certificate import Skipped
-from reference.fitting.common import Common
+from reference.fitting.common import SharedFit
 from reference.fitting.fit import fit_rows, fit_table
 from reference.fitting.normal import Traffic, rebaselined
 from reference.fitting.out_of_fold import Progress, part_of
@@ -49,7 +49,6 @@ __all__ = [
     "TRAINING_ID_PREFIX",
     "UNIQUE_TEXT",
     "Axis",
-    "Common",
     "Counts",
     "Grades",
     "Grid",
@@ -66,6 +65,7 @@ __all__ = [
     "Report",
     "Roles",
     "Rows",
+    "SharedFit",
     "Skipped",
     "Slices",
     "Subject",

@@ -1,4 +1,4 @@
-"""The service's door to scoring: a snapshot, the records that it takes, and what it says of them."""
+"""The service's public module for scoring: a snapshot, the records that it takes, and what it says of them."""
 
 from reference.data.batch import Batch, Served, make_batch
 from reference.measures.encoding.encoder import Value

@@ -31,7 +31,7 @@ QUICK_SECONDS, TIDY_SECONDS = 3.0, 30.0
 _LABELS_IN_A_FILE, _RECENT = 200_000, 20_000
 
 
-class Keeper:
+class HistoryUpkeep:
     def __init__(
         self,
         settings: Settings,

@@ -30,7 +30,7 @@ class Seat(NamedTuple):
     reviewer: str
 
 
-class Said(NamedTuple):
+class AnswerInput(NamedTuple):
     kind: Kind
     label: str | None = None
     note: str | None = None
@@ -69,7 +69,7 @@ class Desk:
         with self.database.transaction() as db:
             holds.release(db, seat.name)
 
-    def answer(self, seat: Seat, record: str, said: Said) -> None:
+    def answer(self, seat: Seat, record: str, said: AnswerInput) -> None:
         """After a skip, others may have the record. After "cannot tell", it waits for a lead."""
         with self.database.transaction() as db:
             if _is_retry(db, seat, record, said):
@@ -106,7 +106,7 @@ class Desk:
         with self.database.transaction() as db:
             answers.forget_skips(db, seat.reviewer)
 
-    def correct(self, reviewer: str, record: str, said: Said, seen: int) -> None:
+    def correct(self, reviewer: str, record: str, said: AnswerInput, seen: int) -> None:
         """`seen` is the number of the record's standing answer when its page was opened; 0 if it had none."""
         with self.database.transaction() as db:
             if said.key and answers.by_key(db, said.key):
@@ -138,14 +138,14 @@ class Desk:
             raise Conflict(f"{step.id} has been relabeled since, so your answer no longer counts.")
         answers.mark_undone(db, step)
         if step.kind == "label":
-            self.write(db, self._made(db, step.id, step.reviewer, Said("withdrawal")), False)
+            self.write(db, self._made(db, step.id, step.reviewer, AnswerInput("withdrawal")), False)
         if step.kind == "second":
             second_opinions.take_back(db, step.id)
         if step.kind != "skip":
             days.tally(db, step.at, answered=-1)
             holds.release_record(db, step.id)  # from someone who has it for a second opinion
 
-    def _made(self, db: sqlite3.Connection, record: str, reviewer: str, said: Said) -> Answer:
+    def _made(self, db: sqlite3.Connection, record: str, reviewer: str, said: AnswerInput) -> Answer:
         """To the millisecond, as Kafka's timestamps are, and after all that was said of the record before."""
         at = max([self.clock(), *(one.at + 0.001 for one in answers.of_record(db, record)[:1])])
         key = said.key or uuid.uuid4().hex
@@ -158,7 +158,7 @@ class Desk:
         return answers.skipped(db, seat.reviewer, self.clock() - _SKIP_SECONDS)
 
 
-def _is_retry(db: sqlite3.Connection, seat: Seat, record: str, said: Said) -> bool:
+def _is_retry(db: sqlite3.Connection, seat: Seat, record: str, said: AnswerInput) -> bool:
     if said.key and answers.by_key(db, said.key):
         return True
     word = answers.standing(db, record)

@@ -146,9 +146,9 @@ class Pipeline:
             loops.add("learner", learner.step, 0.05, watched=False)
         outcomes = OutcomeMetrics(registry)
         if settings.history.keep_days:
-            from monitor.history.keeper import Keeper
+            from monitor.history.keeper import HistoryUpkeep
 
-            keeper = Keeper(settings, database, self._history_metrics, outcomes, curator.version_metrics)
+            keeper = HistoryUpkeep(settings, database, self._history_metrics, outcomes, curator.version_metrics)
             loops.add("keeper", stack.enter_context(closing(keeper)).step, 0.1, watched=False)
         if not settings.policy.shadow:
             attempt.routers += open_review_site(

@@ -17,7 +17,7 @@ from monitor.service.pipeline import Connect, Pipeline, Role
 from monitor.service.runner import Runner
 from monitor.service.together import shared_listeners
 from monitor.settings import Settings
-from monitor.web.api import Served, api_app
+from monitor.web.api import MonitorApp, api_app
 from monitor.web.server import Problems, probes_app, serving
 
 _PATHS = {"worker": ["/v1/{rest:path}"], "curator": ["/", "/report", "/review/{rest:path}"]}
@@ -31,7 +31,7 @@ class Monitor:
     ) -> None:
         self.name, self.persists, self._stopping = settings.name, persists, stopping
         self.pipeline = pipeline = Pipeline(settings, connect, roles)
-        self.served, self._lock = Served(settings.name, pipeline.follower), threading.Lock()
+        self.served, self._lock = MonitorApp(settings.name, pipeline.follower), threading.Lock()
         self.runners = [
             Runner(settings.name, role, partial(pipeline.open, role), self._outlives, self._changed, stopping)
             for role in roles

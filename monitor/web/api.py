@@ -80,7 +80,7 @@ def _names_loopback(host: str) -> bool:
 RESERVED_NAMES = frozenset({"static", "sign-in", "sign-out"})  # the site's own, so not those of several monitors
 
 
-class Served:
+class MonitorApp:
     """One monitor's routes, which may be replaced while the site is up. Without any, it answers 503."""
 
     def __init__(self, name: str, follower: Follower, routers: Sequence[APIRouter] | None = None) -> None:
@@ -117,7 +117,7 @@ class Served:
             await state(scope, receive, send)
 
 
-def api_app(settings: ApiSettings, monitors: Sequence[Served]) -> FastAPI:
+def api_app(settings: ApiSettings, monitors: Sequence[MonitorApp]) -> FastAPI:
     app, access = _bare_app(), Access(settings.token, settings.events_token) if settings.token else None
     site = {"monitors": monitors if len(monitors) > 1 else (), "has_token": access is not None}
     app.add_middleware(Guard, access=access, site=site)

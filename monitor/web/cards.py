@@ -159,7 +159,7 @@ def neighbours_of(review: Review, snapshot: Snapshot | None) -> list[tuple[Neigh
 _KINDS: dict[str, Kind] = {"free_text": "text", "embedding": "vector"}
 
 
-class Showcase:
+class CardBuilder:
     def __init__(self, queue: Queue, follower: Follower, privacy: PrivacySettings) -> None:
         self._queue, self._follower, self._privacy = queue, follower, privacy
         self._layouts = WeakKeyDictionary[Snapshot, Layout]()

@@ -10,13 +10,13 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from monitor.labels.answers import Kind
-from monitor.labels.desk import Desk, Said, Seat
+from monitor.labels.desk import AnswerInput, Desk, Seat
 from monitor.labels.dispatch import Conflict
 from monitor.labels.sender import Sender
 from monitor.messages.label import MAX_NOTE_LENGTH, Name
 from monitor.settings import ApiSettings
 from monitor.web.bodies import json_body
-from monitor.web.cards import Showcase
+from monitor.web.cards import CardBuilder
 from monitor.web.classes import Classes
 from monitor.web.sign_in import proxied_reviewer
 from reference.core import as_name
@@ -52,7 +52,7 @@ class Requests:
     settings: ApiSettings
     desk: Desk
     sender: Sender
-    showcase: Showcase
+    cards: CardBuilder
     classes: Classes
     notices: Callable[[], list[str]]
 
@@ -66,7 +66,7 @@ class Requests:
         @router.get("/review/card")
         def card(request: Request, id: str = "") -> Response:
             proxied_reviewer(self.settings, request)
-            return _json({"record": self.showcase.card(id), "classes": self.classes.offered()})
+            return _json({"record": self.cards.card(id), "classes": self.classes.offered()})
 
         @router.post("/review/{action}")
         async def act(action: _Action, request: Request) -> Response:
@@ -85,7 +85,7 @@ class Requests:
         desk = self.desk
         match action:
             case "model":
-                if view := self.showcase.model_view(order.id):
+                if view := self.cards.model_view(order.id):
                     return view
                 raise Conflict("That record has left the queue.")
             case "keep":
@@ -110,17 +110,17 @@ class Requests:
                 desk.offer_skips_again(seat)
         return self._view(seat, desk.take(seat, order.id))
 
-    def _said(self, kind: Kind, order: _Order) -> Said:
+    def _said(self, kind: Kind, order: _Order) -> AnswerInput:
         label = as_name(order.label) if kind == "label" else None
         if kind == "label" and label is None:
             raise HTTPException(422, "The label is empty.")
-        return Said(
+        return AnswerInput(
             kind, label, order.note.strip() or None, order.key, bool(label and label not in self.classes.known())
         )
 
     def _view(self, seat: Seat, record_id: str | None) -> dict[str, Any]:
         return {
-            "record": self.showcase.card(record_id),
+            "record": self.cards.card(record_id),
             "classes": self.classes.offered(),
             "undo": self._last_step(seat),
             "skipped": 0 if record_id else self.desk.skips(seat),

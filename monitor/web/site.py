@@ -15,7 +15,7 @@ from monitor.metrics import Registry
 from monitor.settings import Settings
 from monitor.snapshots.follower import Follower
 from monitor.transport.base import Transport
-from monitor.web.cards import Showcase
+from monitor.web.cards import CardBuilder
 from monitor.web.classes import Classes
 from monitor.web.download import download_router
 from monitor.web.label_studio.bridge import ROUND_SECONDS, Bridge, retire
@@ -38,14 +38,14 @@ def open_review_site(
     """`notices` are sentences for the top of the page, such as how many labels are still needed."""
     metrics = DeskMetrics(registry)
     desk = Desk(settings, database, metrics)
-    showcase, classes = Showcase(desk.queue, follower, settings.privacy), Classes(settings, database, follower)
+    cards, classes = CardBuilder(desk.queue, follower, settings.privacy), Classes(settings, database, follower)
     sender = Sender(database, stack.enter_context(closing(transport.sink())), settings.topics.labels)
     loops.add("labels", sender.step, watched=False)
     loops.add("desk", lambda: keep_up(desk, metrics), UPKEEP_SECONDS, watched=False)
     bridge = None
     if settings.review.label_studio.url:
         studio = stack.enter_context(closing(LabelStudio(settings.review.label_studio)))
-        bridge = Bridge(settings, studio, desk, showcase, classes, metrics)
+        bridge = Bridge(settings, studio, desk, cards, classes, metrics)
         loops.add("label studio", bridge.step, ROUND_SECONDS, watched=False)
     else:
         retire(database)
@@ -54,7 +54,7 @@ def open_review_site(
         return [*notices(), *([bridge.problem] if bridge and bridge.problem else [])]
 
     return [
-        Requests(settings.api, desk, sender, showcase, classes, all_notices).router(),
+        Requests(settings.api, desk, sender, cards, classes, all_notices).router(),
         RecordPages(settings, database).router(),
         TeamPage(settings, desk).router(),
         download_router(settings),

@@ -17,7 +17,7 @@ from reference.core.options import Options, Policy
 from reference.core.schema import Outputs
 from reference.data.rows import Rows
 from reference.data.splits import CALIBRATION_SHARE, split
-from reference.fitting.common import Common
+from reference.fitting.common import SharedFit
 from reference.fitting.plan import Thresholds
 from reference.fitting.scorer import has_outputs
 from reference.scoring.decision import Doubts
@@ -153,7 +153,7 @@ class Skipped(NamedTuple):
 
 
 def set_aside(
-    rows: Rows, outputs: Outputs, options: Options, skipped: Skipped | None = None, common: Common | None = None
+    rows: Rows, outputs: Outputs, options: Options, skipped: Skipped | None = None, common: SharedFit | None = None
 ) -> tuple[Rows, Rows]:
     """The rows to fit, and those that calibrate. A row without any version's outputs tests nothing, so it is fitted."""
     pool = rows + skipped.rows if skipped else rows

@@ -29,7 +29,7 @@ class Memo:
 
 
 @dataclass
-class Common:
+class SharedFit:
     judged: frozenset[str]  # the rows that hold the outputs of any version. Each calibrates for all, or for none.
     _latest: dict[bytes, Memo] = field(default_factory=dict)
 

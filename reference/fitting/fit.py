@@ -15,7 +15,7 @@ from reference.data.tables.files import TableFile
 from reference.data.tables.table import Table
 from reference.fitting.baseline import with_training
 from reference.fitting.certificate import Skipped, certificate_for, set_aside
-from reference.fitting.common import Common
+from reference.fitting.common import SharedFit
 from reference.fitting.costs import check_costs
 from reference.fitting.normal import ScoredTraffic, Traffic, column_baseline
 from reference.fitting.out_of_fold import Progress, part_of, silent
@@ -90,7 +90,7 @@ def fit_rows(
     skipped: Skipped | None = None,
     training: Training | None = None,
     observe: Observer | None = None,
-    common: Common | None = None,
+    common: SharedFit | None = None,
     columns: ColumnBaseline | None = None,
 ) -> Snapshot:
     """`normal`, `skipped` and `columns` are what a refresh knows of the stream."""

@@ -11,7 +11,7 @@ from reference.core.options import Options
 from reference.core.schema import Outputs, Schema
 from reference.data.rows import Rows
 from reference.data.splits import folds
-from reference.fitting.common import Common, Memo
+from reference.fitting.common import Memo, SharedFit
 from reference.fitting.costs import HeldOutCosts, fit_costs
 from reference.fitting.out_of_fold import EncodedRows, Progress, silent
 from reference.measures.encoding.encoder import Encoder, Points
@@ -64,7 +64,7 @@ def fit_scorer(
     options: Options,
     progress: Progress = silent,
     training: Training | None = None,
-    common: Common | None = None,
+    common: SharedFit | None = None,
 ) -> FittedScorer:
     progress("Encoding", 0.0)
     # A class that only the training rows have is known too.

@@ -83,7 +83,7 @@ def training_from_file(
 def apart_from(training: Training | None, rows: Rows) -> tuple[Training | None, Rows, list[str]]:
     """The training to use, and the reference without the rows that it shares with the training rows.
 
-    On such a row, the model and the second opinions have seen the answer. It would make the risk too sure of itself
+    On such a row, the model and the auxiliary models have seen the answer. It would make the risk too sure of itself
     and a certificate false. But where training rows repeat each other, traffic repeats them too, and so may
     the reference.
     """

@@ -1,7 +1,7 @@
 """A snapshot for the first day, from a sample of traffic that has no labels.
 
 Nothing here is calibrated. The risk is the doubt that the model itself states, averaged in log-odds with that of the
-second opinions if there are training rows. With neither, nothing speaks for a record, and every one is reviewed.
+auxiliary models if there are training rows. With neither, nothing speaks for a record, and every one is reviewed.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Second opinions from tree ensembles, which see interactions and ignore irrelevant features as distances cannot."""
+"""Auxiliary models from tree ensembles, which see interactions and ignore irrelevant features as distances cannot."""
 
 from dataclasses import dataclass
 from importlib.metadata import version

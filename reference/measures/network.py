@@ -1,4 +1,4 @@
-"""A second opinion from a small neural network, whose smooth borders err in other places than trees do."""
+"""An auxiliary model from a small neural network, whose smooth borders err in other places than trees do."""
 
 import warnings
 from dataclasses import dataclass

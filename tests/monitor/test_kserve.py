@@ -51,7 +51,7 @@ table.assign(prediction=linear.predict(X))[300:900].to_csv("classes.csv", index=
 table.assign(prediction=linear.predict(X))[900:].to_json("classes.json", orient="records")
 
 
-class Served(kserve.Model):
+class MonitorApp(kserve.Model):
     def __init__(self, name):
         super().__init__(name)
         self.ready = True
@@ -63,7 +63,7 @@ class Served(kserve.Model):
 
 usual = uvicorn.Config  # KServe has no setting for its address, and would listen on all
 uvicorn.Config = lambda app, **options: usual(app, **options | dict(host="127.0.0.1", port=0))
-kserve.ModelServer(enable_grpc=False).start([Served(name) for name in predicts])
+kserve.ModelServer(enable_grpc=False).start([MonitorApp(name) for name in predicts])
 """
 NAMES = [f"x{at}" for at in range(5)]
 

@@ -129,7 +129,7 @@ _LEAST_OF_A_KIND, _TRY_AGAIN_AFTER = 5, 10
 _SHAPING = {"ignore", "categorical", "text", "group", "costs", "cost_scale"}  # the options that decide the schema
 
 
-class Lack(NamedTuple):
+class LabelsNeeded(NamedTuple):
     labels: int  # of audits, before it is worth looking again
     reason: str = ""  # if it is not just their number
 
@@ -162,14 +162,16 @@ def lending_classes(described: Described) -> Rows:
     return replace(rows, labels=np.resize(objects(described.classes or [None]), len(rows)))
 
 
-def lack(chosen: VersionRows, schema: Schema) -> Lack | None:
+def lack(chosen: VersionRows, schema: Schema) -> LabelsNeeded | None:
     """What the labels lack for a fit."""
     rows = chosen.rows
     own = judged(rows, schema, chosen.model_version)
     if (needed := FIRST_AUDITS - int((own & rows.sampled).sum()) - len(chosen.held_out)) > 0:
-        return Lack(needed)
+        return LabelsNeeded(needed)
     if sum(count >= _LEAST_OF_A_KIND for count in Counter(rows.labels.tolist()).values()) < 2:
-        return Lack(_TRY_AGAIN_AFTER, f"Two classes need {_LEAST_OF_A_KIND} labels each.")
+        return LabelsNeeded(_TRY_AGAIN_AFTER, f"Two classes need {_LEAST_OF_A_KIND} labels each.")
     if schema.outputs != "none" and (own & (rows.records.predictions != rows.labels)).sum() < _LEAST_OF_A_KIND:
-        return Lack(_TRY_AGAIN_AFTER, f"The labels must show at least {_LEAST_OF_A_KIND} of the model's errors.")
+        return LabelsNeeded(
+            _TRY_AGAIN_AFTER, f"The labels must show at least {_LEAST_OF_A_KIND} of the model's errors."
+        )
     return None

@@ -14,18 +14,18 @@ from monitor.labels.versions import expect_version, gone_versions
 from monitor.messages.record import Record
 from monitor.settings import Settings
 from monitor.snapshots.changes import ChangeLog
-from monitor.snapshots.refresh.bootstrap import Described, Lack, lack, lending_classes, starting_point
+from monitor.snapshots.refresh.bootstrap import Described, LabelsNeeded, lack, lending_classes, starting_point
 from monitor.snapshots.refresh.own_columns import on_own_columns
 from monitor.snapshots.refresh.promotion import promote, usable, usable_active
 from monitor.snapshots.refresh.selection import Selection, VersionRows, select
 from monitor.snapshots.refresh.stored_rows import Soundness, judged
-from monitor.snapshots.refresh.versions import Standing
+from monitor.snapshots.refresh.versions import VersionState
 from monitor.snapshots.store import Store
 from reference.core import InputError, Schema, as_name, quoted
 from reference.offline import (
-    Common,
     Roles,
     Rows,
+    SharedFit,
     Training,
     fit_rows,
     fit_unlabeled,
@@ -46,7 +46,7 @@ class Outcome:
     bad_input: bool = False  # trying again cannot help until a person changes something
     others: dict[str, str | None] = field(default_factory=dict)  # the other versions' snapshots, and why any is held
     version_labels_needed: list[tuple[str | None, int]] = field(default_factory=list)
-    lack: Lack | None = None  # with reference.bootstrap, while the labels are too few to fit
+    lack: LabelsNeeded | None = None  # with reference.bootstrap, while the labels are too few to fit
     labeled_audits: int = 0  # at the time
 
     @property
@@ -121,10 +121,10 @@ class _Refit:
         with suppress(InputError):  # the promotion mends a damaged note
             in_use += self._store.versions() if in_use else ()
         gone = gone_versions(database, reference.retire_after_seconds)
-        standing = Standing(reference.model_version, in_use, gone=gone, most=reference.max_versions)
+        state = VersionState(reference.model_version, in_use, gone=gone, most=reference.max_versions)
         soundness = Soundness(self._changes.known())
         outcomes = partial(_with_outcomes, settings=settings, database=database, soundness=soundness)
-        return select(file, schema, database, reference.max_rows, reference.group, known, outcomes, standing, soundness)
+        return select(file, schema, database, reference.max_rows, reference.group, known, outcomes, state, soundness)
 
     def _fit(
         self, chosen: Selection, roles: Roles, *, keeps_columns: bool
@@ -203,11 +203,11 @@ class _Refit:
             self._database.set_fact("erased_in_store", len(chosen.erased))
 
 
-def _common(chosen: Selection, schema: Schema) -> Common | None:
+def _common(chosen: Selection, schema: Schema) -> SharedFit | None:
     if len(chosen.versions) == 1:
         return None
     pools = [(own.rows + own.skipped.rows, own.model_version) for own in chosen.versions]
-    return Common(frozenset(name for rows, version in pools for name in rows.names[judged(rows, schema, version)]))
+    return SharedFit(frozenset(name for rows, version in pools for name in rows.names[judged(rows, schema, version)]))
 
 
 def _with_outcomes(stored: Stored, settings: Settings, database: Database, soundness: Soundness) -> Stored:

@@ -25,7 +25,7 @@ from monitor.metrics import Registry
 from monitor.settings import Settings
 from monitor.snapshots.changes import ChangeLog
 from monitor.snapshots.follower import NO_VERSION, Follower
-from monitor.snapshots.refresh.bootstrap import FIRST_AUDITS, LEAST_RECORDS, Lack
+from monitor.snapshots.refresh.bootstrap import FIRST_AUDITS, LEAST_RECORDS, LabelsNeeded
 from monitor.snapshots.refresh.promotion import usable_active
 from monitor.snapshots.refresh.refit import Outcome, refit
 from monitor.snapshots.store import Store
@@ -58,7 +58,7 @@ class Progress:
 
     def __init__(self, database: Database, metrics: RefreshMetrics) -> None:
         self._database, self._metrics = database, metrics
-        self._lack: Lack | None = None
+        self._lack: LabelsNeeded | None = None
         self._counted = self._needed = 0
         self.notices: list[str] = []
 
@@ -72,7 +72,7 @@ class Progress:
         self.notices = [f"Nothing is scored until {topic} has {LEAST_RECORDS} records. It has {records}."]
         self._metrics.first_labels.set({(): FIRST_AUDITS})
 
-    def count_from(self, lack: Lack | None, labeled: int) -> None:
+    def count_from(self, lack: LabelsNeeded | None, labeled: int) -> None:
         self._lack, self._counted, self.notices = lack, labeled, []
         self._metrics.first_labels.set({})
         self.update()

@@ -14,12 +14,19 @@ from monitor.labels.marks import id_digest
 from monitor.labels.versions import traffic_by_version
 from monitor.messages.record import Record
 from monitor.snapshots.refresh.stored_rows import Soundness, among, judged, rows_of, scorable
-from monitor.snapshots.refresh.versions import Choice, Standing, among_versions, choose_versions, each_once, of_version
+from monitor.snapshots.refresh.versions import (
+    Choice,
+    VersionState,
+    among_versions,
+    choose_versions,
+    each_once,
+    of_version,
+)
 from reference.core import MAX_CLASSES, Schema, as_name, quoted
 from reference.offline import Rows, Skipped, Traffic, unit_hashes
 
 _HELD_OUT, _LEAST_HELD_OUT = 300, 50
-_ONE_VERSION, _NO_INCIDENT = Standing(), Soundness()
+_ONE_VERSION, _NO_INCIDENT = VersionState(), Soundness()
 
 
 class VersionRows(NamedTuple):
@@ -57,7 +64,7 @@ def select(
     group: str | None,
     classes: Collection[str] = (),
     with_outcomes: Callable[[Stored], Stored] = lambda stored: stored,
-    standing: Standing = _ONE_VERSION,
+    state: VersionState = _ONE_VERSION,
     soundness: Soundness = _NO_INCIDENT,
 ) -> Selection:
     """`classes` are known, besides those that the file or the model names."""
@@ -68,8 +75,8 @@ def select(
     strange = unconfirmed(found.classes, named)
     is_strange = np.array([label in strange for label in usable.labels], dtype=bool)
     stored, skipped = _by_chance(usable[~is_strange], usable[is_strange] + rows_of(unanswered, schema, group), found)
-    standing = replace(standing, traffic=traffic_by_version(database), first_seen=_first_version(database))
-    choice, marked = choose_versions(file, stored, schema, standing), scorable(rows_of(found.normal, schema), schema)
+    state = replace(state, traffic=traffic_by_version(database), first_seen=_first_version(database))
+    choice, marked = choose_versions(file, stored, schema, state), scorable(rows_of(found.normal, schema), schema)
 
     def own_rows(rows: Rows, version: str | None) -> Rows:
         spelled = version or choice.guessed

@@ -18,7 +18,7 @@ Version = str | None
 
 
 @dataclass(frozen=True)
-class Standing:
+class VersionState:
     """What is known of the versions besides their rows."""
 
     named: Version = None  # by reference.model_version
@@ -37,15 +37,15 @@ class Choice(NamedTuple):
     warnings: list[str]
 
 
-def choose_versions(file: Rows, stored: Rows, schema: Schema, standing: Standing) -> Choice:
-    traffic, in_use = standing.traffic.copy(), list(standing.in_use)
+def choose_versions(file: Rows, stored: Rows, schema: Schema, state: VersionState) -> Choice:
+    traffic, in_use = state.traffic.copy(), list(state.in_use)
     listed = list(dict.fromkeys(file.versions[::-1].tolist()))  # the last row's first
-    named = standing.named if standing.named in listed else next(filter(None, listed), None)
+    named = state.named if state.named in listed else next(filter(None, listed), None)
     in_file, counts = _random_rows(file, schema, listed), _random_rows(file + stored, schema, [*listed, *traffic])
-    gone, guessed, warnings = set(standing.gone), None, []
+    gone, guessed, warnings = set(state.gone), None, []
     # A file that names no version most likely comes from the first one seen. That proves nothing, so the snapshot
     # does not take the name; but neither are the file's outputs given up for fewer.
-    first = standing.first_seen
+    first = state.first_seen
     if (
         len(file)
         and named is None
@@ -73,13 +73,13 @@ def choose_versions(file: Rows, stored: Rows, schema: Schema, standing: Standing
     others = [version for version in able if version != main and (version or traffic[None])]
     if schema.outputs == "none":  # a surrogate is the same for all
         return Choice([main], guessed, others, {}, warnings)
-    room = standing.most - 1
+    room = state.most - 1
     warnings += [
-        f"The model version {quoted(version)} gets no snapshot, since reference.max_versions is {standing.most}."
+        f"The model version {quoted(version)} gets no snapshot, since reference.max_versions is {state.most}."
         for version in others[room:][:10]
     ]
     lacking = [version for version, _ in traffic.most_common() if version not in (main, *others, *in_use, *gone)]
-    needed = {version: max(1, LEAST_VERSION_ROWS - counts[version]) for version in lacking[: standing.most]}
+    needed = {version: max(1, LEAST_VERSION_ROWS - counts[version]) for version in lacking[: state.most]}
     return Choice([main, *others[:room]], guessed, others[room:], needed, warnings)
 
 

@@ -17,7 +17,7 @@ from monitor.labels.desk import Desk
 from monitor.labels.desk_metrics import DeskMetrics
 from monitor.labels.marks import is_erased
 from monitor.settings import Settings
-from monitor.web.cards import Showcase
+from monitor.web.cards import CardBuilder
 from monitor.web.classes import Classes
 from monitor.web.label_studio.client import LabelStudio, StudioError, StudioTask
 from monitor.web.label_studio.layout import CLASS_CONTROL, LAYOUT, take_in, task_data
@@ -37,13 +37,13 @@ class Bridge:
         settings: Settings,
         studio: LabelStudio,
         desk: Desk,
-        showcase: Showcase,
+        cards: CardBuilder,
         classes: Classes,
         metrics: DeskMetrics,
     ) -> None:
         self._monitor, self._settings = settings.name, settings.review.label_studio
         self._studio, self._desk, self._database = studio, desk, desk.database
-        self._showcase, self._classes, self._metrics = showcase, classes, metrics
+        self._showcase, self._classes, self._metrics = cards, classes, metrics
         self._is_prepared, self._sent_at, self._came_back = False, 0.0, set[str]()
         self.problem: str | None = None
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from monitor.labels import answers, tasks
 from monitor.labels.answers import Answer
-from monitor.labels.desk import Desk, Said
+from monitor.labels.desk import AnswerInput, Desk
 from monitor.messages.label import MAX_NOTE_LENGTH
 from monitor.web.classes import Choice
 from monitor.web.label_studio.client import Annotation, StudioTask
@@ -38,17 +38,17 @@ def task_data(monitor: str, card: dict[str, Any], classes: list[Choice]) -> dict
     }
 
 
-def said_in(annotation: Annotation) -> Said:
+def said_in(annotation: Annotation) -> AnswerInput:
     """Anything but exactly one class, without "cannot tell", is no label."""
     if annotation.was_cancelled:
-        return Said("skip")
+        return AnswerInput("skip")
     values = {one.from_name: one.value for one in annotation.result or ()}
     chosen, text = values.get(CLASS_CONTROL, {}).get("choices"), values.get("note", {}).get("text")
     note = " ".join(map(str, text if isinstance(text, list) else [text or ""])).strip()[:MAX_NOTE_LENGTH] or None
     label = as_name(chosen[0]) if isinstance(chosen, list) and len(chosen) == 1 else None
     if label is None or len(label) > MAX_NAME_LENGTH or values.get("cannot_tell", {}).get("choices"):
-        return Said("cannot_tell", note=note)
-    return Said("label", label, note)
+        return AnswerInput("cannot_tell", note=note)
+    return AnswerInput("label", label, note)
 
 
 def take_in(desk: Desk, db: sqlite3.Connection, record: str, task: StudioTask, names: Mapping[int, str]) -> None:

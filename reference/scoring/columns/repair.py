@@ -1,7 +1,7 @@
 """The risk of a record some of whose values may be broken.
 
 The model's answer stands, so the question is how likely it is right whatever those values really were. Each is filled
-in from the labeled rows that are nearest in the other columns, and the second opinions are averaged over the fillings.
+in from the labeled rows that are nearest in the other columns, and the auxiliary models are averaged over the fillings.
 Where they hardly differ between fillings, the value did not matter, and the usual risk stands. So reviews go to the
 records whose answer the fault may have changed, and not to all that it touched.
 """
@@ -48,7 +48,7 @@ class Repair:
         return doubts
 
     def regret(self, records: Batch, columns: Sequence[int]) -> Floats:
-        """The errors and the cost by which the second opinions take themselves to be better, for each sound record.
+        """The errors and the cost by which the auxiliary models take themselves to be better, for each sound record.
 
         A record counts by how much these features matter to it.
         """
@@ -63,7 +63,7 @@ class Repair:
         """(records, 4): the errors and the cost that their `own` broken values add, and the variance of each.
 
         `others` are broken too. The masks are (records, features). With the true values, the model would have answered
-        about as well as it agrees with the second opinions: its `usual` regret, if sound records have shown that.
+        about as well as it agrees with the auxiliary models: its `usual` regret, if sound records have shown that.
         The cost is NaN without costs or a sound amount.
         """
         hidden, variants = self._variants(records, own | others)[2:]

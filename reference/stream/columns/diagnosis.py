@@ -1,4 +1,4 @@
-"""Is an excess a fault, and of which kind? Drift moves values smoothly. A fault piles them up, or makes them leap."""
+"""Is an excess a fault, and of which kind? Drift moves values smoothly. A fault repeats one, or makes them leap."""
 
 from typing import Literal
 
@@ -73,7 +73,7 @@ def _is_alike(values: Floats, normal: Floats, slack: float) -> bool:
 
 
 def _stands_out(value: float, own: Floats, normal: Floats) -> bool:
-    """Not a level that a price holds for a while, nor one of many piles, as when numbers get fewer digits."""
+    """Not a level that a price holds for a while, nor one of many repeated values, as when numbers get fewer digits."""
     hits = own == value
     if hits[-_LONG_RUN:].all():
         return True
@@ -84,8 +84,8 @@ def _stands_out(value: float, own: Floats, normal: Floats) -> bool:
     if repeats > by_chance + 0.05 or np.mean(since[1:][since[:-1]]) > since.mean() + 0.25 or len(since) < _LONG_RUN / 2:
         return False
     before = (np.searchsorted(normal, values, "right") - np.searchsorted(normal, values)) / len(normal)
-    piles = (counts > 3 * before * len(own)) & (counts > hits.sum() / 3) & (values < MISSING)
-    return bool(piles.sum() < 2)
+    repeats = (counts > 3 * before * len(own)) & (counts > hits.sum() / 3) & (values < MISSING)
+    return bool(repeats.sum() < 2)
 
 
 def _jumps(rule: Rule, cells: Floats) -> bool:

@@ -29,8 +29,8 @@ def is_habit(strays: float, habit: float) -> bool:
 def strays(scan: Scan, cells: Floats, partitions: Ints | None = None) -> Floats:
     """(features, ways), from 0 to 1, for a window of records. 0 where chance explains it.
 
-    A common value that stays away, or a value that repeats the one before, shows that piles are the column's habit,
-    before any pile has come.
+    A common value that stays away, or a value that repeats the one before, shows that repeating is the column's
+    habit, before any one value stands out.
     """
     count, (hits, normal, spikes) = cells.shape[1], scan.counts(cells)
     found = np.zeros((len(cells), WAYS))

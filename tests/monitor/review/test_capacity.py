@@ -1,4 +1,4 @@
-"""policy.reviews_per_day, and second opinions."""
+"""policy.reviews_per_day, and second readings."""
 
 import random
 from datetime import datetime
@@ -8,7 +8,7 @@ import pytest
 from harness.reviews import review
 from monitor.labels import answers, team
 from monitor.labels.audits import ticket
-from monitor.labels.desk import Said, Seat
+from monitor.labels.desk import AnswerInput, Seat
 from monitor.labels.dispatch import Conflict
 
 DAY = 86_400
@@ -104,7 +104,7 @@ def test_settling_ends_a_dispute_and_leaves_the_agreement_as_it_was(room_with):
     with room.database.transaction() as db:
         assert ([pair.id for pair in team.disputes(db, 9)], team.undecided(db, 9)[0]) == (["a"], 0)
         seen = answers.standing(db, "a").seq
-    room.desk.correct("lead", "a", Said("label", "no"), seen)
+    room.desk.correct("lead", "a", AnswerInput("label", "no"), seen)
     assert (room.labels(), room.metric("disputed_labels")) == ({"a": "no", "b": "yes", "c": "yes"}, 0)
     with room.database.transaction() as db:
         assert {pair.id: pair.first_label == pair.second_label for pair in team.pairs(db, 0)} == {"a": False, "b": True}

@@ -14,7 +14,7 @@ from harness.reviews import review
 from monitor.labels import answers, transit
 from monitor.labels.audits import ticket
 from monitor.labels.database import FILE, Database
-from monitor.labels.desk import Said, Seat
+from monitor.labels.desk import AnswerInput, Seat
 from monitor.labels.dispatch import LEASE_SECONDS, Conflict
 from monitor.labels.ledger import Ledger
 from monitor.labels.migrations import MIGRATIONS
@@ -192,10 +192,10 @@ def test_cannot_tell_takes_a_record_out_of_the_queue_and_counts_against_an_audit
 def test_a_correction_is_refused_if_the_label_changed_after_its_page_was_opened(room):
     room.arrive(review("a"))
     room.work_through("first")
-    room.desk.correct("lead", "a", Said("label", "no", key="once"), seen=1)
-    room.desk.correct("lead", "a", Said("label", "no", key="once"), seen=1)
+    room.desk.correct("lead", "a", AnswerInput("label", "no", key="once"), seen=1)
+    room.desk.correct("lead", "a", AnswerInput("label", "no", key="once"), seen=1)
     with pytest.raises(Conflict, match="has changed"):
-        room.desk.correct("other", "a", Said("label", "maybe"), seen=1)
+        room.desk.correct("other", "a", AnswerInput("label", "maybe"), seen=1)
     assert room.labels() == {"a": "no"}
     assert history(room, "a") == [("label", "no", "lead", True), ("label", "yes", "first", False)]
 
@@ -204,7 +204,7 @@ def test_a_correction_counts_though_the_label_came_from_a_clock_that_runs_ahead(
     room.arrive(review("a"))
     ahead = MemoryMessage(room.topics.labels, 9, 0, int(time.time() + 600) * 1000, None, b'{"id": "a", "label": "yes"}')
     Ledger(room.database, room.topics.labels).write([ahead])
-    room.desk.correct("lead", "a", Said("label", "no"), seen=1)
+    room.desk.correct("lead", "a", AnswerInput("label", "no"), seen=1)
     assert room.labels() == {"a": "no"}
 
 

@@ -19,7 +19,7 @@ from harness.programs import unavailable
 from harness.reviews import enqueue, review
 from monitor.snapshots.follower import InUse
 from monitor.web import site
-from monitor.web.cards import Showcase
+from monitor.web.cards import CardBuilder
 from monitor.web.classes import Classes
 from monitor.web.label_studio.bridge import Bridge, retire
 from monitor.web.label_studio.client import LabelStudio, StudioError
@@ -103,7 +103,7 @@ def bridged(room_with, project, loans_snapshot):
             with closing(LabelStudio(room.settings.review.label_studio)) as client:
                 vars(client).update({name: partial(fault, client) for name, fault in faults.items()})
                 parts = (
-                    Showcase(room.desk.queue, follower, room.settings.privacy),
+                    CardBuilder(room.desk.queue, follower, room.settings.privacy),
                     Classes(room.settings, room.database, follower),
                 )
                 bridge = Bridge(room.settings, client, room.desk, *parts, room.metrics)

@@ -13,7 +13,7 @@ from monitor.labels.versions import gone_versions, seen_versions
 from monitor.settings import Settings
 from monitor.snapshots.refresh.refit import refit
 from monitor.snapshots.refresh.selection import select
-from monitor.snapshots.refresh.versions import Standing
+from monitor.snapshots.refresh.versions import VersionState
 from monitor.snapshots.store import Store
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
@@ -26,7 +26,7 @@ DAY = 86_400
 
 def chosen(desk, path, **standing):
     rows, roles = labeled_rows(read_table(path), Options())
-    return select(rows, roles.schema, desk.database, 100_000, None, standing=Standing(**{"most": 3} | standing))
+    return select(rows, roles.schema, desk.database, 100_000, None, state=VersionState(**{"most": 3} | standing))
 
 
 def ago(days):

@@ -17,7 +17,7 @@ from harness.monitors import InMemory
 from monitor.formats import to_record
 from monitor.messages.batching import batch_of_records
 from monitor.settings import ApiSettings, Listen
-from monitor.web.api import Served, api_app
+from monitor.web.api import MonitorApp, api_app
 from monitor.web.documentation import example_record
 from monitor.web.server import serving
 
@@ -31,7 +31,7 @@ def saying(word):
 
 
 def monitor(name, routers=None):
-    return Served(name, SimpleNamespace(current=None), routers)
+    return MonitorApp(name, SimpleNamespace(current=None), routers)
 
 
 @pytest.fixture
