@@ -19,9 +19,9 @@ from harness.monitors import tables
 from harness.reviews import Room
 from harness.traffic import traffic, write_table
 from monitor.formats import to_record
-from monitor.labels.desk_upkeep import keep_up
 from monitor.metrics import Registry
 from monitor.settings import Settings
+from monitor.snapshots.follower import InUse
 from monitor.worker.judge import Judge
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.routes import Routes
@@ -68,7 +68,7 @@ def judged_traffic(snapshot: Snapshot, settings: Settings, seed: int) -> Traffic
     for slot, (end, count) in enumerate(zip(counts.cumsum(), counts, strict=True)):
         for worker, judge in enumerate(judges):
             if own := records[end - count : end][worker::WORKERS]:
-                judged = judge.decide(snapshot, [to_record(record, "") for record in own])
+                judged = judge.decide(InUse.of(snapshot), [to_record(record, "") for record in own])
                 judge.account(judged)
                 scores |= dict(zip(judged.ids, judged.verdicts.expected_cost, strict=True))
                 reviews[slot] += [json.loads(message.value) for message in routes.for_judged(judged)]
@@ -90,7 +90,7 @@ def worked(sent: Traffic, folder: Path, hours: range, pace: float) -> pd.DataFra
             now = start + timedelta(days=(slot + 0.99) / SLOTS)
             room.now = now.timestamp()
             room.arrive(*reviews)
-            keep_up(room.desk, room.metrics)
+            room.desk.keep_up()
             turns = turns % 1 + pace * (now.hour in hours)
             for _ in range(int(turns)):
                 if (record := room.take(name := random.choice("abc"))) is None:

@@ -11,14 +11,17 @@ from types import SimpleNamespace
 import msgspec
 import numpy as np
 
-from monitor.labels.audits import mark_asked
+from harness.monitors import tables
+from monitor.labels import audits
 from monitor.labels.database import Database
-from monitor.labels.ledger import Ledger
-from monitor.labels.live_check import live_check
-from monitor.labels.queue import Queue
+from monitor.labels.desk import AnswerInput, Desk, Seat
+from monitor.labels.figures import check_audits
+from monitor.labels.intake import Intake
+from monitor.labels.metrics import DeskMetrics
 from monitor.messages.review import Review
 from monitor.messages.verdict import rfc3339
-from monitor.settings import PolicySettings
+from monitor.metrics import Registry
+from monitor.settings import PolicySettings, Settings
 from monitor.snapshots.refresh.selection import select
 from monitor.transport.memory import MemoryMessage
 from monitor.worker.judged import Tallies
@@ -28,6 +31,7 @@ from reference.data.tables.table import as_table
 from reference.fitting.certificate import certificate_for, set_aside
 from reference.fitting.plan import Thresholds
 from reference.scoring.decision import Doubts
+from reference.stats import DETECTOR_AUDITS
 
 
 class Office:
@@ -35,9 +39,9 @@ class Office:
 
     def __init__(self, folder, seed=0):
         self.database, self.rng, self.truth = Database(folder), np.random.default_rng(seed), {}
-        self.database.query("PRAGMA synchronous = OFF")
-        self._ledger, self._tallies, self._count = Ledger(self.database, "labels"), Tallies(), itertools.count()
-        self._seed = seed
+        self._intake, self._tallies, self._count = Intake(self.database, "labels"), Tallies(), itertools.count()
+        self._seed, settings = seed, Settings(**tables(folder, review={"second_opinion_rate": 0}))
+        self._desk = Desk(settings, self.database, DeskMetrics(Registry("loans")))
 
     def __enter__(self):
         return self
@@ -71,23 +75,25 @@ class Office:
 
     def work(self, count, skips=lambda name: False):
         """As the page hands the records out."""
-        queue, skipped = Queue(self.database), set()
+        seat = Seat("first", "first")
         for _ in range(count):
-            if (name := queue.next(skipped)) is None:
+            if (record := self._desk.take(seat)) is None:
                 break
-            if skips(name):
-                with self.database.transaction() as db:
-                    mark_asked(db, name)
-                skipped.add(name)
-            else:
-                self.label([name])
+            said = AnswerInput("skip") if skips(record.id) else AnswerInput("label", self.truth[record.id])
+            self._desk.answer(seat, record.key, said)
 
     def check(self, **policy):
-        return live_check(self.database, PolicySettings(**policy), ["no", "yes"])
+        with self.database.read() as db:
+            asked = audits.asked_audits(db, DETECTOR_AUDITS, classes := ["no", "yes"])
+            return check_audits(db, asked, PolicySettings(**policy), classes)
+
+    def thin(self):
+        with self.database.write() as db:
+            return audits.thin(db, time.time(), 10**6)
 
     def _write(self, topic, values):
         now = int(time.time() * 1000)
-        self._ledger.write([MemoryMessage(topic, 0, next(self._count), now, None, value) for value in values])
+        self._intake.write([MemoryMessage(topic, 0, next(self._count), now, None, value) for value in values])
 
 
 TARGET = 0.05

@@ -3,7 +3,7 @@
 import numpy as np
 
 from reference.core import objects
-from reference.stats import Answers, ModelVersion, compare_versions
+from reference.stats import ModelVersion, Sample, compare_versions
 
 VERSIONS = [ModelVersion("v1", 0, 1), ModelVersion("v2", 86_400, 1)]
 
@@ -21,17 +21,19 @@ def answers(seed, labels, errors, share=None, a_day=200):
     if share is None:
         draws[1] = np.where(rng.random(labels) < 0.5, draws[0], draws[1])
         wrong = (draws < np.outer(errors, hardness)).ravel()
-        return Answers(
-            np.tile(ids, 2), np.repeat(objects(["v1", "v2"]), labels), np.tile(times, 2), np.tile(labeled_at, 2), wrong
-        )
-    is_new = draws[1] < share
-    return Answers(
-        ids, objects(["v1", "v2"])[is_new * 1], times, labeled_at, draws[0] < np.take(errors, is_new * 1) * hardness
+        versions = np.repeat(objects(["v1", "v2"]), labels)
+        return labeled(np.tile(ids, 2), versions, np.tile(times, 2), np.tile(labeled_at, 2), wrong)
+    is_new = 1 * (draws[1] < share)
+    return labeled(ids, objects(["v1", "v2"])[is_new], times, labeled_at, draws[0] < np.take(errors, is_new) * hardness)
+
+
+def labeled(records, versions, times, labeled_at, wrong):
+    return Sample.of(
+        np.ones(len(wrong), bool), wrong, record=records, version=versions, time=times, labeled_at=labeled_at
     )
 
 
 def looks(found, count):
     """The comparison at `count` moments, as the labels come in."""
     for until in np.quantile(found.labeled_at, np.arange(1, count + 1) / count):
-        known = found.labeled_at <= until
-        yield compare_versions(VERSIONS, Answers(*(None if column is None else column[known] for column in found)))[0]
+        yield compare_versions(VERSIONS, found.take(found.labeled_at <= until))[0]

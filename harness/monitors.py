@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import sqlite3
 import subprocess
 import sys
 import time
@@ -14,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from harness.polling import until
 from harness.traffic import send
+from monitor.labels.database import FILE
 from monitor.service.service import Service
 from monitor.settings import Settings
 from monitor.snapshots.store import Store
@@ -40,6 +42,17 @@ def total(text, name, **labels):
     samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
     values = [s.value for s in samples if s.name == f"hardness_{name}" and labels.items() <= s.labels.items()]
     return sum(values) if values else None
+
+
+def sql(database, query, *parameters):
+    """Asks the curator's file, without the monitor's code."""
+    with contextlib.closing(sqlite3.connect(database.folder / FILE, 30, isolation_level=None)) as file:
+        return file.execute(query, parameters).fetchall()
+
+
+LABELED = (
+    "SELECT id, label FROM records WHERE seq IN (SELECT record FROM label_log WHERE kind IN ('label', 'withdrawal'))"
+)
 
 
 class InMemory:

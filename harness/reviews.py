@@ -7,15 +7,15 @@ from datetime import UTC, datetime, timedelta
 import httpx
 from prometheus_client import generate_latest
 
-from harness.monitors import tables, total
+from harness.monitors import LABELED, sql, tables, total
 from harness.traffic import send
 from monitor.labels import desk
 from monitor.labels.database import Database
 from monitor.labels.desk import Desk
-from monitor.labels.desk_metrics import DeskMetrics
-from monitor.labels.desk_upkeep import keep_up
-from monitor.labels.ledger import Ledger
-from monitor.labels.sender import Sender
+from monitor.labels.intake import Intake
+from monitor.labels.metrics import DeskMetrics
+from monitor.labels.outbox import Sender
+from monitor.messages.record import RecordKey
 from monitor.metrics import Registry
 from monitor.settings import Settings
 from monitor.transport.memory import MemoryTransport
@@ -39,7 +39,7 @@ def review(name, risk=0.5, audit=False, age=0, **fields):
 
 def enqueue(run, reviews):
     run.send(reviews, run.topics.review)
-    run.wait(lambda: run.service.pipeline.database.query("SELECT 1 FROM records WHERE id = ?", reviews[-1]["id"]))
+    run.wait(lambda: sql(run.service.pipeline.database, "SELECT 1 FROM records WHERE id = ?", reviews[-1]["id"]))
 
 
 class Seat:
@@ -60,7 +60,6 @@ class Room:
     def __init__(self, folder, **overrides):
         self.settings, self.now = Settings(**tables(folder, **overrides)), time.time() - 30 * 86_400
         self.topics, self.transport, self.database = self.settings.topics, MemoryTransport(), Database(folder / "state")
-        self.database.query("PRAGMA synchronous = OFF")
         self.transport.ensure_topics([self.topics.review, self.topics.labels], create=True)
         self.sink, self._reader = (
             self.transport.sink(),
@@ -90,15 +89,22 @@ class Room:
         self._read()
 
     def take(self, name, before=None):
-        return self.desk.take(desk.Seat(name, name), before)
+        record = self.desk.take(desk.Seat(name, name), before and RecordKey(before))
+        return record and record.id
 
     def say(self, name, record, kind="label", label="yes", **more):
         self.desk.answer(
-            desk.Seat(name, name), record, desk.AnswerInput(kind, label if kind == "label" else None, **more)
+            desk.Seat(name, name), RecordKey(record), desk.AnswerInput(kind, label if kind == "label" else None, **more)
         )
 
     def undo(self, name, key=None):
-        return self.desk.undo(desk.Seat(name, name), key)
+        return self.desk.undo(desk.Seat(name, name), key).id
+
+    def keep(self, name, record):
+        self.desk.keep(desk.Seat(name, name), RecordKey(record))
+
+    def correct(self, name, record, label, seen, **more):
+        self.desk.correct(name, RecordKey(record), desk.AnswerInput("label", label, **more), seen)
 
     def work_through(self, name, label="yes"):
         done = []
@@ -109,14 +115,14 @@ class Room:
 
     def labels(self):
         self.read_back()
-        return dict(self.database.query("SELECT id, label FROM labels"))
+        return dict(sql(self.database, LABELED))
 
     def sent(self):
         self.read_back()
         return [json.loads(message.value) for message in self.transport.messages(self.topics.labels)]
 
     def metric(self, name, **labels):
-        keep_up(self.desk, self.metrics)
+        self.desk.keep_up()
         return total(generate_latest(self.registry.prometheus).decode(), name, **labels)
 
     def close(self):
@@ -124,7 +130,7 @@ class Room:
 
     def _read(self):
         while messages := self._reader.poll(0):
-            Ledger(self.database, self.topics.labels).write(messages)
+            Intake(self.database, self.topics.labels).write(messages)
 
 
 _HTTP = httpx.Client(timeout=30, trust_env=False)

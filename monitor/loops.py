@@ -1,8 +1,15 @@
-"""The threads of one role, and whether they are alive. If one fails, all stop."""
+"""The threads of one role, whether they are alive, and the work that they repeat. If one thread fails, all stop."""
 
+import logging
+import math
 import threading
 import time
 from collections.abc import Callable
+
+from monitor.transport.base import TransportError
+from reference.core import InputError
+
+log = logging.getLogger(__name__)
 
 STALLED_SECONDS = 120  # far longer than any step, or any one attempt to deliver
 
@@ -55,3 +62,48 @@ class Loops:
         for thread in self._threads:
             if thread.is_alive():
                 thread.join(1 if thread.daemon else None)
+
+
+class Periodic:
+    """Work that is done again and again, and that a fault of its surroundings does not end.
+
+    Calling it does nothing until it is due. It then rests for `seconds`, or for `multiple` times as long as the work
+    takes, up to `longest`. One slow turn, as when compiling, does not lengthen the rest.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        work: Callable[[], object],
+        seconds: float,
+        *,
+        multiple: float = 0,
+        longest: float = math.inf,
+        failed: Callable[[], object] = lambda: None,
+    ) -> None:
+        self.problem: str | None = None
+        self._name, self._work, self._failed = name, work, failed
+        self._seconds, self._multiple, self._longest = seconds, multiple, longest
+        self._due = self._took = 0.0
+        self._is_silent = False
+
+    def silence(self) -> None:
+        """Before its work is cut short on purpose."""
+        self._is_silent = True
+
+    def __call__(self) -> None:
+        if (started := time.monotonic()) < self._due:
+            return
+        try:
+            self._work()
+            problem = None
+        except (InputError, OSError, TransportError) as error:
+            if self._is_silent:
+                return
+            problem = f"{self._name} fails, and is tried again: {str(error).rstrip('.')}."
+            self._failed()
+        if problem != self.problem:
+            log.log(logging.ERROR if problem else logging.INFO, "%s", problem or f"{self._name} works again.")
+        before, self._took, self.problem = self._took, time.monotonic() - started, problem
+        rest = max(self._seconds, min(self._multiple * min(before, self._took), self._longest), 1.0 if problem else 0)
+        self._due = time.monotonic() + rest

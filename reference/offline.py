@@ -1,7 +1,7 @@
 """The service's public module for work on files: reading tables, fitting, and the analyses."""
 
 from reference.core.values import is_missing_number
-from reference.data.columns.kinds import UNIQUE_TEXT, decimal_advice, refuse_thousands_points
+from reference.data.columns.kinds import UNIQUE_TEXT, decimal_advice
 from reference.data.columns.labels import labels_in
 from reference.data.columns.named import Named, overridden, require_named
 from reference.data.nested import as_object
@@ -11,7 +11,7 @@ from reference.data.rows import ROW_ID_PREFIX, Rows, labeled_rows, row_names, wi
 from reference.data.splits import unit_hashes
 from reference.data.tables.files import Part, TableFile, read_table
 from reference.data.tables.sources import files_of
-from reference.data.tables.table import Table, table_of
+from reference.data.tables.table import Table, ThousandsPoints, table_of
 from reference.data.times import Times
 from reference.data.traffic import batch_of, named_in, outputs_in, versions_in
 from reference.data.training_rows import TRAINING_ID_PREFIX
@@ -71,6 +71,7 @@ __all__ = [
     "Subject",
     "Table",
     "TableFile",
+    "ThousandsPoints",
     "Timeline",
     "Times",
     "Traffic",
@@ -105,7 +106,6 @@ __all__ = [
     "part_of",
     "read_table",
     "rebaselined",
-    "refuse_thousands_points",
     "report_tables",
     "require_named",
     "row_names",

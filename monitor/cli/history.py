@@ -11,7 +11,7 @@ import typer
 from monitor.cli import flags
 from monitor.cli.flags import with_options
 from monitor.cli.output import output_file, print_grids
-from monitor.messages.times import read_time
+from monitor.messages.parsing import read_time
 from monitor.snapshots.changes import ChangeLog
 from monitor.snapshots.owner import own_settings
 from monitor.terminal import print_json, print_table, printable, warn
@@ -30,9 +30,8 @@ def report(
     json: flags.Json = False,
 ) -> None:
     """Show from the history how the model has done: its errors over time, by class, and where it does worst."""
-    from monitor.history.archive import Archive
     from monitor.history.report import report as from_history
-    from monitor.history.views import Span, known_classes
+    from monitor.history.views import Span, known_classes, open_history
 
     settings, span = own_settings(config), Span(read_time(since, "--since"), read_time(until, "--until"))
     if span.since and span.until and span.since >= span.until:
@@ -43,7 +42,7 @@ def report(
 
             page = outputs.enter_context(output_file("--html", html, [config] if config else []))
         meant = ChangeLog(settings.snapshots).expectations()
-        found = from_history(Archive(settings.history), known_classes(settings), span, by, meant)
+        found = from_history(open_history(settings), known_classes(settings), span, by, meant)
         if html:
             page.write(report_page(f"Report on {settings.name}", found).encode(errors="replace"))
     warn(found.warnings)
@@ -62,10 +61,10 @@ def explain(
     record_id: Annotated[str, typer.Argument(metavar="ID")], config: flags.Config = None, json: flags.Json = False
 ) -> None:
     """Show from the history why a record got its verdict, and every label that it was given."""
-    from monitor.history.archive import Archive
     from monitor.history.explain import explain as from_history
+    from monitor.history.views import open_history
 
-    found = from_history(Archive(own_settings(config).history), record_id)
+    found = from_history(open_history(own_settings(config)), record_id)
     if json:
         print_json(found)
         return
@@ -80,9 +79,8 @@ def explain(
         (_time(one["labeled_at"]), one["label"] or "(withdrawn)", one["source"], one["reviewer"] or one["file"] or "")
         for one in found["labels"]
     ]
-    print_table(
-        f"Labels. The one that stands: {found['label'] or 'none'}", ["when (UTC)", "label", "source", "by"], rows
-    )
+    stands = found["label"] or ("see each record" if any(one["label"] for one in found["verdicts"]) else "none")
+    print_table(f"Labels. The one that stands: {stands}", ["when (UTC)", "label", "source", "by"], rows)
 
 
 def _print_verdict(verdict: dict[str, Any]) -> None:
@@ -90,7 +88,9 @@ def _print_verdict(verdict: dict[str, Any]) -> None:
     facts = {
         "Time (UTC)": _time(verdict["time"]),
         "Source": "{topic}:{partition}:{offset}".format(**source) if source else "/v1/score",
+        "Digest": verdict["digest"],
         "Prediction": verdict["prediction"],
+        "Label": verdict["label"],
         "Probabilities": verdict["probabilities"] and _cell(verdict["probabilities"]),
         "Model version": verdict["model_version"],
         "Risk": risk is not None and f"{risk:.4f}, against a threshold of {verdict['threshold']:.4f}",
@@ -145,14 +145,13 @@ def import_file(
     json: flags.Json = False,
 ) -> None:
     """Join true classes to the records of the history. Running it twice does no harm."""
-    from monitor.history.archive import Archive
     from monitor.history.outcomes import Outcomes, import_outcomes
-    from monitor.history.views import known_classes
+    from monitor.history.views import known_classes, open_history
 
     if (others is None) != (after_days is None) or not 0 <= (after_days or 0) < 1e6:
         raise InputError("--others CLASS and --after-days N go together.")
     settings = own_settings(config)
-    archive, classes = Archive(settings.history), (as_name(listed), as_name(others))
+    archive, classes = open_history(settings), (as_name(listed), as_name(others))
     table = TableFile(file, **dict(reading))
     given = Outcomes(
         table,
@@ -166,13 +165,19 @@ def import_file(
     if done.unknown_classes:
         names = ", ".join(f"{quoted(name)} ({count:,})" for name, count in done.unknown_names.items())
         warn([f"These classes are not known, and were left out: {names}. Correct them, or see reference.classes."])
+    if done.ambiguous:
+        warn([f"{done.ambiguous:,} ids each belong to several records, and label none. Add a column `digest`."])
     if done.unmatched > done.matched:
         warn([f"Most ids are not in the history, such as {', '.join(map(quoted, done.unmatched_ids))}."])
     if json:
         print_json(done)
         return
     rows = {"Matched": done.matched, "  new": done.new, "  changed": done.changed, "  unchanged": done.unchanged}
-    rows |= {"Not in the history": done.unmatched, "Of an unknown class": done.unknown_classes}
+    rows |= {
+        "Not in the history": done.unmatched,
+        "Of several records": done.ambiguous,
+        "Of an unknown class": done.unknown_classes,
+    }
     rows |= {"Without a label": done.unlabeled} | ({f"Presumed {others}": done.presumed} if others else {})
     print_table(f"Outcomes in {given.name}", None, [(name, f"{count:,}") for name, count in rows.items()])
 

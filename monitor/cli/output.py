@@ -1,14 +1,13 @@
 """What the commands print, and where their reports go."""
 
-import os
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from monitor.terminal import print_table
-from reference.core import InputError
+from reference.core import InputError, replacing
 from reference.serving import Manifest
 
 if TYPE_CHECKING:
@@ -37,20 +36,13 @@ def output_file(flag: str, path: Path, inputs: Sequence[Path]) -> Iterator[IO[by
         raise InputError(f"{flag} {path} must name a file in a folder that exists.")
     if path.exists() and any(own.exists() and path.samefile(own) for own in inputs):
         raise InputError(f"{flag} {path} would overwrite a file that is being read.")
-    is_pipe = path.exists() and not path.is_file()
-    partial = path if is_pipe else path.resolve().with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        file = partial.open("wb")
-    except OSError as error:
-        raise InputError(f"{flag} {path} cannot be written: {error.strerror}.") from error
-    try:
-        with file:
-            yield file
-        if not is_pipe:
-            partial.replace(path.resolve())
-    finally:
-        if not is_pipe:
-            partial.unlink(missing_ok=True)
+    with ExitStack() as stack:
+        try:
+            is_pipe = path.exists() and not path.is_file()
+            file = stack.enter_context((path if is_pipe else stack.enter_context(replacing(path.resolve()))).open("wb"))
+        except OSError as error:
+            raise InputError(f"{flag} {path} cannot be written: {error.strerror}.") from error
+        yield file
 
 
 _JUDGES = {

@@ -4,7 +4,6 @@ import contextlib
 import gc
 import logging
 from contextlib import closing
-from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, get_args
@@ -12,6 +11,8 @@ from typing import Annotated, get_args
 import typer
 from pydantic import ValidationError
 
+from monitor.cli import flags
+from monitor.messages.parsing import read_time
 from monitor.service.process import start_logging, stop_on_signals
 from monitor.settings import KafkaSettings
 from reference.core import InputError, quoted
@@ -70,9 +71,7 @@ def replay(
         list[str] | None,
         typer.Option(help="Only letters with this reason: unreadable, invalid or expired. Repeatable."),
     ] = None,
-    since: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Only letters written from this time on (ISO 8601).")
-    ] = None,
+    since: flags.Since = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Only letters written before this time.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count and check the letters, and send nothing.")] = False,
 ) -> None:
@@ -85,7 +84,7 @@ def replay(
 
     if unknown := set(reason or ()) - set(get_args(DeadReason)):
         raise InputError(f"--reason must be one of {', '.join(get_args(DeadReason))}, not {quoted(min(unknown))}.")
-    selection = Selection(reason or (), _time(since, "--since"), _time(until, "--until"))
+    selection = Selection(reason or (), read_time(since, "--since"), read_time(until, "--until"))
     settings = load_settings(config)
     with contextlib.closing(KafkaTransport(settings.kafka)) as transport:
         tally = Replay(settings, transport, selection, lambda line: typer.echo(line, err=True)).run(dry_run=dry_run)
@@ -95,10 +94,3 @@ def replay(
     )
     if tally.failed:
         raise typer.Exit(1)
-
-
-def _time(text: str | None, option: str) -> datetime | None:
-    try:
-        return None if text is None else datetime.fromisoformat(text).astimezone()
-    except (ValueError, OverflowError):
-        raise InputError(f"{option} must be a time such as 2030-01-31T14:00Z, not {quoted(text)}.") from None

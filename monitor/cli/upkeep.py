@@ -9,7 +9,7 @@ import typer
 
 from monitor.cli import flags
 from monitor.labels import recovery
-from monitor.labels.marks import id_digest
+from monitor.labels.records import id_digest
 from monitor.messages.label import Label
 from monitor.settings import Settings
 from monitor.snapshots.owner import own_settings

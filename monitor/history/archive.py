@@ -5,7 +5,7 @@ import re
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime
 from itertools import takewhile
@@ -20,7 +20,6 @@ from reference.core import InputError, quoted
 
 FORMAT = 1
 Kind = Literal["verdicts", "labels", "incidents"]
-SOURCES = ("topic", "import", "presumed")  # of a label
 
 TIME, _TEXT, _NUMBER = pa.timestamp("us", "UTC"), pa.string(), pa.float64()
 VERDICTS = pa.schema(
@@ -58,12 +57,25 @@ VERDICTS = pa.schema(
         "source_offset": pa.int64(),
     }
 )
-LABELS = pa.schema({"id": _TEXT, "label": _TEXT, "source": _TEXT, "reviewer": _TEXT, "labeled_at": TIME, "file": _TEXT})
+LABELS = pa.schema(
+    {
+        "id": _TEXT,
+        "digest": pa.int64(),
+        "label": _TEXT,
+        "source": _TEXT,
+        "reviewer": _TEXT,
+        "note": _TEXT,
+        "labeled_at": TIME,
+        "received_at": TIME,
+        "file": _TEXT,
+    }
+)
 
 # Of the rows that agree in these, one counts: the first valid one.
 SAME_VERDICT = "PARTITION BY time::DATE, id, model_version, digest ORDER BY decision = 'invalid', scored_at"
 
-_NAME = re.compile(r"v\d+/\w+/day=(\d{4}-\d\d-\d\d)/(batch|merged)-(\d+)-\w+\.\w+")
+_NAME = re.compile(r"v\d+/\w+/day=(\d{4}-\d\d-\d\d)/(batch|merged)-(\d+)-\w+\.(parquet|json)")
+_REPLACES = ".replaces"  # beside a merged file: the names of those that it stands for, until they are deleted
 
 
 class Part(NamedTuple):
@@ -110,6 +122,8 @@ class Archive:
             settings.keep_days,
         )
         self._limits: dict[str, Any] = {"threads": threads, "memory_limit": f"{megabytes}MB"}
+        self.unarchived: Callable[[], pa.Table] = LABELS.empty_table  # labels that are still on their way
+        self._replaces: dict[str, list[str]] = {}
         self._running: DuckDBPyConnection | None = None
         self._closed = False
 
@@ -124,8 +138,28 @@ class Archive:
         return str(self.files)
 
     def parts(self, kind: Kind) -> list[Part]:
-        found = (Part.of(name, size) for name, size in self.files.sizes(folder(kind)).items())
-        return sorted(filter(None, found))
+        sizes = self.files.sizes(folder(kind))
+        replaced = {name for names in self._replaced(sizes).values() for name in names}
+        return sorted(filter(None, (Part.of(name, size) for name, size in sizes.items() if name not in replaced)))
+
+    def replace(self, parts: Sequence[Part], merged: str) -> None:
+        """They are hidden now, and deleted later by `sweep`, so that a query which has begun can end."""
+        self.files.write(merged + _REPLACES, "\n".join(part.name for part in parts).encode())
+
+    def sweep(self, kind: Kind, before: float) -> None:
+        """Delete the files that were replaced before then."""
+        for note, names in sorted(self._replaced(self.files.sizes(folder(kind))).items()):
+            if (merged := Part.of(note.removesuffix(_REPLACES), 0)) and merged.written_at < before:
+                for name in (*names, note):
+                    self.files.remove(name)
+                self._replaces.pop(note, None)
+
+    def _replaced(self, listed: Collection[str]) -> dict[str, list[str]]:
+        """A note counts only if the listing has its merged file too."""
+        notes = [name for name in listed if name.endswith(_REPLACES) and name.removesuffix(_REPLACES) in listed]
+        for note in set(notes) - self._replaces.keys():
+            self._replaces[note] = (self.files.read(note) or b"").decode().split()
+        return {note: self._replaces[note] for note in notes}
 
     def add(self, kind: Kind, day: date, table: pa.Table) -> None:
         from pyarrow import parquet
@@ -137,7 +171,7 @@ class Archive:
         self.files.write(new_name(kind, day), content.getvalue())
 
     def query(self, work: Callable[["Query"], _T]) -> _T:
-        """It is tried again if a merge takes a file away meanwhile."""
+        """It is tried again if an erasure takes a file away meanwhile."""
         import duckdb  # a worker only writes, and is spared the memory
 
         if newer := [name for name in self.files.names() if re.fullmatch(r"v\d+", name) and int(name[1:]) > FORMAT]:
@@ -183,6 +217,11 @@ class Query:
             for start in range(0, len(batch), 2_000):
                 yield from batch.slice(start, 2_000).to_pylist()
 
+    def register(self, name: str, rows: Collection[Sequence[Any]], **columns: pa.DataType) -> None:
+        """As a table of that name."""
+        cells = [pa.array([row[at] for row in rows], kind) for at, kind in enumerate(columns.values())]
+        self.db.register(name, pa.table(cells, list(columns)))
+
     def value(self, value: Any) -> str:
         """SQL that stands for it, also in a view."""
         self._variables += 1
@@ -191,20 +230,28 @@ class Query:
 
     def source(self, kind: Kind, parts: Sequence[Part]) -> str:
         """SQL for the rows of these files, with the `filename` and `file_row_number` of each."""
+        self.db.register(f"no_{kind}", (VERDICTS if kind == "verdicts" else LABELS).empty_table())
+        nothing = f"SELECT *, '' AS filename, 0 AS file_row_number FROM no_{kind}"
         if not parts:
-            self.db.register(f"no_{kind}", (VERDICTS if kind == "verdicts" else LABELS).empty_table())
-            return f"(SELECT *, '' AS filename, 0 AS file_row_number FROM no_{kind})"
+            return f"({nothing})"
         files = self.value([self.archive.files.address(part.name) for part in parts])
-        return f"read_parquet({files}, filename = true, file_row_number = true, hive_partitioning = false)"
+        options = "filename = true, file_row_number = true, hive_partitioning = false, union_by_name = true"
+        rows = f"read_parquet({files}, {options})"
+        return rows if kind == "verdicts" else f"(FROM {rows} UNION ALL BY NAME {nothing})"  # which earlier files lack
 
-    def store(self, kind: Kind, day: date, sql: str, *, merged: bool = False) -> int:
-        """Add the rows of a query as one file, if there are any. Returns how many."""
+    def store(self, kind: Kind, day: date, sql: str, replacing: Sequence[Part] = ()) -> int:
+        """Add the rows of a query as one merged file, if there are any. Returns how many."""
         path = self.scratch / "part.parquet"
         ((count,),) = self.rows(
             f"COPY ({sql}) TO ? (COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE 30720)", str(path)
         )
         if count:
-            self.archive.files.put(new_name(kind, day, merged=merged), path)
+            self.archive.files.put(name := new_name(kind, day, merged=True), path)
+            if replacing:
+                self.archive.replace(replacing, name)
+        else:
+            for part in replacing:
+                self.archive.files.remove(part.name)
         return int(count)
 
 

@@ -1,94 +1,123 @@
 """Labeled records from the history and from the curator's database, each as one flat row."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import ExitStack
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
+import pyarrow as pa
 
-from monitor.history.archive import Archive, Query
-from monitor.history.labeled import labeled_records
-from monitor.history.views import known_classes
-from monitor.labels.answers import notes
-from monitor.labels.database import FILE, Database
-from monitor.labels.labeled import all_labeled
-from monitor.labels.marks import id_digest
-from monitor.labels.outbox import erased_digests
-from monitor.messages.record import Record
+from monitor.history.archive import Query
+from monitor.history.views import Views, known_classes, open_history
+from monitor.labels.database import FILE, Transaction, existing
+from monitor.labels.labeled import all_labeled, keys_with_brought_features, stored_keys
+from monitor.labels.records import erased_digests, id_digest
+from monitor.messages.record import NO_DIGEST, Record, digest_text, numbered
 from monitor.messages.verdict import rfc3339
 from monitor.settings import Settings
 from reference.core import InputError
 
 Row = dict[str, Any]
+_Key = tuple[str, int]
 _T = TypeVar("_T")
+_OWN = (
+    "id",
+    "digest",
+    "label",
+    "prediction",
+    "model_version",
+    "label_source",
+    "reviewer",
+    "labeled_at",
+    "suspect_features",
+)
 _NOTE = "label_note"
-_OWN = ("id", "label", "prediction", "model_version", "label_source", "reviewer", "labeled_at", "suspect_features")
+
+
+class _Said(NamedTuple):
+    label: str | None
+    source: str
+    reviewer: str | None
+    labeled_at: datetime
+    note: str | None
 
 
 def with_labeled(settings: Settings, since: datetime | None, use: Callable[[Iterator[Row]], _T]) -> _T:
-    """`since` is of the label. A record that both hold comes from the history, which also has imported outcomes."""
+    """A row for each version of the model that judged a record. `since` is of the label."""
     has_database = (settings.state.path / FILE).exists()
     if not (has_database or settings.history.keep_days):
         raise InputError(
             f"There is no curator's database in {settings.state.path}, and no history. Run this where the curator runs."
         )
 
-    def rows(query: Query | None) -> Iterator[Row]:
-        history = _from_history(query, settings, since) if query else None
-        return _from_both(settings, since, history) if has_database else history or iter(())
+    def work(query: Query | None) -> _T:
+        with ExitStack() as stack:
+            db = (
+                stack.enter_context(stack.enter_context(existing(settings.state.path)).read()) if has_database else None
+            )
+            return use(_rows(db, Views(query, known_classes(settings)) if query else None, since))
 
-    return (
-        Archive(settings.history).query(lambda query: use(rows(query)))
-        if settings.history.keep_days
-        else use(rows(None))
+    return open_history(settings).query(work) if settings.history.keep_days else work(None)
+
+
+def _rows(db: Transaction | None, views: Views | None, since: datetime | None) -> Iterator[Row]:
+    """The history has the last word on the label of a record that it holds, since an import reaches it first.
+
+    The features come from the database if a label brought them, or if the history has none.
+    """
+    erased, brought = (erased_digests(db), keys_with_brought_features(db)) if db else (set(), set())
+    stored, later = stored_keys(db) if db else set(), dict[_Key, _Said | None]()
+    for found in _from_history(views, stored) if views else ():
+        key, said = (found["id"], found["digest"]), _Said(*(found[name] for name in _Said._fields))
+        if erased and id_digest(found["id"]) in erased:
+            continue
+        # A label that brought features by an id alone means this record, if no other has the id.
+        own_key = (key[0], NO_DIGEST) if key not in stored and found["is_alone"] else key
+        is_whole = not (found["withheld"] or own_key in brought)
+        if own_key in stored:
+            later[own_key] = None if is_whole or said.label is None else said
+        if is_whole and said.label is not None and (since is None or said.labeled_at >= since):
+            features, shares = (
+                found[name] and msgspec.json.decode(found[name]) for name in ("features", "probabilities")
+            )
+            record = Record(key[0], features, found["prediction"], shares, found["confidence"], found["model_version"])
+            yield _flat(record, key[1], said, found["suspect_features"])
+    for row, word in all_labeled(db) if db else ():
+        own = _Said(word.label, word.source, word.reviewer or None, datetime.fromtimestamp(word.at, UTC), word.note)
+        for one in row.predictions:
+            left = later.get((row.id, one.digest), own)
+            if left and (since is None or left.labeled_at >= since) and (carried := one.record()):
+                yield _flat(carried, one.digest, left, one.suspect_features)
+
+
+def _from_history(views: Views, stored: set[_Key]) -> Iterator[dict[str, Any]]:
+    """The valid verdicts that have a label, or whose record is `stored`."""
+    views.query.register("stored", stored, id=pa.string(), digest=pa.int64())
+    views.query.rows(
+        f"""CREATE TEMP TABLE picked AS SELECT filename, file_row_number, is_alone, {", ".join(_Said._fields)}
+            FROM (SELECT filename, file_row_number, id, stamp, rival IS NULL AS is_alone FROM {views.labeled}
+                  WHERE record IS NOT NULL
+                        AND (stamp IS NOT NULL OR hash(id, digest) IN (SELECT hash(id, digest) FROM stored)))
+            LEFT JOIN (SELECT DISTINCT ON (id, stamp) * EXCLUDE (filename, file_row_number) FROM said)
+            USING (id, stamp)"""
+    )
+    return views.query.stream(
+        f"""SELECT id, digest, is_alone, features, withheld, prediction, probabilities, confidence, model_version,
+                   suspect_features, {", ".join(_Said._fields)}
+            FROM {views.rows} JOIN picked USING (filename, file_row_number)"""
     )
 
 
-def _from_both(settings: Settings, since: datetime | None, history: Iterator[Row] | None) -> Iterator[Row]:
-    """Only ids and times are held in memory, since the export button runs this inside the curator."""
-    with closing(Database(settings.state.path)) as database:
-        with database.transaction() as db:
-            noted, erased = notes(db), erased_digests(database)
-        times = {row["id"]: row["labeled_at"] for row in _from_database(database, since)} if history else {}
-        for row in history or ():
-            # The history learns of a label a few seconds later.
-            is_stale = row["label_source"] == "topic" and times.get(row["id"], "") > row["labeled_at"]
-            if not (is_stale or (erased and id_digest(row["id"]) in erased)):
-                times.pop(row["id"], None)
-                yield row | {_NOTE: noted.get((row["id"], row["label"]))}
-        for row in _from_database(database, since):
-            if history is None or row["id"] in times:
-                yield row | {_NOTE: noted.get((row["id"], row["label"]))}
-
-
-def _from_database(database: Database, since: datetime | None) -> Iterator[Row]:
-    for row, reviewer, at in all_labeled(database, since.timestamp() if since else 0):
-        if record := row.record():
-            when = datetime.fromtimestamp(round(at, 3), UTC)
-            yield _flat(record, str(row.label), "topic", reviewer, when, row.suspect_features())
-
-
-def _from_history(query: Query, settings: Settings, since: datetime | None) -> Iterator[Row]:
-    for row in labeled_records(query, known_classes(settings), since):
-        features, shares = (row[name] and msgspec.json.decode(row[name]) for name in ("features", "probabilities"))
-        record = Record(row["id"], features, row["prediction"], shares, row["confidence"], row["model_version"])
-        yield _flat(
-            record, *(row[name] for name in ("label", "label_source", "reviewer", "labeled_at", "suspect_features"))
-        )
-
-
-def _flat(record: Record, label: str, source: str, reviewer: str | None, at: datetime, suspects: list[str]) -> Row:
+def _flat(record: Record, digest: int, said: _Said, suspects: list[str]) -> Row:
     """A feature that is named like one of the other columns gets a prefix."""
-    named = (
-        record.features
-        if isinstance(record.features, dict)
-        else {f"x{at}": one for at, one in enumerate(record.features)}
-    )
+    named = numbered(record.features)
     features = {f"features.{name}" if name in (*_OWN, _NOTE) else name: value for name, value in named.items()}
     given = record.probabilities if isinstance(record.probabilities, dict) else {}
     outputs = {f"proba_{name}": share for name, share in given.items()} or {"confidence": record.confidence}
     if not given and (alone := record.probabilities) not in (None, {}):  # of the positive class
         outputs["probabilities"] = alone[0] if isinstance(alone, list) and len(alone) == 1 else alone
-    own = record.id, label, record.prediction, record.model_version, source, reviewer, rfc3339(at), " ".join(suspects)
-    return dict(zip(_OWN, own, strict=True)) | outputs | features
+    key = record.id, digest_text(digest) if digest else None
+    labeled = said.source, said.reviewer, rfc3339(said.labeled_at), " ".join(suspects)
+    own = *key, said.label, record.prediction, record.model_version, *labeled
+    return dict(zip(_OWN, own, strict=True)) | outputs | features | {_NOTE: said.note}

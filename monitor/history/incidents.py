@@ -46,7 +46,7 @@ def _within(views: Views, span: Span, known: Known, latest: datetime) -> Inciden
     if (latest - last_seen).total_seconds() > SILENT_SECONDS:
         listed = listed.model_copy(update={"end": last_seen})
     if (span.since and span.since > known.start) or (span.until and span.until <= last_seen):
-        ((records,),) = views.query.rows(f"SELECT count(*) FROM {views.verdicts()} WHERE {_during(views, span, known)}")
+        ((records,),) = views.query.rows(f"SELECT count(*) FROM {views.verdicts} WHERE {_during(views, span, known)}")
         return listed.part(records)
     return listed
 
@@ -58,7 +58,7 @@ def _during(views: Views, span: Span, known: Known) -> str:
 
 def _comparable(views: Views, known: Known) -> str:
     version = known.last.model_version
-    of_version = f"model_version = {views.query.value(version)}" if version else "true"
+    of_version = f"model_version = {views.query.value(version)}" if version else "NOT is_shadow"
     return of_version if known.last.kind == "invalid" else f"{of_version} AND decision <> 'invalid'"
 
 
@@ -70,7 +70,7 @@ def _outcomes(views: Views, span: Span, known: Known) -> Outcomes | None:
         "label IS NOT NULL AS labeled, coalesce(label <> prediction, false) AS wrong, suspect_features <> [] AS hit"
     )
     before, during = (
-        np.array(views.query.rows(f"SELECT {columns} FROM {views.labeled()} WHERE {rows}"), bool).reshape(-1, 3)
-        for rows in (earlier, f"{_during(views, span, known)} ORDER BY hash(id) LIMIT {_MOST_RECORDS}")
+        np.array(views.query.rows(f"SELECT {columns} FROM {views.labeled} WHERE {rows}"), bool).reshape(-1, 3)
+        for rows in (earlier, f"{_during(views, span, known)} ORDER BY hash(id, digest) LIMIT {_MOST_RECORDS}")
     )
     return Outcomes.of(before[::-1], during)

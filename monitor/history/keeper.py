@@ -1,29 +1,32 @@
-"""The curator's work on the history, in a thread of its own: it adds labels, tidies files and reads outcomes."""
+"""The curator's work on the history, in a thread of its own: it exchanges labels with the log, and tidies files."""
 
 import logging
-import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
 
 import msgspec
 import pyarrow as pa
 
 from monitor.history import upkeep
-from monitor.history.archive import LABELS, Archive, Part, Query, today
+from monitor.history.archive import Query, today
 from monitor.history.canary import comparisons
 from monitor.history.outcome_metrics import Counted, OutcomeMetrics
-from monitor.history.realised import labeled_in, realised
-from monitor.history.views import Span, Views, known_classes
+from monitor.history.realised import Window, labeled_in, realised
+from monitor.history.views import ALL_TIME, Views, known_classes, label_rows, open_history
+from monitor.labels import labeled
+from monitor.labels import log as label_log
 from monitor.labels.database import Database
-from monitor.labels.marks import note_change
-from monitor.labels.outbox import Sent, erased_digests, forget_labels, waiting_labels
-from monitor.labels.version_metrics import VersionMetrics
+from monitor.labels.log import Entry
+from monitor.labels.metrics import VersionMetrics
+from monitor.labels.outbox import mark_archived, unarchived
+from monitor.labels.records import erased_among, erased_digests, newest_number
+from monitor.labels.rule import OUTCOMES
+from monitor.labels.schema import in_parts, note_change, set_facts
 from monitor.labels.versions import gone_versions, live_versions
+from monitor.loops import Periodic
+from monitor.messages.record import RecordKey
 from monitor.metrics import HistoryMetrics
 from monitor.settings import Settings
-from reference.core import InputError
-from reference.stats import Comparison
 
 log = logging.getLogger(__name__)
 
@@ -40,100 +43,122 @@ class HistoryUpkeep:
         outcomes: OutcomeMetrics,
         versions: VersionMetrics,
     ) -> None:
-        self._settings, self._database, self._metrics, self._outcomes = settings, database, metrics, outcomes
-        self._versions = versions
-        self._compared: object = None  # what the last comparison was made from
-        self._archive = Archive(settings.history, threads=1, megabytes=600)
-        self._counted = msgspec.json.decode(database.fact("outcomes_counted") or b"{}", type=Counted)
-        self._listing: tuple[list[Part], list[Part]] | None = None
-        self._due: dict[Callable[[], None], float] = {}
+        self._settings, self._database, self._outcomes, self._versions = settings, database, outcomes, versions
+        self._archive = open_history(settings, threads=1, megabytes=600)
+        self._counted = msgspec.convert(database.fact("outcomes_counted") or {}, Counted)
+        self._read_from: object = None
         self._working, self._is_closed = threading.Lock(), False
+        self._tasks = [
+            Periodic(
+                f"Work on the history ({name})", work, rest, multiple=multiple, failed=metrics.failures("upkeep").inc
+            )
+            for name, work, rest, multiple in (
+                ("labels", self.hand_labels_over, QUICK_SECONDS, 0),
+                ("erasing", self.erase, QUICK_SECONDS, 1),
+                ("merging", self._tidy, TIDY_SECONDS, 0),
+                ("outcomes", self.read_outcomes, QUICK_SECONDS, 10),
+            )
+        ]
         outcomes.show_counts(self._counted)
 
     def step(self) -> None:
         with self._working:
-            self._do_what_is_due()
+            for task in self._tasks:
+                if not self._is_closed:
+                    task()
 
     def close(self) -> None:
         """A process cannot end cleanly in the middle of a query. What is cut short is done again at the next start."""
         self._is_closed = True
+        for task in self._tasks:
+            task.silence()
         self._archive.close()
         self._working.acquire(timeout=5)
 
-    def _do_what_is_due(self) -> None:
-        """Each task rests for a time, or for a multiple of what it took. One that fails does not stop the others."""
-        for task, rest, multiple in (
-            (self._store_labels, QUICK_SECONDS, 0),
-            (self._erase, QUICK_SECONDS, 1),
-            (self._tidy, TIDY_SECONDS, 0),
-            (self._count, QUICK_SECONDS, 10),
-            (self._compare, QUICK_SECONDS, 10),
-        ):
-            if (started := time.monotonic()) >= self._due.get(task, 0):
-                try:
-                    task()
-                except (OSError, InputError, sqlite3.OperationalError) as error:
-                    if self._is_closed:
-                        return
-                    self._metrics.failures("upkeep").inc()
-                    log.error("Work on the history failed, and is tried again: %s", error)
-                    rest, multiple = 3 * rest, 0
-                self._due[task] = time.monotonic() + max(rest, multiple * (time.monotonic() - started))
+    def hand_labels_over(self) -> None:
+        while True:
+            with self._database.read() as db:
+                if not (entries := unarchived(db, _LABELS_IN_A_FILE)):
+                    return
+            self._archive.add("labels", today(), label_rows(entries))
+            with self._database.write() as db:
+                mark_archived(db, entries)
 
-    def _store_labels(self) -> None:
-        while sent := waiting_labels(self._database, _LABELS_IN_A_FILE):
-            rows = [one._asdict() | {"source": "topic", "labeled_at": 1000 * at} for one, at in _in_turn(sent)]
-            self._archive.add("labels", today(), pa.Table.from_pylist(rows, LABELS))
-            forget_labels(self._database, sent[-1])
-
-    def _erase(self) -> None:
+    def erase(self) -> None:
         """Rows that arrive later go when their files are merged."""
-        if len(erased := erased_digests(self._database)) != (self._database.fact("erased_in_history") or 0):
+        if len(erased := self._erased()) != (self._database.fact("erased_in_history") or 0):
             log.info("%d records and labels were erased from the history.", upkeep.erase(self._archive, erased))
-            self._database.set_fact("erased_in_history", len(erased))
+            self._database.set_facts(erased_in_history=len(erased))
+
+    def read_outcomes(self) -> None:
+        after = self._settings.reference.retire_after_seconds
+        with self._database.read() as db:
+            live, gone, newest = live_versions(db, after), gone_versions(db, after), newest_number(db)
+        labels, verdicts = self._archive.parts("labels"), self._archive.parts("verdicts")
+        compares = len(live) > 1 or self._settings.policy.shadow  # which sends no message to know the versions by
+        if (state := (labels, verdicts, gone, compares, newest)) == self._read_from:
+            return
+        if not compares:
+            self._versions.show_comparisons([])
+
+        def work(query: Query) -> None:
+            views = Views(query, known_classes(self._settings))
+            self._tell_the_log(views)
+            self._count(views)
+            if compares:
+                self._versions.show_comparisons(comparisons(views, ALL_TIME, gone)[0])
+
+        if labels or compares or self._read_from:
+            self._archive.query(work)
+            self._read_from = state
+
+    def _tell_the_log(self, views: Views) -> None:
+        """What only the history knows of the stored records: their outcomes, and other records with their ids."""
+        query, text, whole, seconds = views.query, pa.string(), pa.int64(), pa.float64()
+        has_outcomes = bool(query.rows(f"FROM said WHERE via IN {OUTCOMES} LIMIT 1"))
+        with self._database.read() as db:
+            query.register("by_id", labeled.labeled_by_id(db), id=text, digest=whole, known=seconds)
+            query.register("stored", labeled.stored_keys(db) if has_outcomes else (), id=text, digest=whole)
+            query.register("logged", labeled.known_outcomes(db), id=text, digest=whole, second=seconds)
+        rivals = query.rows(
+            """SELECT DISTINCT id, digest, rival FROM kin JOIN by_id USING (id, digest)
+               WHERE rival < coalesce(known, 'infinity')"""
+        )
+        outcomes = query.rows(
+            f"""SELECT DISTINCT id, digest, label, epoch(labeled_at) AS moment, received, via
+                FROM said SEMI JOIN (FROM stored UNION SELECT id, 0 FROM stored) USING (id, digest)
+                ANTI JOIN logged ON logged.id = said.id AND logged.digest = said.digest
+                                    AND abs(second - epoch(labeled_at)) < 0.001
+                WHERE via IN {OUTCOMES} ORDER BY moment"""
+        )
+        for part in in_parts(rivals):
+            with self._database.write() as db:
+                label_log.lower_rivals(db, [(RecordKey(name, digest), rival) for name, digest, rival in part])
+        for part in in_parts(outcomes):
+            with self._database.write() as db:
+                gone = erased_among(db, [row[0] for row in part])
+                new = [Entry(name, digest, "label", label, "", None, *rest) for name, digest, label, *rest in part]
+                label_log.append(db, [entry for entry in new if entry.id not in gone])
+
+    def _count(self, views: Views) -> None:
+        reference = self._settings.reference
+        found = realised(views, reference.max_rows)
+        self._counted.add(found.cells)
+        ambiguous, counted = views.ambiguous(), self._database.fact("ambiguous_in_history") or 0
+        before = msgspec.convert(self._database.fact("outcome_window") or {}, Window)
+        with self._database.write() as db:
+            if found.window.signature != before.signature or ambiguous != counted:
+                note_change(db)
+            set_facts(
+                db, outcomes_counted=self._counted, outcome_window=found.window, ambiguous_in_history=views.ambiguous()
+            )
+        self._outcomes.show_errors(labeled_in(views, found.window, _RECENT), reference.segments)
+        self._outcomes.show_counts(self._counted)
 
     def _tidy(self) -> None:
         upkeep.expire(self._archive, time.time())
-        upkeep.merge(self._archive, time.time(), erased_digests(self._database))
+        upkeep.merge(self._archive, time.time(), self._erased())
 
-    def _count(self) -> None:
-        listing = self._archive.parts("labels"), self._archive.parts("verdicts")
-        if listing == self._listing or not (listing[0] or self._listing):
-            return
-        known, reference = known_classes(self._settings), self._settings.reference
-        found = realised(self._archive, known, reference.max_rows)
-        self._counted.add(found.cells)
-        with self._database.transaction() as db:
-            self._database.set_fact("outcomes_counted", msgspec.json.encode(self._counted))
-            if found.window.signature != int(self._database.fact("outcome_signature") or 0):
-                note_change(db)
-            self._database.set_fact("outcome_signature", str(found.window.signature))
-            self._database.set_fact("outcome_window", msgspec.json.encode(found.window))
-        self._outcomes.show_errors(labeled_in(self._archive, found.window, known, _RECENT), reference.segments)
-        self._outcomes.show_counts(self._counted)
-        self._listing = listing
-
-    def _compare(self) -> None:
-        after = self._settings.reference.retire_after_seconds
-        live, gone = live_versions(self._database, after), gone_versions(self._database, after)
-        if len(live) < 2 and not self._settings.policy.shadow:  # which sends no message to know the versions by
-            self._compared = None
-            return self._versions.show_comparisons([])
-        if (listing := (self._archive.parts("labels"), self._archive.parts("verdicts"), gone)) != self._compared:
-            known = known_classes(self._settings)
-
-            def work(query: Query) -> list[Comparison]:
-                (views := Views(query)).name_classes(known)
-                return comparisons(views, Span(), gone)[0]
-
-            self._versions.show_comparisons(self._archive.query(work))
-            self._compared = listing
-        return None
-
-
-def _in_turn(sent: list[Sent]) -> Iterator[tuple[Sent, int]]:
-    """Each with its time in milliseconds. The history goes by time alone, so one id's labels never share one."""
-    latest: dict[str, int] = {}
-    for one in sorted(sent, key=lambda one: one.labeled_at):
-        latest[one.id] = max(round(1000 * one.labeled_at), latest.get(one.id, -1) + 1)
-        yield one, latest[one.id]
+    def _erased(self) -> set[bytes]:
+        with self._database.read() as db:
+            return erased_digests(db)

@@ -10,12 +10,13 @@ import numpy as np
 
 from monitor.messages.record import MOST_SEGMENTS, OTHER, segment_values
 from monitor.metrics import Registry
-from reference.stats import share_interval
+from reference.core import objects
+from reference.stats import LEAST_LABELS, Sample, observed_errors
 
 if TYPE_CHECKING:
     from monitor.history.sample import Sampled
 
-_MOST_CLASSES, _LEAST_LABELS = 20, 30
+_MOST_CLASSES = 20
 _Cell = tuple[str, str, str]
 
 
@@ -63,21 +64,16 @@ class OutcomeMetrics:
 
     def show_errors(self, rows: Sequence["Sampled"], segments: Sequence[str]) -> None:
         """A record that lacks a label counts as right for the lower end, and as wrong for the upper."""
-        rows = [row for row in rows if row.is_complete]
+        rows = [row for row in rows if row.is_complete and not row.is_shadow]
         labeled = np.array([row.label is not None for row in rows], bool)
         wrong = labeled & np.array([row.label != row.prediction for row in rows], bool)
-        accepted, errors = np.array([row.decision == "accept" for row in rows], bool), dict[tuple[str, ...], float]()
-        for kind, own in (("all", np.ones(len(rows), bool)), ("accepted", accepted)):
-            count, fewest, most = (int((own & among).sum()) for among in (own, wrong, wrong | ~labeled))
-            if (own & labeled).sum() >= _LEAST_LABELS:
-                errors[kind, "observed"] = float(wrong[own & labeled].mean())
-                errors[kind, "lower"], errors[kind, "upper"] = share_interval(fewest, most, count)
-        self._error.set(errors)
+        sample = Sample.of(labeled, wrong, decision=objects([row.decision for row in rows]))
+        self._error.set(dict[tuple[str, ...], float](observed_errors(sample).items()))
         self._until.set({(): rows[-1].time.timestamp()} if rows else {})
         by_segment: dict[tuple[str, ...], float] = {}
         for column in segments:
             values = segment_values([row.record() for row in rows], column)
             for value, count in Counter(values[labeled].tolist()).most_common(MOST_SEGMENTS):
-                if count >= _LEAST_LABELS:
+                if count >= LEAST_LABELS:
                     by_segment[column, value] = float(wrong[labeled & (values == value)].mean())
         self._segments.set(by_segment)

@@ -13,7 +13,9 @@ from pyarrow import parquet
 
 from monitor.history.archive import Archive, Query, today
 from monitor.history.views import Views, code, source
-from reference.core import InputError, as_id, quoted
+from monitor.labels.rule import IMPORT, PRESUMED
+from monitor.messages.record import read_digest
+from reference.core import InputError, Ints, as_id, quoted
 from reference.offline import Part, TableFile, is_missing_number, labels_in
 
 _PART_ROWS, _NAMES_LISTED = 200_000, 20
@@ -35,10 +37,11 @@ class Outcomes:
 
 @dataclass
 class Imported:
-    """The fields of `--json`. The first four add up to the file's rows, but for rows that repeat an id."""
+    """The fields of `--json`. The first five add up to the file's rows, but for rows that repeat an id."""
 
     matched: int = 0
     unmatched: int = 0
+    ambiguous: int = 0  # rows without a digest whose id several records have
     unknown_classes: int = 0
     unlabeled: int = 0
     new: int = 0  # these three are among the matched
@@ -54,41 +57,47 @@ def import_outcomes(archive: Archive, outcomes: Outcomes, known: Collection[str]
 
 
 def _import(query: Query, outcomes: Outcomes, known: Collection[str]) -> Imported:
-    views, done = Views(query), Imported()
-    classes = views.name_classes(known)
+    views, done = Views(query, known), Imported()
+    classes = views.classes
     for flag, name in (("--listed", outcomes.listed), ("--others", outcomes.others)):
         if name is not None and name not in classes:
             raise InputError(f"{flag} {quoted(name)} is not a known class. They are {quoted(', '.join(classes), 300)}.")
     _copy(outcomes, classes, query.scratch / "given.parquet", done)
     _compare(query, views, outcomes)
-    ((done.matched, done.unmatched, done.new, done.changed),) = query.rows(
-        """SELECT count() FILTER (matched), count() FILTER (NOT matched), count() FILTER (matched AND before IS NULL),
-                  count() FILTER (matched AND is_news AND before <> code) FROM compared"""
+    ((done.matched, done.unmatched, done.ambiguous, done.new, done.changed),) = query.rows(
+        """SELECT count() FILTER (records = 1), count() FILTER (records = 0), count() FILTER (records > 1),
+                  count() FILTER (records = 1 AND before IS NULL),
+                  count() FILTER (records = 1 AND is_news AND before <> code) FROM compared"""
     )
     done.unchanged = done.matched - done.new - done.changed
     done.unmatched_ids = [
-        name for (name,) in query.rows("SELECT id FROM compared WHERE NOT matched ORDER BY id LIMIT 3")
+        name for (name,) in query.rows("SELECT id FROM compared WHERE records = 0 ORDER BY id LIMIT 3")
     ]
     if outcomes.others is not None:
         _refuse_doubtful(outcomes, done)
-    rest = f"NULL::VARCHAR AS reviewer, to_timestamp({time.time()}) AS labeled_at, {query.value(outcomes.name)} AS file"
+    now = f"to_timestamp({time.time()})"
+    rest = f"""NULL::VARCHAR AS reviewer, NULL::VARCHAR AS note, {now} AS labeled_at, {now} AS received_at,
+               {query.value(outcomes.name)} AS file"""
     # Unmatched ones are kept too: their records may still be on their way.
-    news = f"SELECT id, label, 'import' AS source, {rest} FROM compared JOIN classes USING (code) WHERE is_news"
-    query.store("labels", today(), f"{news} ORDER BY id", merged=True)
+    news = f"SELECT id, nullif(digest, 0) AS digest, label, '{IMPORT}' AS source, {rest}"
+    query.store("labels", today(), f"{news} FROM compared JOIN classes USING (code) WHERE is_news ORDER BY id")
     if outcomes.others is not None:
+        others = query.value(outcomes.others)
         presumed = f"""
-            SELECT DISTINCT id, {query.value(outcomes.others)} AS label, 'presumed' AS source, {rest}
-            FROM {views.rows} ANTI JOIN compared USING (id) LEFT JOIN {views.standing()} USING (id)
-            WHERE epoch(time) <= {time.time() - 86_400 * outcomes.after_days} AND (stamp IS NULL OR (
-                {source("stamp")} = 'presumed' AND {code("stamp")} <> {2 + classes.index(outcomes.others)}))"""
-        done.presumed = query.store("labels", today(), f"{presumed} ORDER BY id", merged=True)
+            SELECT DISTINCT ON (record) id, digest, {others} AS label, '{PRESUMED}' AS source, {rest}
+            FROM {views.labeled} ANTI JOIN compared USING (record)
+            WHERE record IS NOT NULL AND epoch(time) <= {time.time() - 86_400 * outcomes.after_days}
+                  AND (stamp IS NULL OR (label_source = '{PRESUMED}' AND label <> {others}))"""
+        done.presumed = query.store("labels", today(), f"FROM ({presumed}) ORDER BY id")
     return done
 
 
 def _copy(outcomes: Outcomes, classes: list[str], path: Path, done: Imported) -> None:
-    """The usable rows, as ids and the codes of their classes."""
+    """The usable rows, as ids, digests and the codes of their classes."""
     codes, unknown = {name: 2 + at for at, name in enumerate(classes)}, Counter[str]()
-    with parquet.ParquetWriter(path, pa.schema({"id": pa.string(), "code": pa.int32()})) as writer:
+    with parquet.ParquetWriter(
+        path, pa.schema({"id": pa.string(), "digest": pa.int64(), "code": pa.int32()})
+    ) as writer:
         for part in outcomes.file.parts(_PART_ROWS):
             if outcomes.listed is None:
                 column = part.require(outcomes.label_column, "Name it with --label-column, or use --listed.")
@@ -101,7 +110,8 @@ def _copy(outcomes: Outcomes, classes: list[str], path: Path, done: Imported) ->
             done.unknown_classes += named.total()
             done.unlabeled += strange.total() - named.total()
             unknown = Counter(dict((unknown + named).most_common(1_000)))
-            writer.write_table(pa.table({"id": _ids(part, outcomes, coded), "code": coded}).filter(coded > 0))
+            columns = {"id": _ids(part, outcomes, coded), "digest": _digests(part), "code": coded}
+            writer.write_table(pa.table(columns).filter(coded > 0))
     done.unknown_names = dict(unknown.most_common(_NAMES_LISTED))
 
 
@@ -116,6 +126,11 @@ def _ids(part: Part, outcomes: Outcomes, coded: np.ndarray) -> pa.Array:
     return pa.array(ids, pa.string())
 
 
+def _digests(part: Part) -> Ints:
+    cells = part.columns["digest"].tolist() if "digest" in part.columns else ()
+    return np.fromiter(map(read_digest, cells), np.int64, len(part)) if cells else np.zeros(len(part), np.int64)
+
+
 def _compare(query: Query, views: Views, outcomes: Outcomes) -> None:
     """Makes the table `compared`. An outcome is news unless the last import said the same."""
     given, name = f"read_parquet({query.value(str(query.scratch / 'given.parquet'))})", "id"
@@ -125,16 +140,21 @@ def _compare(query: Query, views: Views, outcomes: Outcomes) -> None:
     )
     if query.rows(in_file) and not query.rows(in_history):  # an export has written 12 as 12.0
         name = f"regexp_replace(id, {_WITH_ZEROS}, '\\1')"
+    latest = f"if(records = 1, if({source('stamp')} = '{IMPORT}', stamp, NULL), last)"
     query.rows(
-        f"""CREATE TEMP TABLE compared AS
-            SELECT id, max(code) AS code, min(code) <> max(code) AS is_torn, bool_or(is_record) AS matched,
-                   {code("max(stamp)")} AS before,
-                   ({code("max(imported)")}, {source("max(imported)")})
-                       IS DISTINCT FROM (max(code), 'import') AS is_news
-            FROM (SELECT {name} AS id, code, false AS is_record FROM {given}
-                  UNION ALL BY NAME SELECT id, true AS is_record FROM {views.rows}
-                  UNION ALL BY NAME FROM {views.standing()})
-            GROUP BY id HAVING max(code) IS NOT NULL"""
+        f"""CREATE TEMP TABLE given AS
+            SELECT {name} AS id, digest, max(code) AS code, min(code) <> max(code) AS is_torn
+            FROM {given} GROUP BY 1, 2;
+            CREATE TEMP TABLE compared AS
+            WITH found AS (
+                SELECT id, 0 AS digest, min(record) AS record, 1 + (count(rival) > 0)::INT AS records
+                FROM judged SEMI JOIN given USING (id) GROUP BY id
+                UNION ALL SELECT id, digest, min(record), 1 FROM judged SEMI JOIN given USING (id, digest) GROUP BY ALL
+            ), imported AS (SELECT id, digest, max(stamp) AS last FROM said WHERE source = '{IMPORT}' GROUP BY ALL)
+            SELECT given.*, record, coalesce(records, 0) AS records, {code("stamp")} AS before,
+                   code IS DISTINCT FROM {code(latest)} AS is_news
+            FROM given LEFT JOIN found USING (id, digest) LEFT JOIN imported USING (id, digest)
+            LEFT JOIN standing USING (record)"""
     )
     for (torn,) in query.rows("SELECT id FROM compared WHERE is_torn ORDER BY id LIMIT 1"):
         raise InputError(f"{outcomes.name} gives the id {quoted(torn)} two different classes. Nothing was imported.")
@@ -146,6 +166,11 @@ def _refuse_doubtful(outcomes: Outcomes, done: Imported) -> None:
         names = ", ".join(map(quoted, done.unknown_names))
         cause = f"a class that is not known ({names})" if names else "no label"
         raise InputError(f"Rows of {outcomes.name} have {cause}, so --others cannot be trusted. Nothing was imported.")
+    if done.ambiguous:
+        raise InputError(
+            f"{done.ambiguous:,} ids of {outcomes.name} each belong to several records, so --others cannot be trusted. "
+            "Add a column `digest`. Nothing was imported."
+        )
     if not done.matched:
         raise InputError(
             f"No id of {outcomes.name} is in the history, so --others cannot be trusted. Nothing was imported."

@@ -1,14 +1,11 @@
 """What the outcomes in the history come to, for the curator's metrics and its refreshes."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
 from datetime import date
-from functools import partial
 from typing import NamedTuple
 
 import msgspec
 
-from monitor.history.archive import Archive, Query
 from monitor.history.sample import Sampled, sample
 from monitor.history.views import Span, Views
 
@@ -23,25 +20,24 @@ class Window(msgspec.Struct):
     labeled: int = 0
     signature: int = 0  # which changes with any of their labels
 
+    @property
+    def span(self) -> Span:
+        return Span(days=frozenset(self.days))
+
 
 class Realised(NamedTuple):
     cells: list[tuple[date, str, str, str, int]]  # the day, the prediction, the label, the decision, and how many
     window: Window
 
 
-def realised(archive: Archive, known: Collection[str], most: int) -> Realised:
+def realised(views: Views, most: int) -> Realised:
     """`most` is how many labeled records a refresh can use."""
-
-    def work(query: Query) -> list[tuple[date, str, str | None, str, int, int]]:
-        views = Views(query)
-        views.name_classes(known)
-        return query.rows(
-            f"""SELECT time::DATE, prediction, label, decision, count(*), bit_xor(hash(id, label))
-                FROM {views.labeled()} WHERE decision <> 'invalid' GROUP BY ALL"""
-        )
-
+    found = views.query.rows(
+        f"""SELECT time::DATE, prediction, label, decision, count(*), bit_xor(hash(record, label))
+            FROM {views.labeled} WHERE decision <> 'invalid' AND NOT is_shadow GROUP BY ALL"""
+    )
     days, cells = defaultdict[date, Window](Window), []
-    for day, prediction, label, decision, count, signature in archive.query(work):
+    for day, prediction, label, decision, count, signature in found:
         days[day].records += count
         if label is not None:
             days[day].labeled += count
@@ -64,11 +60,5 @@ def _window(days: dict[date, Window], most: int) -> Window:
     return window
 
 
-def labeled_in(archive: Archive, window: Window, known: Collection[str], most: int) -> Sequence[Sampled]:
-    return archive.query(partial(_labeled_in, window=window, known=known, most=most)) if window.labeled else []
-
-
-def _labeled_in(query: Query, window: Window, known: Collection[str], most: int) -> list[Sampled]:
-    views = Views(query, [part for part in query.archive.parts("verdicts") if part.day in window.days])
-    views.name_classes(known)
-    return list(sample(views, Span(), window.records, window.labeled, most))
+def labeled_in(views: Views, window: Window, most: int) -> list[Sampled]:
+    return list(sample(views, window.span, window.records, window.labeled, most)) if window.labeled else []

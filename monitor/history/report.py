@@ -42,8 +42,7 @@ def report(
 
 
 def _report(query: Query, known: Collection[str], span: Span, by: str | None, meant: Collection[Expectation]) -> Report:
-    views = Views(query, span.parts(query.archive.parts("verdicts")))
-    views.name_classes(known)
+    views = Views(query, known, span)
     ((first, last, snapshot, judges, watched, has_costs),) = query.rows(
         f"""SELECT epoch(min(time)), epoch(max(time)), arg_max(snapshot, scored_at), arg_max(judges, scored_at),
                    avg(watched::INT), count(expected_cost) > 0 FROM {views.rows} WHERE {span.condition()}"""
@@ -54,22 +53,24 @@ def _report(query: Query, known: Collection[str], span: Span, by: str | None, me
     period = f"floor((epoch(time) - {_MONDAY}) / {width}) * {width} + {_MONDAY}"
     query.rows(
         f"""CREATE TEMP TABLE sums AS
-            SELECT {period} AS period, {value} AS value,
+            SELECT {period} AS period, {value} AS value, is_shadow,
                    decision, prediction, label, count(*) AS records, count() FILTER (drifting) AS drifting,
                    coalesce(fsum(risk), 0) AS risk, coalesce(fsum(cost) FILTER (label <> prediction), 0) AS cost,
                    count() FILTER (label <> prediction AND cost IS NULL) AS unpriced,
                    count() FILTER (is_unknown) AS unknown, count() FILTER (label_source = 'presumed') AS presumed
             FROM (SELECT *, {"if(map_contains(costs, label), costs[label], 1.0)" if has_costs else "1.0"} AS cost
-                  FROM {views.labeled()} WHERE {span.condition()})
+                  FROM {views.labeled} WHERE {span.condition()})
             GROUP BY ALL"""
     )
     ((records, labeled, unknown, presumed, valued),) = query.rows(
         """SELECT coalesce(sum(records), 0), coalesce(sum(records) FILTER (label IS NOT NULL), 0),
-                  coalesce(sum(unknown), 0), coalesce(sum(presumed), 0), count(value) FROM sums"""
+                  coalesce(sum(unknown), 0), coalesce(sum(presumed), 0), count(value) FROM sums WHERE NOT is_shadow"""
     )
     if column and column != "model_version" and records and not valued:
         raise InputError(f"No record of that period has {quoted(column)} in its features or context. Check --by.")
-    warnings = [f"{unknown:,} labels name no known class, and count as missing."] * bool(unknown)
+    ambiguous = views.ambiguous()
+    warnings = [f"{unknown:,} labels misspell a class, and count as missing."] * bool(unknown)
+    warnings += [f"{ambiguous:,} labels are not used, since several records have their id."] * bool(ambiguous)
     warnings += [f"Columns were watched in only {watched:.0%} of the records."] if watched and watched < 1 else []
     common = (
         f"SELECT value FROM sums WHERE value IS NOT NULL GROUP BY value ORDER BY -sum(records), value LIMIT {_VALUES}"
@@ -80,7 +81,7 @@ def _report(query: Query, known: Collection[str], span: Span, by: str | None, me
     found = make_report(
         _counts(query, "period"),
         width,
-        by=(column, _counts(query, listed)) if column else None,
+        by=(column, _counts(query, listed, shadows=column == "model_version")) if column else None,
         grades=_grades(views, span, period, labeled),
         snapshot=snapshot or "",
         judges=judges or "model",
@@ -95,9 +96,13 @@ def _report(query: Query, known: Collection[str], span: Span, by: str | None, me
     return found.model_copy(update={"comparisons": compared})
 
 
-def _counts(query: Query, key: str) -> Counts:
+def _counts(query: Query, key: str, *, shadows: bool = False) -> Counts:
+    """What a shadow predicted was not served, so it counts only for its own version."""
     sums = ", ".join(f"sum({name})::DOUBLE AS {name}" for name in _SUMS)
-    found = query.table(f"SELECT {key} AS key, decision, prediction, label, {sums} FROM sums GROUP BY 1, 2, 3, 4")
+    found = query.table(
+        f"""SELECT {key} AS key, decision, prediction, label, {sums} FROM sums WHERE {shadows} OR NOT is_shadow
+            GROUP BY 1, 2, 3, 4"""
+    )
     return Counts(**{name: found[name].to_numpy() for name in found.column_names})
 
 
@@ -106,18 +111,19 @@ def _grades(views: Views, span: Span, period: str, labeled: int) -> Grades:
     found = views.query.table(
         f"""SELECT {period} AS period, round({GRADES_IN_A_NAT} * {odds}) AS grade, count(*) AS records,
                    count() FILTER (label <> prediction) AS errors
-            FROM {views.labeled()} WHERE {span.condition()} AND decision <> 'invalid' AND {labeled > 0} GROUP BY ALL"""
+            FROM {views.labeled} WHERE {span.condition()} AND decision <> 'invalid' AND NOT is_shadow
+                 AND {labeled > 0} GROUP BY ALL"""
     )
     return Grades(*(column.to_numpy() for column in found.columns))
 
 
 def _slices(views: Views, span: Span, records: int, labeled: int) -> Slices | None:
-    """Only complete stretches are searched: reviewers label the risky records, so theirs would mislead."""
+    """Only complete blocks are searched: reviewers label the risky records, so theirs would mislead."""
     sizes = f"SELECT strlen(features) + coalesce(strlen(context), 0) AS size FROM {views.rows} LIMIT 100"
     ((size,),) = views.query.rows(f"SELECT avg(size) FROM ({sizes})")
     values, wrong = [], []
     for row in sample(views, span, records, labeled, max(1_000, min(_SEARCHED_ROWS, int(_SEARCHED_BYTES / size)))):
-        if row.is_complete and row.label is not None:
+        if row.is_complete and row.label is not None and not row.is_shadow:
             record = row.record()
             context = record.context if isinstance(record.context, dict) else {}
             values.append({f"context.{key}": value for key, value in context.items()} | dict(record.features))

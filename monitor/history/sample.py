@@ -1,6 +1,6 @@
 """Labeled records of the history, and which of them are a random sample of the traffic.
 
-Records are counted off in order of time. Where nearly all of a stretch have a label, nobody chose which would.
+Records are counted off in order of time. Where nearly all of a block have a label, nobody chose which would.
 """
 
 import math
@@ -13,16 +13,18 @@ import msgspec
 from monitor.history.views import Span, Views
 from monitor.messages.record import Record
 
-_STRETCH, _SHORTEST, _COMPLETE = 500, 100, 0.99
-_SAME_REQUEST_SECONDS = 600  # within which two versions may have been sent different features of one record
+_BLOCK, _SHORTEST, _COMPLETE = 500, 100, 0.99
 _MOST_LOOKED_AT = 20  # times the labeled records that are wanted
 
 
 class Sampled(NamedTuple):
     id: str
+    digest: int
+    key: int  # the same in all verdicts on one record
+    is_first: bool  # of the records with its id
+    is_shadow: bool
     time: datetime
-    label: str | None  # None only in a complete stretch
-    label_source: str | None
+    label: str | None  # None only in a complete block
     is_complete: bool
     withheld: bool
     suspect_features: list[str]
@@ -41,37 +43,25 @@ class Sampled(NamedTuple):
 
 def sample(views: Views, span: Span, records: int, labeled: int, most: int) -> Iterator[Sampled]:
     """Oldest first. If over `most` of the span's `records` are `labeled`, a hash picks about as many."""
-    of_id = pick(views, span, math.ceil(max(1, labeled / most, records / (_MOST_LOOKED_AT * most))))
+    pick(views, span, math.ceil(max(1, labeled / most, records / (_MOST_LOOKED_AT * most))))
     found = views.query.stream(
-        f"""SELECT id, time, label, label_source, is_complete, withheld, suspect_features,
-                   decision, prediction, model_version, features, probabilities, context, confidence
-            FROM {views.rows} JOIN picked USING (filename, file_row_number) WHERE {of_id} ORDER BY place"""
+        f"""SELECT record AS key, {", ".join(name for name in Sampled._fields if name != "key")}
+            FROM {views.rows} JOIN picked USING (filename, file_row_number) ORDER BY place"""
     )
     return (Sampled(**row) for row in found)
 
 
-def pick(views: Views, span: Span, step: int) -> str:
-    """Makes the table `picked`, from one id in `step`: those with a label, and the others of complete stretches.
-
-    An id that one version used for different features is left out, since its label cannot say which it is for.
-    Returns the condition on the id.
-    """
-    of_id = f"hash(id) % {step} = 0"
+def pick(views: Views, span: Span, step: int) -> None:
+    """Makes the table `picked`, from one record in `step`: those with a label, and the others of complete blocks."""
     views.query.rows(
         f"""CREATE OR REPLACE TEMP TABLE picked AS
-            SELECT filename, file_row_number, place, label, label_source, stamp,
-                   count(label) OVER stretch >= greatest({_SHORTEST}, {_COMPLETE} * count(*) OVER stretch)
-                       AS is_complete
-            FROM (SELECT filename, file_row_number, label, label_source, stamp,
+            SELECT *, count(label) OVER block >= greatest({_SHORTEST}, {_COMPLETE} * count(*) OVER block) AS is_complete
+            FROM (SELECT filename, file_row_number, label, stamp, record, is_shadow,
+                         coalesce(first < rival, true) AS is_first,
                          row_number() OVER (ORDER BY time, source_offset, id) - 1 AS place
-                  FROM {views.labeled(of_id)} WHERE decision <> 'invalid' AND {span.condition()}
-                  WINDOW own AS (PARTITION BY id, model_version), same_id AS (PARTITION BY id)
-                  QUALIFY min(digest) OVER own = max(digest) OVER own AND (
-                      min(digest) OVER same_id = max(digest) OVER same_id
-                      OR max(time) OVER same_id - min(time) OVER same_id < INTERVAL {_SAME_REQUEST_SECONDS} SECOND))
-            WINDOW stretch AS (PARTITION BY place // {_STRETCH}) QUALIFY is_complete OR label IS NOT NULL"""
+                  FROM {views.labeled} WHERE record % {step} = 0 AND {span.condition()})
+            WINDOW block AS (PARTITION BY place // {_BLOCK}) QUALIFY is_complete OR label IS NOT NULL"""
     )
-    return of_id
 
 
 def _parsed(text: str | None) -> Any:

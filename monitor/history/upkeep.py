@@ -1,5 +1,6 @@
 """Merging, expiring and erasing. A new file is always in place before those that it replaces go."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import UTC, date, datetime, timedelta
@@ -7,10 +8,12 @@ from functools import partial
 from typing import get_args
 
 from monitor.history.archive import SAME_VERDICT, Archive, Kind, Part, Query, folder
+from monitor.messages.record import DIGEST
 from reference.offline import TRAINING_ID_PREFIX
 
 _TABLES: tuple[Kind, ...] = ("verdicts", "labels")
 _MANY_FILES, _MOST_FILES, _WAIT_SECONDS = 20, 500, 600
+GRACE_SECONDS = 300  # for which a replaced file stays
 _LARGEST = 250_000_000  # bytes that one merge reads, which bounds its time and its temporary space
 
 
@@ -26,6 +29,7 @@ def merge(archive: Archive, now: float, erased: Collection[bytes] = ()) -> int:
     """One merge for each day that is due for one. Returns how many there were."""
     count = 0
     for kind in _TABLES:
+        archive.sweep(kind, now - GRACE_SECONDS)
         days: dict[date, list[Part]] = defaultdict(list)
         for part in archive.parts(kind):
             days[part.day].append(part)
@@ -56,6 +60,7 @@ def erase(archive: Archive, erased: Collection[bytes]) -> int:
     def sweep(query: Query) -> int:
         gone = 0
         for kind in _TABLES:
+            archive.sweep(kind, math.inf)
             parts = archive.parts(kind)
             rows = query.source(kind, parts)
             near = f"UNION ALL (SELECT DISTINCT unnest(neighbours).id, filename, 0 FROM {rows})" * (kind == "verdicts")
@@ -68,6 +73,7 @@ def erase(archive: Archive, erased: Collection[bytes]) -> int:
             )
             for part in (part for part in parts if part.name.rpartition("/")[2] in found):
                 _rewrite(query, kind, [part], erased)
+            archive.sweep(kind, math.inf)
             gone += sum(found.values())
         return gone
 
@@ -90,12 +96,12 @@ def _rewrite(query: Query, kind: Kind, parts: Sequence[Part], erased: Collection
             )
         repeats = f"SELECT filename, file_row_number FROM {rows} QUALIFY row_number() OVER ({SAME_VERDICT}) > 1"
         sql = f"SELECT {columns} FROM {rows} ANTI JOIN ({repeats}) USING (filename, file_row_number) WHERE {kept}"
-    query.store(kind, parts[0].day, f"{sql} ORDER BY id", merged=True)
-    for part in parts:
-        query.archive.files.remove(part.name)
+    query.store(kind, parts[0].day, f"{sql} ORDER BY id", parts)
 
 
 def _is_erased(query: Query, name: str, erased: Collection[bytes]) -> str:
     digests = query.value(sorted(digest.hex() for digest in erased))
-    plain = f"if(starts_with({name}, '{TRAINING_ID_PREFIX}'), {name}[{len(TRAINING_ID_PREFIX) + 1}:], {name})"
-    return f"list_contains({digests}, left(sha256({plain}), 32))"
+    plain = f"regexp_replace({name}, '^{TRAINING_ID_PREFIX}|#{DIGEST}$', '', 'g')"  # as `id_of_row` reads it
+    return (
+        f"(list_contains({digests}, left(sha256({name}), 32)) OR list_contains({digests}, left(sha256({plain}), 32)))"
+    )

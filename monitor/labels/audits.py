@@ -1,146 +1,184 @@
 """The audit as a sample that reviewers can finish.
 
-Each audit has a random *ticket*, and the page hands out the lowest first. However far reviewers get, they have then
-answered a random part of each stretch. An audit is *asked* once they answer or skip it, or answer one of its stretch
-that is both newer and later in line: whether they go by ticket or by age, they have then passed it over.
+Audits are counted off in *blocks*, by their records' own time. Each has a random *ticket*, and the queue hands out the
+lowest first. However far reviewers get, they have then answered a random part of each block. An audit is *asked* once
+they answer or skip it, or answer one of its block that is both newer and later in line: whether they go by ticket or
+by age, they have then passed it over. One that is answered *early*, for its risk or by an outcome, says nothing of
+the others, and is asked only when its turn comes.
 """
 
 import hashlib
-import sqlite3
-from typing import NamedTuple
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, select, update
 
-from monitor.labels.database import Database
+from monitor.labels.schema import AnyRow, blocks, has_label, is_audit, predictions, records, totals, upsert
+from monitor.labels.versions import stored_name, versions_by_age
 from monitor.messages.review import Review
-from reference.core import Cells, Floats, Ints, objects
-from reference.stats import Audits
+from reference.core import Bools, Cells, Floats, objects
+from reference.stats import Blocks, Sample, Totals, graded
 
-STRETCH = 100
+BLOCK = 100
 LEAST_WAITING = 1_000  # audits that are never thinned for want of room
 GRACE_SECONDS, PATIENCE_SECONDS = 3_600, 2 * 86_400
+_r, _p, _b = records.c, predictions.c, blocks.c
+in_line = _r.waiting & _r.by_ticket
 
 
-def ticket(record_id: str) -> float:
-    return int.from_bytes(hashlib.blake2b(record_id.encode(), digest_size=6, person=b"ticket").digest()) / 2**48
+def ticket(name: str) -> float:
+    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=6, person=b"ticket").digest()) / 2**48
 
 
-def count_arrival(db: sqlite3.Connection, review: Review) -> int:
-    """Returns its stretch."""
-    number, audits = db.execute("SELECT number, audits FROM stretches ORDER BY number DESC").fetchone() or (0, 0)
-    number += audits >= STRETCH
-    db.execute(
-        """INSERT INTO stretches (number, audits, reviews, last_audit_at) VALUES (?1, ?2, ?3, ?4) ON CONFLICT
-           DO UPDATE SET audits = audits + ?2, reviews = reviews + ?3, last_audit_at = max(last_audit_at, ?4)""",
-        (number, review.audit, review.decision == "review", review.audit * review.seconds),
+class Counting:
+    """Counts arrivals into their blocks. A message that comes late, as after a rebuild, joins the block of its time."""
+
+    def __init__(self, db: Connection, earliest: float) -> None:
+        first = select(func.max(_b.number)).where(_b.start <= earliest).scalar_subquery()
+        found = db.execute(select(blocks).where(_b.number >= func.coalesce(first, 0)).order_by(_b.number))
+        self._db, self._blocks = db, [dict(row) for row in found.mappings()]
+        self._touched: dict[int, dict[str, Any]] = {}
+        self._records, self._risks = Counter[tuple[int, str, str]](), Counter[tuple[int, str, str]]()
+
+    def add_record(self, review: Review, time: float) -> int:
+        """Returns the number of its block. `time` must not lie in the future."""
+        known = self._blocks
+        block = known[max(0, bisect_right(known, time, key=lambda one: one["start"]) - 1)] if known else None
+        if block is None or (block is known[-1] and block["audits"] >= BLOCK and time >= block["start"]):
+            number = block["number"] + 1 if block else 0
+            known.append(
+                block := {"number": number, "start": time, "last": 0, "audits": 0, "reviews": 0, "forgotten": 0}
+            )
+        block["audits"] += review.audit
+        block["reviews"] += review.decision == "review"
+        block["last"] = max(block["last"], review.audit * time)
+        self._touched[block["number"]] = block
+        return int(block["number"])
+
+    def add_totals(self, review: Review, block: int) -> None:
+        for decision, own in (review.stands_for or {}).items():
+            self._records[block, stored_name(review), decision] += own.records
+            self._risks[block, stored_name(review), decision] += own.risk  # type: ignore[assignment]
+
+    def store(self) -> None:
+        upsert(self._db, blocks, list(self._touched.values()))
+        rows = [(*key, count, self._risks[key]) for key, count in self._records.items()]
+        named = [dict(zip(totals.c.keys(), row, strict=True)) for row in rows]
+        upsert(self._db, totals, named, adding=["records", "risk"])
+
+
+_other = records.alias("other").c
+_ASK = update(records).where(_r.audit & ~_r.asked, _r.block == bindparam("own_block")).values(asked=True)
+# The queue cannot pass over an audit that was thinned out. A tool that answers one of those can.
+_passed = (_r.seq <= bindparam("own_seq")) & (_r.by_ticket | bindparam("is_thinned", type_=_r.asked.type))
+_ASK_PASSED = _ASK.where(_r.ticket <= bindparam("own_ticket"), _passed | has_label | _r.undecided)
+_ASK_WHOLE = _ASK.where(
+    ~exists().where(
+        _other.audit & ~_other.asked, _other.block == bindparam("own_block"), _other.label.is_(None), ~_other.undecided
     )
-    db.executemany(
-        """INSERT INTO traffic VALUES (?1, ?2, ?3, ?4)
-           ON CONFLICT DO UPDATE SET records = records + ?3, risk = risk + ?4""",
-        [(number, decision, tally.records, tally.risk) for decision, tally in (review.stands_for or {}).items()],
-    )
-    return int(number)
+)
 
 
-def mark_asked(db: sqlite3.Connection, record_id: str) -> bool:
-    """For a record that was answered or skipped. False unless it is an audit that was not asked before."""
-    reached = "SELECT stretch, ticket, seq, thinned FROM records WHERE id = ? AND audit AND NOT asked"
-    if (audit := db.execute(reached, [record_id]).fetchone()) is None:
-        return False
-    # The page cannot pass over a thinned audit. A tool that answers one of them can.
-    db.execute(
-        """UPDATE records INDEXED BY audits_not_asked SET asked = 1
-           WHERE audit AND NOT asked AND stretch = ? AND ticket <= ? AND seq <= ? AND thinned <= ?""",
-        audit,
-    )
-    return True
+def mark_asked(db: Connection, audits: Sequence[tuple[AnyRow, bool]]) -> bool:
+    """For audits of which something was said, each with whether that was in its turn. True if any is asked now."""
+    reached = [
+        {"own_block": row.block, "own_ticket": row.ticket, "own_seq": row.seq, "is_thinned": not row.by_ticket}
+        for row, in_turn in audits
+        if in_turn
+    ]
+    if reached:
+        db.execute(_ASK_PASSED, reached)
+    touched = [{"own_block": block} for block in {row.block for row, _ in audits}]
+    return bool(touched and db.execute(_ASK_WHOLE, touched).rowcount) or bool(reached)
 
 
-def thin(database: Database, now: float, most: int = -1) -> int:
-    """Take out of the queue up to `most` audits that reviewers will not reach at their pace. Returns how many.
+def thin(db: Connection, now: float, most: int) -> int:
+    """Take out of line up to `most` audits that reviewers will not reach at their pace. Returns how many.
 
     With nobody at work there is no pace, and the queue is left to show that.
     """
-    with database.transaction() as db:
-        answered = "SELECT count(*) FROM labels JOIN records USING (id) WHERE labeled_at > ? AND audit"
-        (pace,) = db.execute(answered, [now - PATIENCE_SECONDS]).fetchone()
-        if not pace:
-            return 0
-        return db.execute(
-            """UPDATE records SET waiting = 0, thinned = 1 WHERE seq IN (
-                   SELECT seq FROM records INDEXED BY waiting_audits
-                   WHERE waiting AND audit AND scored_at < ?1 AND (scored_at < ?2 OR ticket >= (
-                       SELECT ticket FROM records INDEXED BY audits_in_line WHERE waiting AND audit
-                       ORDER BY ticket LIMIT 1 OFFSET ?3))
-                   LIMIT ?4)""",
-            (now - GRACE_SECONDS, now - PATIENCE_SECONDS, max(LEAST_WAITING, pace), most),
-        ).rowcount
+    if not (pace := db.scalar(select(func.count()).where(has_label, _r.labeled_at > now - PATIENCE_SECONDS, is_audit))):
+        return 0
+    last = db.scalar(select(_r.ticket).where(in_line).order_by(_r.ticket).offset(max(LEAST_WAITING, pace)).limit(1))
+    hopeless = (_r.scored_at < now - PATIENCE_SECONDS) | (_r.ticket >= (1 if last is None else last))
+    chosen = select(_r.seq).where(in_line, _r.scored_at < now - GRACE_SECONDS, hopeless).limit(most)
+    return db.execute(update(records).where(_r.seq.in_(chosen)).values(by_ticket=False, waiting=_r.by_risk)).rowcount
 
 
-class Asked(NamedTuple):
-    """Asked audits of whole stretches, oldest first."""
+class Graded(NamedTuple):
+    """Stored predictions by block, with a row for each version of the model. `sample.record` is the record's number."""
 
-    ids: Cells
+    sample: Sample
+    served: Bools  # the version is the oldest that judged its record
     labels: Cells
     predictions: Cells
-    decisions: Cells
-    times: Floats
-    risk: Floats
-    stretch: Ints
-    drawn: Floats
-    forgotten: Floats
+    numbers: Cells  # of the predictions
+    forgotten: Floats  # by the number of a block: its skipped audits that are no longer stored
 
-    def audits(self, labels: Cells | None = None) -> Audits:
-        """`labels` may have None in place of those that cannot be used."""
-        labels = self.labels if labels is None else labels
-        _, place, count = np.unique(self.stretch, return_inverse=True, return_counts=True)
-        labeled = labels.astype(bool)
-        wrong = labeled & (labels != self.predictions)
-        return Audits(labeled, wrong, self.risk, self.stretch, count[place] + self.forgotten, self.drawn)
+    @property
+    def of_served(self) -> Sample:
+        return self.sample.take(self.served)
 
 
-def asked_audits(database: Database, most: int) -> Asked:
-    """About the newest `most`."""
-    rows = database.query(
-        """SELECT id, label, prediction, decision, scored_at, risk, stretch, audits, forgotten
-           FROM records INDEXED BY audits_asked LEFT JOIN labels USING (id) JOIN stretches ON number = stretch
-           WHERE asked AND NOT reused AND stretch >= coalesce((
-               SELECT stretch FROM records INDEXED BY audits_asked WHERE asked ORDER BY stretch DESC LIMIT 1 OFFSET ?
-           ), 0) ORDER BY stretch, seq""",
-        most,
+def asked_audits(db: Connection, most: int, classes: Collection[str] = ()) -> Graded:
+    """The whole blocks that hold the newest `most`."""
+    first = db.scalar(select(_r.block).where(_r.asked).order_by(_r.block.desc()).offset(most).limit(1))
+    return _graded(db, _r.asked & (_r.block >= (first or 0)), classes)
+
+
+def labeled_reviews(db: Connection, first_block: int, classes: Collection[str]) -> Sample:
+    found = _graded(db, has_label & _r.by_risk & (_r.block >= first_block), classes).of_served
+    return found.take(np.asarray(found.decision == "review"))
+
+
+def _graded(db: Connection, which: ColumnElement[bool], classes: Collection[str]) -> Graded:
+    wanted = [*_r["seq", "label", "time", "labeled_at", "block"], *_b["audits", "forgotten"]]
+    wanted += _p["model_version", "prediction", "decision", "risk", "seq"]
+    query = select(*wanted).join(predictions, _p.record == _r.seq).outerjoin(blocks, _b.number == _r.block)
+    rows = db.execute(query.where(which).order_by(_r.block, _r.seq)).all()
+    record, labels, time, labeled_at, block, drawn, forgotten, version, predicted, decision, risk, numbers = (
+        objects(list(column)) for column in (zip(*rows, strict=True) if rows else [()] * len(wanted))
     )
-    columns = [objects(list(column)) for column in (zip(*rows, strict=True) if rows else [()] * len(Asked._fields))]
-    kinds = (object, object, object, object, float, float, np.intp, float, float)
-    return Asked._make(column.astype(kind) for column, kind in zip(columns, kinds, strict=True))
-
-
-class Stretch(NamedTuple):
-    number: int
-    audits: int
-    reviews: int
-    last_audit_at: float
-
-
-def stretches(database: Database, first: int) -> list[Stretch]:
-    found = database.query("SELECT number, audits, reviews, last_audit_at FROM stretches WHERE number >= ?", first)
-    return [Stretch(*row) for row in found]
-
-
-def traffic(database: Database, first: int, last: int) -> list[tuple[int, str, int, float]]:
-    """The stretch, the decision, how many records, and the sum of their risks."""
-    return database.query("SELECT * FROM traffic WHERE stretch BETWEEN ? AND ?", first, last)
-
-
-def labeled_reviews(database: Database, stretch: int) -> list[tuple[str, str, float]]:
-    """The label, the prediction and the risk."""
-    return database.query(
-        """SELECT label, prediction, risk FROM records INDEXED BY reviews_by_stretch JOIN labels USING (id)
-           WHERE decision = 'review' AND stretch = ? AND label NOT NULL AND NOT reused""",
-        stretch,
+    record, block, ages = record.astype(np.int64), block.astype(np.intp), versions_by_age(db)
+    by_age = np.lexsort((np.array([ages.get(name, len(ages)) for name in version]), record))
+    served = np.zeros(len(rows), bool)
+    served[by_age[np.unique(record[by_age], return_index=True)[1]]] = True
+    lost = np.zeros(block.max(initial=0) + 1)
+    lost[block] = np.nan_to_num(forgotten.astype(float))
+    floats = {"risk": risk, "time": time, "labeled_at": labeled_at, "drawn": drawn}
+    sample = Sample.of(
+        *graded(predicted, labels, classes),
+        **{name: column.astype(float) for name, column in floats.items()},
+        decision=decision,
+        record=record,
+        version=objects([name or None for name in version]),
+        block=block,
+        asked=np.bincount(block, served)[block] + lost[block],
     )
+    return Graded(sample, served, labels, predicted, numbers, lost)
 
 
-def waiting_accepted(database: Database) -> int:
+def all_blocks(db: Connection) -> Blocks:
+    found = np.array(db.execute(select(*_b["number", "audits", "reviews", "last"])).all(), float).reshape(-1, 4)
+    number, size = found[:, 0].astype(np.intp), (db.scalar(select(func.max(_r.block)).where(_r.asked)) or 0) + 1
+    audits, reviews, last = (np.bincount(number, column, size) for column in found.T[1:])
+    return Blocks(audits.astype(np.intp), reviews.astype(np.intp), last.astype(float))
+
+
+def served_totals(db: Connection, first_block: int, audits: Graded) -> Totals:
+    """A shadow's records are no traffic. So each version's count for the share of its audits that it served."""
+    names, summed = audits.sample.version, dict[tuple[int, str], Any]()
+    judged, served = Counter(names.tolist()), Counter(names[audits.served].tolist())
+    for block, name, decision, *sums in db.execute(select(totals).where(totals.c.block >= first_block)):
+        if share := served[name or None] / judged[name or None] if judged[name or None] else 1:
+            summed[block, decision] = summed.get((block, decision), 0) + share * np.array(sums, float)
+    columns = np.array(list(summed.values())).reshape(-1, 2).T
+    return Totals(np.array([block for block, _ in summed], np.intp), objects([name for _, name in summed]), *columns)
+
+
+def waiting_accepted(db: Connection) -> int:
     """Audits of accepted records that reviewers have not reached."""
-    query = "SELECT count(*) FROM records INDEXED BY audits_in_line WHERE waiting AND audit AND accepted AND NOT asked"
-    return int(database.query(query)[0][0])
+    return db.execute(select(func.count()).where(in_line, _r.accepted, ~_r.asked)).scalar_one()

@@ -1,33 +1,37 @@
 """What a reviewer does: take a record, answer it, undo that, and correct a label later.
 
-Each step is one transaction, so it outlives a restart. A label is stored first and sent after, by the `Sender`.
+Each step is one transaction, so it outlives a restart. A label counts as soon as it is stored, and is sent after.
 """
 
 import contextlib
-import sqlite3
 import time
 import uuid
 from collections.abc import Callable
-from datetime import UTC, datetime
 from typing import NamedTuple
 
-import msgspec
+from sqlalchemy import Connection, bindparam
 
-from monitor.labels import answers, browsing, days, holds, second_opinions, transit
-from monitor.labels.answers import Answer, Kind
+from monitor.labels import browsing, log, outbox, queue, records
+from monitor.labels.audits import ticket
 from monitor.labels.database import Database
-from monitor.labels.desk_metrics import DeskMetrics
-from monitor.labels.dispatch import Conflict, Dispatch
-from monitor.labels.queue import Queue
-from monitor.messages.label import Label
+from monitor.labels.log import Entry, Kind, Via
+from monitor.labels.metrics import DeskMetrics
+from monitor.labels.queue import SKIP_SECONDS, Conflict, Queue, Seat
+from monitor.labels.records import StoredRecord
+from monitor.labels.rule import IMPORT
+from monitor.labels.schema import label_log
+from monitor.messages.record import RecordKey
 from monitor.settings import Settings
 
-_UNDO_SECONDS, _SKIP_SECONDS = 86_400, 12 * 3600
-
-
-class Seat(NamedTuple):
-    name: str  # made up by each open page
-    reviewer: str
+UPKEEP_SECONDS, _UNDO_SECONDS = 2, 86_400
+_l = label_log.c
+_RECENT = log.ENTRIES.where(_l.reviewer == bindparam("reviewer"), _l.at > bindparam("since"), ~log.is_undone)
+_SKIPS = _RECENT.where(_l.kind == "skip")
+_LAST_STEP = (
+    _RECENT.where(_l.via == "queue", _l.kind != "withdrawal", log.stands | _l.kind.in_(["skip", "second"]))
+    .order_by(_l.at.desc(), _l.seq.desc())
+    .limit(1)
+)
 
 
 class AnswerInput(NamedTuple):
@@ -42,124 +46,138 @@ class Desk:
     def __init__(
         self, settings: Settings, database: Database, metrics: DeskMetrics, clock: Callable[[], float] = time.time
     ) -> None:
-        self.database, self.queue, self.clock = database, Queue(database), clock
-        self.dispatch = Dispatch(settings, self.queue, clock)
+        self.database, self.queue, self.clock = database, Queue(settings, clock), clock
         self._second_rate, self._metrics = settings.review.second_opinion_rate, metrics
 
-    def take(self, seat: Seat, before: str | None = None) -> str | None:
+    def take(self, seat: Seat, before: RecordKey | None = None) -> StoredRecord | None:
         """The record that the seat holds, or the one that it had `before` a reload, or else the next."""
-        with self.database.transaction() as db:
-            hold, skipped = holds.of_seat(db, seat.name), self._skipped(db, seat)
-            if before and (before in skipped or not browsing.look_up(db, before).waiting):
-                before = None
-            record = hold.id if hold else before
-            if record and self.dispatch.room(db, seat.name) != 0:
+        with self.database.write() as db:
+            record = queue.held_by(db, seat.name)
+            if record is None and before and (found := records.find(db, before)) and found.waiting:
+                record = None if self.queue.was_skipped(db, seat, found) else found
+            if record and self.queue.room(db, seat.name) != 0:
                 with contextlib.suppress(Conflict):
-                    return self.dispatch.claim(db, seat.name, record, seat.reviewer).id
-            return self.dispatch.hand_out(db, seat.name, seat.reviewer, skipped)
+                    return self.queue.claim(db, seat, record)
+            return self.queue.hand_out(db, seat)
 
-    def keep(self, seat: Seat, record: str) -> None:
+    def keep(self, seat: Seat, key: RecordKey) -> None:
         """Renews the lease. A request that an answer has overtaken does nothing."""
-        with self.database.transaction() as db:
-            hold = holds.of_seat(db, seat.name)
-            if hold.id == record if hold else record not in self._skipped(db, seat):
-                self.dispatch.claim(db, seat.name, record, seat.reviewer)
+        with self.database.write() as db:
+            if (held := queue.held_by(db, seat.name)) and held != records.find(db, key):
+                return
+            if held or not self.queue.was_skipped(db, seat, _stored(db, key)):
+                self.queue.claim(db, seat, _stored(db, key))
 
     def leave(self, seat: Seat) -> None:
-        with self.database.transaction() as db:
-            holds.release(db, seat.name)
+        with self.database.write() as db:
+            queue.release(db, seat.name)
 
-    def answer(self, seat: Seat, record: str, said: AnswerInput) -> None:
+    def answer(self, seat: Seat, key: RecordKey, said: AnswerInput) -> None:
         """After a skip, others may have the record. After "cannot tell", it waits for a lead."""
-        with self.database.transaction() as db:
-            if _is_retry(db, seat, record, said):
+        with self.database.write() as db:
+            if log.by_key(db, said.key):
                 return
-            hold = self.dispatch.claim(db, seat.name, record, seat.reviewer)
-            answer = self._made(db, record, seat.reviewer, said)._replace(seconds=self.clock() - hold.since)
-            self.write(db, answer._replace(kind="second") if hold.second and said.kind != "skip" else answer, True)
-            holds.release(db, seat.name)
+            word = log.word_on(db, record := _stored(db, key))
+            if word and (word.kind, word.label, word.reviewer) == (said.kind, said.label, seat.reviewer):
+                return
+            held = self.queue.claim(db, seat, record)
+            entry = self.entry(db, record, seat.reviewer, said)._replace(seconds=self.clock() - held.held_since)
+            if held.held_for_second and said.kind != "skip":
+                entry = entry._replace(kind="second", about=record.word)
+            self.write(db, entry, handed_out=True)
+            queue.release(db, seat.name)
 
-    def last_step(self, seat: Seat) -> Answer | None:
-        with self.database.transaction() as db:
+    def last_step(self, seat: Seat) -> Entry | None:
+        with self.database.read() as db:
             return self._last_step(db, seat)
 
-    def undo(self, seat: Seat, key: str | None = None) -> str:
+    def undo(self, seat: Seat, key: str | None = None) -> StoredRecord:
         """Take back an answer, by default the reviewer's latest. The seat then holds that record again."""
-        with self.database.transaction() as db:
-            step = answers.by_key(db, key) if key else self._last_step(db, seat)
-            if step is None or (step.reviewer, step.via) != (seat.reviewer, "queue") or step.kind == "withdrawal":
+        with self.database.write() as db:
+            step = log.by_key(db, key) if key else self._last_step(db, seat)
+            is_theirs = step and (step.reviewer, step.via) == (seat.reviewer, "queue") and step.kind != "withdrawal"
+            if not (step and is_theirs and (record := records.numbered(db, step.record))):
                 raise Conflict("There is nothing to undo: its record is gone." if key else "There is nothing to undo.")
             if not step.undone:
-                self._take_back(db, step)
-        with self.database.transaction() as db:  # apart, since a skip stays undone though its record is gone
-            second = second_opinions.is_wanted(db, step.id, seat.reviewer)
-            if step.kind == "skip" and self.dispatch.room(db, seat.name) == 0:
+                self._take_back(db, step, record)
+        with self.database.write() as db:  # apart, since a skip stays undone though another has its record
+            if step.kind == "skip" and self.queue.room(db, seat.name) == 0:
                 raise Conflict("Today's capacity is used up.")
-            return self.dispatch.claim(db, seat.name, step.id, seat.reviewer, second=second).id
+            return self.queue.claim(db, seat, _stored(db, record.key), second=True)
 
     def skips(self, seat: Seat) -> int:
         """How many of the records that the reviewer skipped still wait."""
-        with self.database.transaction() as db:
-            return sum(browsing.look_up(db, record).waiting for record in self._skipped(db, seat))
+        with self.database.read() as db:
+            return sum(record.waiting for record in {record for _, record in self._skips(db, seat)})
 
     def offer_skips_again(self, seat: Seat) -> None:
-        with self.database.transaction() as db:
-            answers.forget_skips(db, seat.reviewer)
+        with self.database.write() as db:
+            for step, record in self._skips(db, seat):
+                self._take_back(db, step, record)
 
-    def correct(self, reviewer: str, record: str, said: AnswerInput, seen: int) -> None:
-        """`seen` is the number of the record's standing answer when its page was opened; 0 if it had none."""
-        with self.database.transaction() as db:
-            if said.key and answers.by_key(db, said.key):
+    def correct(self, reviewer: str, key: RecordKey, said: AnswerInput, seen: int) -> None:
+        """`seen` is the number of the record's last word when its page was opened; 0 if it had none."""
+        with self.database.write() as db:
+            if log.by_key(db, said.key):
                 return
-            found = browsing.look_up(db, record)
-            if not (found.stored or found.word):
-                raise Conflict(f"{record} has been erased or forgotten.")
-            if (found.word.seq if found.word else 0) != seen:
+            if (record := records.find(db, key)) is None:
+                raise Conflict(f"{key.id} has been erased or forgotten.")
+            if (record.word or 0) != seen:
                 raise Conflict("Its label has changed since you opened this page, so yours was not saved. Look again.")
-            self.write(db, self._made(db, record, reviewer, said)._replace(via="record"), False)
+            if (word := log.word_on(db, record)) and word.via == IMPORT:
+                raise Conflict(
+                    "Its label is an imported outcome, which outranks a reading. Import another to change it."
+                )
+            self.write(db, self.entry(db, record, reviewer, said, "record"), handed_out=False)
 
-    def write(self, db: sqlite3.Connection, answer: Answer, handed_out: bool) -> None:
+    def entry(
+        self, db: Connection, record: StoredRecord, reviewer: str, said: AnswerInput, via: Via = "queue"
+    ) -> Entry:
+        """To the millisecond, as Kafka's timestamps are, and after all that was said of the record before."""
+        at = round(max([self.clock(), *(one.at + 0.001 for one in log.of_record(db, record)[:1])]), 3)
+        key = said.key or uuid.uuid4().hex
+        return Entry(*record.key, said.kind, said.label, reviewer, said.note, at, at, via, key, novel=said.novel)
+
+    def write(self, db: Connection, entry: Entry, *, handed_out: bool) -> None:
         """Only the answer to a record that was `handed_out` uses capacity, or may be put to a second person."""
-        answers.add(db, answer)
-        if answer.kind in ("label", "withdrawal"):
-            at = datetime.fromtimestamp(answer.at, UTC)
-            label = Label(id=answer.id, label=answer.label, reviewer=answer.reviewer, labeled_at=at, note=answer.note)
-            transit.add(db, transit.Parcel(str(answer.key), answer.id, msgspec.json.encode(label)))
-        if answer.kind == "second":
-            second_opinions.give(db, answer.id, answer.label, answer.reviewer, answer.at)
-        if handed_out and answer.kind != "skip":
-            days.tally(db, self.clock(), answered=1)
-        if handed_out and answer.kind == "label":
-            second_opinions.want(db, answer.id, str(answer.label), answer.reviewer, answer.at, self._second_rate)
-        self._metrics.answers(answer.kind).inc()
+        if handed_out and entry.kind != "skip":
+            queue.count(db, self.clock(), answered=1)
+        # By the record alone, so that neither the label nor an audit's place in line bears on the choice.
+        is_drawn = ticket(f"second reading of {entry.id} {entry.digest}") < self._second_rate
+        log.append(db, [entry._replace(reread=handed_out and entry.kind == "label" and is_drawn)])
+        if entry.kind != "undo":
+            self._metrics.answers(entry.kind).inc()
 
-    def _take_back(self, db: sqlite3.Connection, step: Answer) -> None:
+    def keep_up(self) -> None:
+        """What it does unasked: it lets old reviews expire, and keeps its gauges current."""
+        self._metrics.unsent.set(outbox.unsent(self.database))
+        with self.database.read() as db:
+            self._metrics.disputed.set(browsing.disputed(db))
+            if capacity := self.queue.capacity:
+                self._metrics.capacity.set({("day",): capacity, ("left",): self.queue.room(db) or 0})
+        with self.database.write() as db:
+            expired = self.queue.tidy(db)
+        self._metrics.expired.inc(expired)
+
+    def _take_back(self, db: Connection, step: Entry, record: StoredRecord) -> None:
         if step.kind in ("label", "cannot_tell") and not step.stands:
             raise Conflict(f"{step.id} has been relabeled since, so your answer no longer counts.")
-        answers.mark_undone(db, step)
-        if step.kind == "label":
-            self.write(db, self._made(db, step.id, step.reviewer, AnswerInput("withdrawal")), False)
-        if step.kind == "second":
-            second_opinions.take_back(db, step.id)
+        said = AnswerInput("withdrawal" if step.kind == "label" else "undo")
+        self.write(db, self.entry(db, record, step.reviewer, said)._replace(about=step.seq), handed_out=False)
         if step.kind != "skip":
-            days.tally(db, step.at, answered=-1)
-            holds.release_record(db, step.id)  # from someone who has it for a second opinion
+            queue.count(db, step.at, answered=-1)
+            queue.release(db, record.seat or "")  # someone who has it for a second reading
 
-    def _made(self, db: sqlite3.Connection, record: str, reviewer: str, said: AnswerInput) -> Answer:
-        """To the millisecond, as Kafka's timestamps are, and after all that was said of the record before."""
-        at = max([self.clock(), *(one.at + 0.001 for one in answers.of_record(db, record)[:1])])
-        key = said.key or uuid.uuid4().hex
-        return Answer(record, said.kind, said.label, reviewer, said.note, round(at, 3), "queue", key, novel=said.novel)
+    def _last_step(self, db: Connection, seat: Seat) -> Entry | None:
+        """The latest answer that this reviewer gave in the queue, and that nothing has overtaken."""
+        return next(iter(log.read(db, _LAST_STEP, reviewer=seat.reviewer, since=self.clock() - _UNDO_SECONDS)), None)
 
-    def _last_step(self, db: sqlite3.Connection, seat: Seat) -> Answer | None:
-        return answers.last_step(db, seat.reviewer, self.clock() - _UNDO_SECONDS)
-
-    def _skipped(self, db: sqlite3.Connection, seat: Seat) -> set[str]:
-        return answers.skipped(db, seat.reviewer, self.clock() - _SKIP_SECONDS)
+    def _skips(self, db: Connection, seat: Seat) -> list[tuple[Entry, StoredRecord]]:
+        steps = log.read(db, _SKIPS, reviewer=seat.reviewer, since=self.clock() - SKIP_SECONDS)
+        return [(step, record) for step in steps if (record := records.numbered(db, step.record))]
 
 
-def _is_retry(db: sqlite3.Connection, seat: Seat, record: str, said: AnswerInput) -> bool:
-    if said.key and answers.by_key(db, said.key):
-        return True
-    word = answers.standing(db, record)
-    return word is not None and (word.kind, word.label, word.reviewer) == (said.kind, said.label, seat.reviewer)
+def _stored(db: Connection, key: RecordKey) -> StoredRecord:
+    if (record := records.find(db, key)) is None or not record.stored:
+        raise Conflict(f"{key.id} is no longer in the queue: it was erased or forgotten.")
+    return record

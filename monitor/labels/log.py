@@ -1,63 +1,283 @@
-"""Writing a label down, in the ledger's transaction."""
+"""The log of labels: all that was said of each record, from wherever it came. Entries are only ever added.
 
-import sqlite3
+After each addition, `settle` works out by the rule what the log now says of the records concerned, and notes that in
+their rows. The site, the queue, the figures and the fit read it there.
+"""
 
-from monitor.labels import answers, tasks, transit
-from monitor.labels.audits import mark_asked
-from monitor.labels.marks import id_digest, is_erased, note_change
-from monitor.messages.label import Label
-from monitor.transport.base import Message
-from reference.core import MAX_NAME_LENGTH, as_name
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import (
+    BigInteger,
+    BindParameter,
+    Connection,
+    bindparam,
+    case,
+    cast,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
+
+from monitor.labels import audits, rule
+from monitor.labels.records import StoredRecord
+from monitor.labels.schema import (
+    AnyRow,
+    AnySelect,
+    in_parts,
+    is_stored,
+    label_log,
+    note_change,
+    outbox,
+    predictions,
+    records,
+)
+from monitor.messages.record import NO_DIGEST, RecordKey
+
+Kind = Literal["label", "withdrawal", "cannot_tell", "second", "skip", "undo"]
+Via = Literal["queue", "record", "label_studio", "topic", "import", "presumed"]
+DECIDING = "label", "withdrawal"  # the kinds that the rule looks at, and that the topic and the history get
+_TAKING_BACK = "undo", "withdrawal"
+_TICK, _INSTANT = 1e-6, 1e-3
 
 
-def write_label(db: sqlite3.Connection, label: Label, message: Message, has_history: bool) -> str:
-    key = _desk_key(message)
-    if key:
-        transit.arrived(db, key)
-    if is_erased(db, label.id):
-        return "ignored"
-    if label.erase:
-        tasks.recall(db, label.id)
-        db.execute("DELETE FROM in_transit WHERE id = ?", [label.id])
-        db.execute("DELETE FROM records WHERE id = ?", [label.id])
-        db.execute("DELETE FROM labels WHERE id = ?", [label.id])
-        db.execute("DELETE FROM label_outbox WHERE id = ?", [label.id])
-        db.execute("INSERT INTO erased VALUES (?)", [id_digest(label.id)])
-        note_change(db)
-        return "erased"
-    # A time in the future would block every correction.
-    when = min(message.timestamp / 1000, label.labeled_at.timestamp() if label.labeled_at else float("inf"))
-    position = f"{message.timestamp:015}:{message.partition:06}:{message.offset:020}"
-    name, body = as_name(label.label), message.value if label.complete else None
-    own = answers.by_key(db, key) if key else None
-    if own and own.id == label.id:
-        when = own.at  # after the label that it corrects, even one from a clock that runs ahead
-    else:
-        kind: answers.Kind = "withdrawal" if name is None else "label"
-        reviewer = as_name(label.reviewer) or ""
-        answers.add(db, answers.Answer(label.id, kind, name, reviewer, label.note, when, "topic", None if own else key))
-    if has_history:
-        db.execute(
-            "INSERT INTO label_outbox VALUES (NULL, ?, ?, ?, ?)", (label.id, name, as_name(label.reviewer), when)
-        )
-    known = db.execute("SELECT labeled_at, position, label, body FROM labels WHERE id = ?", [label.id]).fetchone()
-    if known and known[:2] >= (when, position):
-        return "ignored"
-    body = body or (known and known[3])  # a correction need not repeat the features
-    db.execute(
-        "REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?)", (label.id, name, as_name(label.reviewer), when, position, body)
+class Entry(NamedTuple):
+    id: str
+    digest: int
+    kind: Kind
+    label: str | None  # also None in a second reading that could not tell
+    reviewer: str  # empty if it is not known
+    note: str | None
+    at: float  # which orders the log. An id's entries of one instant are moved a microsecond apart as they arrive.
+    received: float
+    via: Via
+    key: str | None = None  # the same in a retry
+    seconds: float | None = None  # how long the record was open
+    novel: bool = False  # the class was added at the desk
+    reread: bool = False  # it is to be put to a second person
+    about: int | None = None  # the entry that it takes back, or that it reads a second time
+    body: bytes | None = None  # a message that brought features. It is not read with the rest.
+    # As it is read:
+    seq: int = 0
+    record: int | None = None
+    stands: bool = False
+    undone: bool = False
+
+    @property
+    def source(self) -> str:
+        """As the history and the export name it."""
+        return self.via if self.via in rule.OUTCOMES else "topic"
+
+
+_l, _r, _p, _later = label_log.c, records.c, predictions.c, label_log.alias("later")
+_WRITTEN = Entry._fields[: Entry._fields.index("seq")]
+is_undone = exists().where(_later.c.about == _l.seq, _later.c.kind.in_(_TAKING_BACK)).correlate(label_log)
+stands = exists().where(_r.seq == _l.record, _r.word == _l.seq).correlate(label_log)
+_WORKED_OUT: dict[str, Any] = {"body": bindparam("nothing", None), "stands": stands, "undone": is_undone}
+ENTRIES = select(*(_WORKED_OUT[name] if name in _WORKED_OUT else _l[name] for name in Entry._fields))
+_BY_KEY, _NUMBERED = ENTRIES.where(_l.key == bindparam("key")), ENTRIES.where(_l.seq == bindparam("seq"))
+_OF_RECORD = ENTRIES.where(_l.record == bindparam("record")).order_by(_l.at.desc(), _l.seq.desc())
+_IDS, _DIGESTS, _NUMBERS = (BindParameter[Any](name, expanding=True) for name in ("ids", "digests", "numbers"))
+_AROUND = ENTRIES.where(_l.id.in_(_IDS), _l.at.between(bindparam("first"), bindparam("last")))
+_KEYED = select(_l.id, _l.key).where(_l.key.in_(bindparam("keys", expanding=True)))
+
+
+def read(db: Connection, query: AnySelect, **parameters: object) -> list[Entry]:
+    """`query` narrows `ENTRIES` down."""
+    return [Entry(*row) for row in db.execute(query, parameters)]
+
+
+def by_key(db: Connection, key: str | None) -> Entry | None:
+    return next(iter(read(db, _BY_KEY, key=key)), None) if key else None
+
+
+def word_on(db: Connection, record: StoredRecord) -> Entry | None:
+    return next(iter(read(db, _NUMBERED, seq=record.word)), None) if record.word else None
+
+
+def of_record(db: Connection, record: StoredRecord) -> list[Entry]:
+    """Newest first."""
+    return read(db, _OF_RECORD, record=record.seq)
+
+
+def append(db: Connection, entries: Sequence[Entry]) -> list[Entry]:
+    """Returns those that the log did not have yet."""
+    added = []
+    for part in in_parts(entries):
+        if not (new := _new_among(db, part)):
+            continue
+        rows = [dict(zip(_WRITTEN, entry, strict=False)) for entry in new]
+        numbers = db.execute(insert(label_log).returning(_l.seq, _l.kind, _l.via), rows)
+        parcels = [
+            {"entry": seq, "destination": destination}
+            for seq, kind, via in numbers
+            if kind in DECIDING and via not in rule.OUTCOMES
+            for destination in (["history"] if via == "topic" else ["history", "topic"])
+        ]
+        if parcels:
+            db.execute(insert(outbox), parcels)
+        settle(db, [RecordKey(entry.id, entry.digest) for entry in new])
+        added += new
+    return added
+
+
+def _new_among(db: Connection, entries: Sequence[Entry]) -> list[Entry]:
+    keyed = {(name, key) for name, key in db.execute(_KEYED, {"keys": [entry.key for entry in entries if entry.key]})}
+    times, around = [entry.at for entry in entries], defaultdict[str, list[Entry]](list)
+    ids = list({entry.id for entry in entries})
+    for known in read(db, _AROUND, ids=ids, first=min(times) - _INSTANT, last=max(times) + _INSTANT):
+        around[known.id].append(known)
+    new = []
+    for entry in entries:
+        same = sorted((one for one in around[entry.id] if -_TICK / 2 < one.at - entry.at < _INSTANT), key=_time)
+        if (entry.id, entry.key) in keyed or _is_repeat(entry, same):
+            continue
+        entry = entry._replace(at=round(same[-1].at + _TICK if same else entry.at, 6))
+        keyed.update([(entry.id, entry.key)] if entry.key else [])
+        around[entry.id].append(entry)
+        new.append(entry)
+    return new
+
+
+def _is_repeat(entry: Entry, same_instant: list[Entry]) -> bool:
+    """Another tool has sent it twice, or it is one that has no key to know it by."""
+    earlier = [one for one in same_instant if not one.key] + (same_instant[-1:] if entry.body is None else [])
+    return entry.via in ("topic", *rule.OUTCOMES) and any(
+        one[:6] == entry[:6] and one.via == entry.via for one in earlier
     )
-    # A withdrawal from the desk may come round after its reviewer has gone on to say "cannot tell".
-    waits = name is None and not ((word := answers.standing(db, label.id)) and word.kind == "cannot_tell")
-    db.execute("UPDATE records SET waiting = ? AND NOT reused WHERE id = ?", [waits, label.id])
-    if known and known[2:] == (name, body):
-        return "ignored"
-    if name is not None:
-        mark_asked(db, label.id)
+
+
+def _time(entry: Entry | AnyRow) -> float:
+    return entry.at
+
+
+_in_scope = _l.id.in_(_IDS) & _l.digest.in_(_DIGESTS)
+_SCOPE = select(_l.seq, _l.id, _l.digest, _l.record).where(_in_scope)
+_MEANT = rule.meant(
+    select(_l.seq, _l.id, _l.digest, _l.received).where(_in_scope).subquery("said"),
+    select(_p.record, _p.id, _p.digest, _r.time, _r.rival).join(records, _r.seq == _p.record).subquery("judged"),
+    "seq",
+)
+_STAND_INS = select(_r.id, _r.digest, _r.seq).where(~is_stored, _r.id.in_(_IDS))
+_EARLIEST = select(_r.id, func.min(_r.time)).where(_r.id.in_(_IDS)).group_by(_r.id)
+_POINT = update(label_log).where(_l.seq == bindparam("number"))
+_NOTE = update(records).where(_r.seq == bindparam("number"))
+
+
+def settle(db: Connection, keys: Collection[RecordKey]) -> None:
+    """After something was said under these keys, or records with them have come."""
+    for part in in_parts(list(keys)):
+        scope = {"ids": list({key.id for key in part}), "digests": [NO_DIGEST, *{key.digest for key in part}]}
+        if not (entries := db.execute(_SCOPE, scope).all()):
+            continue
+        homes = {seq: record for record, seq in db.execute(_MEANT, scope)}
+        if homeless := {one.seq: RecordKey(one.id, one.digest) for one in entries if one.seq not in homes}:
+            stand_ins = _stand_ins(db, set(homeless.values()))
+            homes |= {seq: stand_ins[key] for seq, key in homeless.items()}
+        if moved := [{"number": one.seq, "record": homes[one.seq]} for one in entries if one.record != homes[one.seq]]:
+            db.execute(_POINT, moved)
+        derive(db, list({*homes.values(), *(one.record for one in entries if one.record)}))
+
+
+def settle_all(db: Connection) -> None:
+    """For rows that were migrated or salvaged."""
+    settle(db, [RecordKey(*key) for key in db.execute(select(_l.id, _l.digest).distinct())])
+    derive(db, db.scalars(select(_r.seq).where(~exists().where(_l.record == _r.seq), ~_r.waiting)).all())
     note_change(db)
-    return "withdrawn" if name is None else "labeled"
 
 
-def _desk_key(message: Message) -> str | None:
-    keys = (value for name, value in message.headers if name == transit.KEY_HEADER and value)
-    return next((key[: 2 * MAX_NAME_LENGTH].decode(errors="replace") for key in keys), None)
+def earliest_times(db: Connection, ids: Iterable[str]) -> dict[str, float]:
+    """Of the stored records with each of these ids."""
+    return {name: time for name, time in db.execute(_EARLIEST, {"ids": list(ids)}) if time is not None}
+
+
+def lower_rivals(db: Connection, rivals: Sequence[tuple[RecordKey, float]]) -> None:
+    """For each of these records, another with its id has been seen at that time."""
+    own = select(_p.record).where(_p.id == bindparam("name"), _p.digest == bindparam("own"))
+    lowered = update(records).where(_r.seq.in_(own), _r.rival.is_(None) | (_r.rival > bindparam("seen")))
+    lowered = lowered.values(rival=bindparam("seen"))
+    settle(
+        db, [key for key, at in rivals if db.execute(lowered, {"name": key.id, "own": key.digest, "seen": at}).rowcount]
+    )
+
+
+def _stand_ins(db: Connection, keys: set[RecordKey]) -> dict[RecordKey, int]:
+    ids = list({key.id for key in keys})
+    found = {RecordKey(name, digest): seq for name, digest, seq in db.execute(_STAND_INS, {"ids": ids})}
+    if rows := [key._asdict() | {"scored_at": 0} for key in sorted(keys - found.keys())]:
+        made = db.execute(insert(records).returning(_r.id, _r.digest, _r.seq), rows)
+        found |= {RecordKey(name, digest): seq for name, digest, seq in made}
+    if earliest := earliest_times(db, ids):
+        db.execute(_NOTE, [{"number": found[key], "rival": earliest.get(key.id)} for key in keys])
+    return found
+
+
+_stamp = (cast(func.round(_l.at * 1e6), BigInteger) * 2 + case((_l.kind == "label", 1), else_=0)).label("stamp")
+_STANDING = rule.standing(
+    select(_l.record, _l.via, _stamp).where(_l.record.in_(_NUMBERS), _l.kind.in_(DECIDING)).subquery("matched")
+)
+_SAID = select(
+    *_l["record", "seq", "kind", "label", "at", "via", "reread", "about"], _l.body.is_not(None).label("brings"), _stamp
+).where(_l.record.in_(_NUMBERS))
+_STATE = select(records).where(_r.seq.in_(_NUMBERS))
+
+
+def derive(db: Connection, numbers: Sequence[int]) -> None:
+    """Note in the rows of these records what their entries say."""
+    for part in in_parts(numbers):
+        said, scope = defaultdict[int, list[AnyRow]](list), {"numbers": part}
+        for entry in sorted(db.execute(_SAID, scope), key=_time):
+            said[entry.record].append(entry)
+        stamps = {row.record: row.stamp for row in db.execute(_STANDING, scope)}
+        changes, empty, answered, is_news = [], [], [], False
+        for row in db.execute(_STATE, scope).all():
+            entries, before = said[row.seq], row._mapping
+            if row.time is None and not entries:
+                empty.append(row.seq)
+            state = _state(row, entries, stamps.get(row.seq))
+            if any(before[name] != value for name, value in state.items()):
+                changes.append(state | {"number": row.seq})
+            is_news |= (row.label, row.brought) != (state["label"], state["brought"])
+            if row.audit and not row.asked and entries:
+                was_seen = any(one.kind in ("label", "cannot_tell", "skip") and _is_reading(one) for one in entries)
+                answered.append((row, was_seen and not row.early))
+        if changes:
+            db.execute(_NOTE, changes)
+        if empty:
+            db.execute(delete(records).where(_r.seq.in_(empty)))
+        if audits.mark_asked(db, answered) or is_news:
+            note_change(db)
+
+
+def _state(record: AnyRow, entries: list[AnyRow], stamp: int | None) -> dict[str, Any]:
+    """`entries` come oldest first."""
+    undone = {one.about for one in entries if one.kind in _TAKING_BACK}
+    valid = [one for one in entries if one.seq not in undone]
+
+    def latest(*kinds: str) -> AnyRow | None:
+        return next((one for one in reversed(valid) if one.kind in kinds), None)
+
+    standing = next((one for one in entries if one.stamp == stamp and one.kind == "label"), None)
+    word, second = standing or latest("withdrawal", "cannot_tell"), latest("second")
+    undecided = word is not None and word.kind == "cannot_tell"
+    reading = standing if standing and _is_reading(standing) else None
+    differs = reading and second and second.about == reading.seq and second.label not in (None, reading.label)
+    return {
+        "label": standing and standing.label,
+        "labeled_at": standing and standing.at,
+        "word": word and word.seq,
+        "brought": next((one.seq for one in reversed(entries) if one.brings), None),
+        "undecided": undecided,
+        "dispute": second.seq if second and differs else None,
+        "second_since": next((one.at for one in valid if one.reread), None) if reading and not second else None,
+        "waiting": (record.by_risk or record.by_ticket) and not (standing or undecided),
+        "scored_at": entries[-1].at if entries and record.time is None else record.scored_at,
+    }
+
+
+def _is_reading(entry: AnyRow) -> bool:
+    return entry.via not in rule.OUTCOMES

@@ -1,15 +1,31 @@
 """Backing the curator's database up, and putting a sound one in the place of a damaged one."""
 
 import sqlite3
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from monitor.labels.database import FILE, SHRINKABLE, Database, migrate, require_known_format, sole_user, unusable
-from monitor.labels.marks import note_change
-from reference.core import InputError
+from sqlalchemy import Connection, delete, exists, func, select
+
+from monitor.labels.database import FILE, SHRINKABLE, Database, copy, format_of, sole_user, unusable
+from monitor.labels.log import settle_all
+from monitor.labels.records import forget
+from monitor.labels.schema import (
+    has_label,
+    is_stored,
+    label_log,
+    note_change,
+    offsets,
+    outbox,
+    predictions,
+    records,
+    set_facts,
+    tasks,
+)
+from reference.core import InputError, replacing
 
 _LONGEST_GAP = 200_000  # of rows that cannot be read, before the rest of a table is given up
 
@@ -27,108 +43,91 @@ def back_up(folder: Path, target: Path) -> None:
         raise InputError(f"There is no curator's database in {folder}. Run this where the curator runs.")
     if target.exists():
         raise InputError(f"{target} exists already, and a backup overwrites nothing.")
-    with _becoming(target) as partial:
-        try:
-            _copy(folder / FILE, partial)
-        except sqlite3.OperationalError as error:
-            raise InputError(f"{target} cannot be written: {error}.") from None
-        except sqlite3.DatabaseError as error:
-            raise unusable(folder, error) from None
+    try:
+        with replacing(target) as partial:
+            copy(folder / FILE, partial)
+    except (OSError, sqlite3.OperationalError) as error:
+        raise InputError(f"{target} cannot be written: {getattr(error, 'strerror', error)}.") from None
+    except sqlite3.DatabaseError as error:
+        raise unusable(folder, error) from None
 
 
 def restore(folder: Path, backup: Path, curator_id: str | None) -> Replaced:
     """The curator then reads on from the backup's offsets. `curator_id` is that of the store, if it has one."""
-    with sole_user(folder):
-        with _becoming(folder / f"{FILE}.new") as partial:
-            try:
-                _copy(backup, partial)
-                with closing(sqlite3.connect(partial)) as copy:
-                    require_known_format(copy, backup)
-                    ((own,),) = copy.execute("SELECT value FROM facts WHERE name = 'curator_id'").fetchall()
-            except (sqlite3.Error, ValueError) as error:
-                raise InputError(f"{backup} cannot be restored: {error}.") from None
-            if curator_id not in (None, own):
+    with sole_user(folder), tempfile.TemporaryDirectory(dir=folder) as scratch:
+        try:
+            copy(backup, new := Path(scratch) / FILE)
+            with closing(sqlite3.connect(new)) as file:
+                if not format_of(file, backup):
+                    raise InputError(f"{backup} cannot be restored: it is no curator's database.")
+        except sqlite3.Error as error:
+            raise InputError(f"{backup} cannot be restored: {error}.") from None
+        with closing(Database(new.parent)) as database:
+            if curator_id not in (None, database.fact("curator_id")):
                 raise InputError(
                     f"{backup} is another curator's than the snapshot store's. If it is the right one, delete "
                     "owner.json in the store."
                 )
-        return _put_in_place(folder, own, [])
+        return _put_in_place(new, folder, [])
 
 
 def rebuild(folder: Path, curator_id: str | None) -> Replaced:
     """Keep every row that can still be read, and forget the offsets, so that the topics fill in the rest."""
-    with sole_user(folder):
-        with (
-            _becoming(folder / f"{FILE}.new") as partial,
-            closing(sqlite3.connect(partial, isolation_level=None)) as new,
-        ):
-            new.execute(SHRINKABLE)
-            try:
-                losses = _salvage(folder / FILE, new) if (folder / FILE).exists() else ["all"]
-                migrate(new)
-                new.execute("DELETE FROM offsets")
-            except sqlite3.OperationalError as error:
-                raise InputError(f"A new database cannot be written in {folder}: {error}.") from None
-        return _put_in_place(folder, curator_id, losses)
+    with sole_user(folder), tempfile.TemporaryDirectory(dir=folder) as scratch:
+        new = Path(scratch) / FILE
+        try:
+            losses = _salvage(folder / FILE, new) if (folder / FILE).exists() else ["all"]
+            with closing(Database(new.parent)) as database, database.write() as db:
+                _drop_halves(db)
+                db.execute(delete(offsets))
+                settle_all(db)
+                set_facts(db, **{"curator_id": curator_id} if curator_id else {})
+        except (OSError, sqlite3.OperationalError) as error:
+            raise InputError(f"A new database cannot be written in {folder}: {error}.") from None
+        return _put_in_place(new, folder, losses)
 
 
-@contextmanager
-def _becoming(path: Path) -> Iterator[Path]:
-    partial = path.with_name(f"{path.name}.partial")
-    try:
-        partial.unlink(missing_ok=True)
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+def _drop_halves(db: Connection) -> None:
+    """A record and its review messages are of no use apart. Its labels stay, for when the topic brings it again."""
+    own, judged = records.c, predictions.c
+    bare = is_stored & ~exists().where(judged.record == own.seq)
+    db.execute(label_log.update().where(label_log.c.record.in_(select(own.seq).where(bare))).values(record=None))
+    forget(db, bare)
+    db.execute(delete(predictions).where(~exists().where(own.seq == judged.record)))
+    db.execute(delete(tasks).where(tasks.c.record.is_not(None), ~exists().where(own.seq == tasks.c.record)))
+    db.execute(delete(outbox).where(~exists().where(label_log.c.seq == outbox.c.entry)))
 
 
-def _copy(source: Path, target: Path) -> None:
-    """It reads every row, and leaves out what was deleted."""
-    with closing(sqlite3.connect(f"{source.absolute().as_uri()}?mode=ro", uri=True, timeout=30)) as connection:
-        with suppress(sqlite3.OperationalError):  # the source is not to change, but the copy still takes it
-            connection.execute(SHRINKABLE)
-        connection.execute("VACUUM INTO ?", [str(target)])
-
-
-def _put_in_place(folder: Path, curator_id: str | None, losses: list[str]) -> Replaced:
-    earlier = (
-        folder / f"{FILE}.replaced-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}"
-        if (folder / FILE).exists()
-        else None
-    )
+def _put_in_place(new: Path, folder: Path, losses: list[str]) -> Replaced:
+    with closing(Database(new.parent)) as database, database.write() as db:
+        note_change(db)
+        stored, labeled = db.execute(select(func.count().filter(is_stored), func.count().filter(has_label))).one()
+    stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
+    earlier = folder / f"{FILE}.replaced-{stamp}" if (folder / FILE).exists() else None
     for suffix in ("-wal", "-shm", ""):
         if (path := folder / f"{FILE}{suffix}").exists():
             path.replace(f"{earlier}{suffix}") if earlier else path.unlink()
-    (folder / f"{FILE}.new").replace(folder / FILE)
-    with closing(Database(folder)) as database, database.transaction() as db:
-        if curator_id:
-            database.set_fact("curator_id", curator_id)
-        note_change(db)
-        counts = db.execute("SELECT (SELECT count(*) FROM records), count(label) FROM labels").fetchone()
-    return Replaced(counts[0], counts[1], earlier, losses)
+    new.replace(folder / FILE)
+    return Replaced(stored, labeled, earlier, losses)
 
 
-def _salvage(path: Path, new: sqlite3.Connection) -> list[str]:
+def _salvage(path: Path, target: Path) -> list[str]:
+    """Into a file of the same format, whichever that is. Returns the tables that could not be read whole."""
     with closing(sqlite3.connect(path)) as old:
         try:
-            version = require_known_format(old, path)
-            old.execute("SELECT count(*) FROM sqlite_master").fetchall()
+            found, losses = format_of(old, path), list[str]()
+            parts = old.execute("SELECT type, name, sql FROM sqlite_master WHERE name NOT LIKE 'sqlite_%'").fetchall()
         except sqlite3.DatabaseError:
             return ["all"]
-        migrate(new, version)
-        parts = new.execute("SELECT type, name, sql FROM sqlite_master WHERE name NOT LIKE 'sqlite_%'").fetchall()
-        triggers, losses = [(name, sql) for kind, name, sql in parts if kind == "trigger"], list[str]()
-        new.execute("BEGIN")
-        for name, _ in triggers:  # what they wrote is among the rows
-            new.execute(f"DROP TRIGGER {name}")
-        for name, sql in ((name, sql) for kind, name, sql in parts if kind == "table"):
-            marks = ", ".join("?" * len(new.execute(f"PRAGMA table_info({name})").fetchall()))
-            rows = (_from_both_ends if "WITHOUT ROWID" in sql else _around_gaps)(old, name, losses)
-            new.executemany(f"INSERT OR IGNORE INTO {name} VALUES ({marks})", rows)
-        for _, sql in triggers:
-            new.execute(sql)
-        new.execute("COMMIT")
+        with closing(sqlite3.connect(target, isolation_level=None)) as new:
+            new.executescript(f"{SHRINKABLE}; PRAGMA user_version = {found}; BEGIN")
+            for sql in (sql for kind, _, sql in parts if kind != "trigger"):
+                new.execute(sql)
+            for name, sql in ((name, sql) for kind, name, sql in parts if kind == "table"):
+                marks = ", ".join("?" * len(new.execute(f"PRAGMA table_info({name})").fetchall()))
+                rows = (_from_both_ends if "WITHOUT ROWID" in sql else _around_gaps)(old, name, losses)
+                new.executemany(f"INSERT OR IGNORE INTO {name} VALUES ({marks})", rows)
+            new.execute("COMMIT")
     return list(dict.fromkeys(losses))
 
 

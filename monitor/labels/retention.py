@@ -1,114 +1,221 @@
-"""Keeps the database within its age and size. A person's label is the last thing to go."""
+"""Keeps the database within its age and size, a little at a time, also on a full disk. A person's label goes last."""
 
-import sqlite3
+import logging
+import os
+import shutil
+import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
 
-from monitor.labels.database import Database
-from monitor.labels.marks import note_change
-from monitor.settings import StateSettings
-from reference.core import chunks
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, func, select, update
 
-KINDS = ("audit", "review", "unmatched_label", "bulk_label", "review_label", "audit_label")
-STEP, _MOST_CHOSEN = 200, 200_000  # records that are deleted in one transaction, and chosen by one query
-_RESERVE = 0.1  # of the room, for each of the two queues. Labels that nobody gave by hand cannot take it.
+from monitor.labels.audits import in_line, thin
+from monitor.labels.database import FILE, RESERVE, Database, DatabaseUnavailable
+from monitor.labels.metrics import CuratorMetrics
+from monitor.labels.outbox import mark_archived
+from monitor.labels.queue import sizes
+from monitor.labels.records import forget
+from monitor.labels.schema import (
+    AnyRow,
+    AnySelect,
+    blocks,
+    has_label,
+    in_parts,
+    is_audit,
+    is_stored,
+    label_log,
+    note_change,
+    outbox,
+    records,
+    totals,
+)
+from monitor.settings import Settings, StateSettings
 
-_ALONE = "FROM labels WHERE id NOT IN (SELECT id FROM records)"
-_UNLABELED = "id NOT IN (SELECT id FROM labels WHERE label NOT NULL) AND id NOT IN (SELECT id FROM in_transit)"
-_UNTOUCHED = "id NOT IN (SELECT id FROM holds UNION SELECT id FROM in_transit)"  # nobody is at it, or just was
+log = logging.getLogger(__name__)
+
+STEP, _SMALL_STEP = 200, 10  # records that are deleted in one transaction
+_MOST_CHOSEN = 200_000
+_QUEUE_ROOM = 0.1  # of the room, for each of the two queues. Labels that nobody gave by hand cannot take it.
+_PRUNE_SECONDS, _WORK_SECONDS, _REST_SECONDS = 30, 0.5, 0.005
+_LEAST_RESERVE, _MOST_RESERVE = 2**20, 32 * 2**20
+_r, _l, _b = records.c, label_log.c, blocks.c
+_is_sent = ~exists().where(_l.record == _r.seq, outbox.c.entry == _l.seq)
+_is_signed = exists().where(_l.seq == _r.word, _l.reviewer != "")
+
+
+def _in_order(which: ColumnElement[bool], *order: Any) -> AnySelect:
+    return select(_r.seq, _r.word).where(which, _is_sent, _r.seat.is_(None)).order_by(*order)
+
+
 # The last in line go first, so that what is left is still a random sample.
-_WAITING_AUDITS = f"SELECT id FROM records WHERE waiting AND audit AND {_UNTOUCHED} ORDER BY normal, asked, ticket DESC"
-_WAITING_REVIEWS = f"SELECT id FROM records WHERE waiting AND NOT audit AND {_UNTOUCHED} ORDER BY seq"
-_SET_ASIDE = (
-    f"SELECT id FROM records WHERE (thinned OR reused) AND NOT (waiting OR normal) AND {_UNLABELED} ORDER BY seq"
-)
+_WAITING_AUDITS = _in_order(in_line, _r.normal, _r.asked, _r.ticket.desc())
+_WAITING_REVIEWS = _in_order(_r.waiting & ~_r.by_ticket, _r.seq)
+_SET_ASIDE = _in_order(is_stored & ~(_r.by_risk | _r.by_ticket | _r.normal | has_label), _r.seq)
 _AFTER_THE_QUEUES = (
-    f"SELECT id {_ALONE} AND (reviewer IS NULL OR label IS NULL) ORDER BY body NOT NULL, labeled_at",
-    f"SELECT id FROM records WHERE {_UNLABELED} ORDER BY seq",
-    f"""SELECT id FROM (SELECT id, scored_at AS at FROM records WHERE NOT audit
-                        UNION ALL SELECT id, labeled_at {_ALONE}) ORDER BY at""",
-    "SELECT id FROM records ORDER BY seq",
+    _in_order(~is_stored & ~(has_label & _is_signed), _r.brought.is_not(None), _r.scored_at),
+    _in_order(~has_label, _r.seq),
+    _in_order(~_r.audit, _r.scored_at),
+    _in_order(is_audit, _r.seq),
 )
-_KIND = """
-    SELECT CASE WHEN seq IS NULL THEN CASE WHEN label IS NULL THEN NULL WHEN labels.body IS NULL THEN 'unmatched_label'
-                                           ELSE 'bulk_label' END
-                ELSE iif(audit, 'audit', 'review') || iif(label IS NULL, '', '_label') END,
-           iif(asked AND label IS NULL AND digest NOT NULL, stretch, NULL)
-    FROM (SELECT ? AS id) LEFT JOIN records USING (id) LEFT JOIN labels USING (id)"""
-
 
 Forgotten = tuple[str, Counter[str]]  # the cause, "age" or "size", and how many of each kind
 
 
 def prune(database: Database, settings: StateSettings, now: float, step: int = STEP) -> Iterator[Forgotten]:
-    """A short transaction for each `next`. What goes is chosen on another connection, so the page never waits long."""
-    with closing(database.connect()) as reader:
+    """A short transaction for each `next`. What goes is chosen before it, so that the page never waits long."""
 
-        def forget(cause: str, ids: list[tuple[str]], *, labeled_too: bool) -> Iterator[Forgotten]:
-            for part in chunks(len(ids), step):
-                with database.transaction() as db:
-                    kinds = _forget(db, ids[part], labeled_too=labeled_too)
-                yield cause, kinds
+    def chosen(query: AnySelect, most: int) -> Sequence[AnyRow]:
+        with database.read() as db:
+            return db.execute(query.limit(min(most, _MOST_CHOSEN))).all() if most > 0 else []
 
-        def make_room(query: str) -> Iterator[Forgotten]:
-            while (excess := min(_room(reader, settings)[1], _MOST_CHOSEN)) > 0 and (
-                ids := reader.execute(f"{query} LIMIT {excess}").fetchall()
-            ):
-                yield from forget("size", ids, labeled_too=_UNLABELED not in query)
+    def drop(cause: str, rows: Sequence[AnyRow]) -> Iterator[Forgotten]:
+        for part in in_parts(rows, step):
+            with database.write() as db:
+                kinds = _forget(db, {row.seq: row.word for row in part}, even_if_held=cause == "age")
+            yield cause, kinds
 
-        oldest = now - settings.retention_days * 86_400
-        for query in ("SELECT id FROM records WHERE scored_at < ?", f"SELECT id {_ALONE} AND labeled_at < ?"):
-            while ids := reader.execute(f"{query} LIMIT {_MOST_CHOSEN}", [oldest]).fetchall():
-                yield from forget("age", ids, labeled_too=True)
-        if _room(reader, settings)[1] > 0:
-            yield from make_room(_SET_ASIDE)
-            while ids := _longer_queues(reader, settings):
-                yield from forget("size", ids, labeled_too=False)
-            for query in _AFTER_THE_QUEUES:
-                yield from make_room(query)
-    with database.transaction() as db:
-        first = "(SELECT stretch FROM records INDEXED BY audits WHERE audit ORDER BY seq LIMIT 1)"
-        db.execute(f"DELETE FROM stretches WHERE number < coalesce({first}, (SELECT max(number) FROM stretches))")
-        db.execute("DELETE FROM traffic WHERE stretch < (SELECT min(number) FROM stretches)")
-    while database.shrink(step):  # the log may also still hold what was erased
+    def make_room(query: AnySelect) -> Iterator[Forgotten]:
+        while rows := chosen(query, _room(database, settings)[1]):
+            yield from drop("size", rows)
+
+    oldest = now - settings.retention_days * 86_400
+    aged = select(_r.seq, _r.word).where(_r.scored_at < oldest, func.coalesce(_r.labeled_at, 0) < oldest, _is_sent)
+    while rows := chosen(aged, _MOST_CHOSEN):
+        yield from drop("age", rows)
+    if _room(database, settings)[1] > 0:
+        yield from make_room(_SET_ASIDE)
+        while rows := [row for query, most in _longer_queues(database, settings) for row in chosen(query, most)]:
+            yield from drop("size", rows)
+        for query in _AFTER_THE_QUEUES:
+            yield from make_room(query)
+    with database.write() as db:
+        oldest_blocks = (select(func.min(_r.block)).where(own) for own in (_r.asked, _r.audit & ~_r.asked))
+        kept = [db.scalar(query) for query in (*oldest_blocks, select(func.max(_b.number)))]
+        first = min((number for number in kept if number is not None), default=0)
+        db.execute(delete(blocks).where(_b.number < first))
+        db.execute(delete(totals).where(totals.c.block < first))
+    while database.shrink(step):  # the write-ahead log may also still hold what was erased
         yield "size", Counter()
 
 
-def _longer_queues(db: sqlite3.Connection, settings: StateSettings) -> list[tuple[str]]:
-    """The waiting records to give up. The longer queue gives way first, so that neither pushes the other out."""
-    room, excess = _room(db, settings)
-    if excess <= 0:
-        return []
-    audits, reviews = db.execute("SELECT total(audit), total(NOT audit) FROM records WHERE waiting").fetchone()
-    left, ids = audits + reviews - excess, []
-    for query, own, other in ((_WAITING_AUDITS, audits, reviews), (_WAITING_REVIEWS, reviews, audits)):
-        kept = max(left - other, (left + (query is _WAITING_AUDITS)) // 2, int(_RESERVE * room))
-        ids += db.execute(f"{query} LIMIT ?", [int(min(max(0, own - kept), _MOST_CHOSEN))]).fetchall()
-    return ids
+def _longer_queues(database: Database, settings: StateSettings) -> Iterator[tuple[AnySelect, int]]:
+    """How many to give up of each. The longer queue gives way first, so that neither pushes the other out."""
+    room, excess = _room(database, settings)
+    with database.read() as db:
+        counts = {is_audits: count for is_audits, count, _ in sizes(db)}
+    left = sum(counts.values()) - max(0, excess)
+    for is_audits, query in ((True, _WAITING_AUDITS), (False, _WAITING_REVIEWS)):
+        kept = max(left - counts.get(not is_audits, 0), (left + is_audits) // 2, int(_QUEUE_ROOM * room))
+        yield query, counts.get(is_audits, 0) - kept
 
 
-def _room(db: sqlite3.Connection, settings: StateSettings) -> tuple[int, int]:
+def _room(database: Database, settings: StateSettings) -> tuple[int, int]:
     """About how many records fit, and how many are too many."""
-    count, size = db.execute(
-        f"""SELECT (SELECT count(*) FROM records) + (SELECT count(*) {_ALONE}),
-                   (page_count - freelist_count) * page_size
-            FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
-    ).fetchone()
-    room = min(settings.max_records, int(count * settings.max_megabytes * 1e6 / size))
+    with database.read() as db:
+        count = db.execute(select(func.count()).select_from(records)).scalar_one()
+    room = min(settings.max_records, int(count * settings.max_megabytes * 1e6 / database.size()))
     return room, count - room
 
 
-def _forget(db: sqlite3.Connection, ids: list[tuple[str]], *, labeled_too: bool) -> Counter[str]:
-    if not labeled_too:  # a label may have come since they were chosen
-        ids = [
-            one for one in ids if not db.execute("SELECT 1 FROM labels WHERE id = ? AND label NOT NULL", one).fetchone()
-        ]
-    found = [db.execute(_KIND, one).fetchone() for one in ids]
-    # A skipped audit goes on counting against its stretch, or forgetting it would flatter the certificate.
-    skipped = Counter(stretch for _, stretch in found if stretch is not None)
-    db.executemany("UPDATE stretches SET forgotten = forgotten + ?2 WHERE number = ?1", skipped.items())
-    db.executemany("DELETE FROM records WHERE id = ?", ids)
-    if db.executemany("DELETE FROM labels WHERE id = ?", ids).rowcount > 0:
+def _forget(db: Connection, words: dict[int, int | None], *, even_if_held: bool) -> Counter[str]:
+    """One that was taken up or answered since it was chosen stays."""
+    found = db.execute(select(records).where(_r.seq.in_(list(words)), _is_sent))
+    rows = [row for row in found if row.word == words[row.seq] and (even_if_held or row.seat is None)]
+    # A skipped audit goes on counting against its block, or forgetting it would flatter the certificate.
+    if skipped := [{"own": row.block} for row in rows if row.asked and row.label is None]:
+        db.execute(update(blocks).where(_b.number == bindparam("own")).values(forgotten=_b.forgotten + 1), skipped)
+    forget(db, _r.seq.in_([row.seq for row in rows]))
+    if any(row.label for row in rows):
         note_change(db)
-    return Counter(kind for kind, _ in found if kind)
+    return Counter(filter(None, map(_kind, rows)))
+
+
+def _kind(row: AnyRow) -> str | None:
+    if row.time is None:
+        return ("bulk_label" if row.brought else "unmatched_label") if row.label else None
+    return ("audit" if row.audit else "review") + "_label" * (row.label is not None)
+
+
+class Pruner:
+    def __init__(self, settings: Settings, database: Database, metrics: CuratorMetrics) -> None:
+        self._settings, self._database, self._metrics = settings, database, metrics
+        self._steps: Iterator[None] | None = None
+        self._due, self._is_cramped = 0.0, False
+
+    @property
+    def needs_all_room(self) -> bool:
+        """While it works on a nearly full disk, whose last room new messages would use up."""
+        return self._is_cramped and self._steps is not None
+
+    def work(self) -> bool:
+        """For up to half a second, if there is any. True when a round has ended."""
+        started = time.monotonic()
+        if self._steps is None and started < self._due:
+            return False
+        reserve = self._database.folder / RESERVE
+        if self._steps is None:
+            self._is_cramped = shutil.disk_usage(reserve.parent).free < _MOST_RESERVE
+            self._steps = self._round()
+        try:
+            for _ in self._steps:
+                time.sleep(_REST_SECONDS)  # so that a request that waits for the database gets its turn
+                if time.monotonic() > started + _WORK_SECONDS:
+                    return False
+        except DatabaseUnavailable:
+            if not (self._is_cramped and reserve.exists()):
+                self._end_round()
+                raise
+            reserve.unlink()  # even deleting writes to the log
+            self._steps = self._round()
+            return False
+        self._end_round()
+        return True
+
+    def _round(self) -> Iterator[None]:
+        """When cramped, the log is emptied after each step."""
+        step, thinned, forgotten = (
+            _SMALL_STEP if self._is_cramped else STEP,
+            0,
+            {"age": Counter[str](), "size": Counter[str]()},
+        )
+        if not self._settings.history.keep_days:
+            with self._database.write() as db:
+                mark_archived(db, None)
+        for cause, kinds in prune(self._database, self._settings.state, time.time(), step):
+            if self._settings.history.keep_days:  # which holds those
+                del kinds["unmatched_label"]
+            for kind, count in kinds.items():
+                self._metrics.forgotten(kind, cause).inc(count)
+            forgotten[cause] += kinds
+            if self._is_cramped:
+                self._database.shrink(2 * step)
+            yield
+        _log(forgotten)
+        while count := self._thin(5 * step):
+            self._metrics.thinned.inc(count)
+            thinned += count
+            yield
+        if thinned:
+            log.info("%d audits, picked at random, leave the queue, since reviewers would not reach them.", thinned)
+
+    def _thin(self, most: int) -> int:
+        with self._database.write() as db:
+            return thin(db, time.time(), most)
+
+    def _end_round(self) -> None:
+        """The reserve is an eighth of the database's size, within bounds, or as much of that as there is room for."""
+        self._steps, self._due, folder = None, time.monotonic() + _PRUNE_SECONDS, self._database.folder
+        with suppress(OSError), (folder / RESERVE).open("ab", buffering=0) as file:
+            wanted = min(max((folder / FILE).stat().st_size // 8, _LEAST_RESERVE), _MOST_RESERVE)
+            file.write(os.urandom(max(0, wanted - file.tell())))  # which no file system can compress
+
+
+def _log(forgotten: dict[str, Counter[str]]) -> None:
+    for cause, level, limit in (
+        ("age", logging.INFO, "retention_days"),
+        ("size", logging.WARNING, "max_records or max_megabytes"),
+    ):
+        if listed := ", ".join(f"{count:,} × {kind}" for kind, count in forgotten[cause].items()):
+            log.log(level, "Forgotten, to stay within state.%s: %s.", limit, listed)

@@ -1,52 +1,72 @@
 """Which records went to Label Studio. A record is noted before it is sent, and its task's number after."""
 
-import sqlite3
+import math
 from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, true, update
+
+from monitor.labels import queue
+from monitor.labels.records import StoredRecord
+from monitor.labels.schema import records, set_facts, tasks
+
+_SEAT = "label-studio:"
+_t, _r = tasks.c, records.c
 
 
 class Task(NamedTuple):
-    id: str | None  # None if the task is to be deleted
+    record: int | None  # None if the task is to be deleted
     task: int | None
     open: bool
 
 
-def seat(record_id: str) -> str:
-    return f"label-studio:{record_id}"
+def pick(db: Connection, line: queue.Queue) -> StoredRecord | None:
+    """A record that was skipped, withdrawn or deleted there is left to the page, since a task goes out once."""
+    if record := line.hand_out(db, queue.Seat(_SEAT, ""), to_studio=True):
+        add(db, record, None)
+    return record
 
 
-def add(db: sqlite3.Connection, record_id: str, task: int | None = None) -> None:
-    db.execute(
-        "INSERT INTO tasks (id, task) VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET task = ?2", (record_id, task)
-    )
+def add(db: Connection, record: StoredRecord, task: int | None) -> None:
+    if not db.execute(update(tasks).where(_t.record == record.seq).values(task=task)).rowcount:
+        db.execute(insert(tasks).values(record=record.seq, task=task, open=True))
+    hold = {"seat": f"{_SEAT}{record.seq}", "held_until": math.inf, "held_for_second": False}
+    db.execute(update(records).where(_r.seq == record.seq).values(hold))
 
 
-def of_record(db: sqlite3.Connection, record_id: str) -> Task | None:
-    return next(map(Task._make, db.execute("SELECT * FROM tasks WHERE id = ?", [record_id])), None)
+def of_record(db: Connection, record: StoredRecord) -> Task | None:
+    return next(iter(_read(db, _t.record == record.seq)), None)
 
 
-def still_open(db: sqlite3.Connection) -> list[Task]:
-    return [Task(*row) for row in db.execute("SELECT * FROM tasks INDEXED BY open_tasks WHERE open")]
+def numbered(db: Connection, task: int) -> Task | None:
+    return next(iter(_read(db, _t.task == task)), None)
 
 
-def is_recalled(db: sqlite3.Connection, task: int) -> bool:
-    return db.execute("SELECT 1 FROM tasks WHERE task = ? AND id IS NULL", [task]).fetchone() is not None
+def still_open(db: Connection) -> list[Task]:
+    return _read(db, _t.open == true())
 
 
-def close(db: sqlite3.Connection, record_id: str) -> None:
-    db.execute("UPDATE tasks SET open = 0 WHERE id = ?", [record_id])
-    db.execute("DELETE FROM holds WHERE seat = ?", [seat(record_id)])
+def close(db: Connection, record: int) -> None:
+    db.execute(update(tasks).where(_t.record == record).values(open=False))
+    queue.release(db, f"{_SEAT}{record}")
 
 
-def recall(db: sqlite3.Connection, record_id: str) -> None:
+def recall(db: Connection, record: int) -> None:
     """Have its task deleted."""
-    db.execute("UPDATE tasks SET id = NULL, open = 1 WHERE id = ?", [record_id])
-    db.execute("DELETE FROM holds WHERE seat = ?", [seat(record_id)])
+    db.execute(update(tasks).where(_t.record == record).values(record=None, open=True))
+    queue.release(db, f"{_SEAT}{record}")
 
 
-def forget_recalled(db: sqlite3.Connection, task: int | None) -> None:
-    db.execute("DELETE FROM tasks WHERE id IS NULL AND task IS ?", [task])
+def forget_recalled(db: Connection, task: int | None) -> None:
+    db.execute(delete(tasks).where(_t.record.is_(None), _t.task == task))
 
 
-def forget_all(db: sqlite3.Connection) -> None:
-    db.execute("DELETE FROM holds WHERE seat IN (SELECT ? || id FROM tasks WHERE open)", [seat("")])
-    db.execute("DELETE FROM tasks")
+def start_over(db: Connection, project: str | None) -> None:
+    """The project is then read from its beginning, and this monitor's tasks in it are taken up again."""
+    for task in still_open(db):
+        queue.release(db, f"{_SEAT}{task.record}")
+    db.execute(delete(tasks))
+    set_facts(db, label_studio_project=project, label_studio_read_until=0)
+
+
+def _read(db: Connection, which: ColumnElement[bool]) -> list[Task]:
+    return [Task(*row) for row in db.execute(select(tasks).where(which))]

@@ -1,125 +1,91 @@
-"""The versions of the model that review messages have named, and what each predicted.
+"""The versions of the model that review messages have named, by their records' own time."""
 
-A record is stored once, with the first prediction that arrived. Those of other versions are in `predictions`.
-In both tables, an empty version stands for none.
-"""
-
-import sqlite3
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
-import msgspec
+from sqlalchemy import Connection, delete, func, select
 
-from monitor.labels.database import Database
+from monitor.labels.schema import is_audit, predictions, records, upsert, versions
 from monitor.messages.review import Review
 from reference.core import as_name
+from reference.stats import ModelVersion, by_age
 
 _REMEMBERED = 200
 _VOTING_AUDITS = 400
 _MESSAGES_TO_MISS = 100  # of other versions, before one counts as gone. So a quiet weekend retires nothing.
+_r, _p = records.c, predictions.c
 
 
 class Seen(NamedTuple):
-    name: str | None
+    model_version: str
     first_seen: float
     last_seen: float
-    missed: int  # the records that have been stored since
+    last_seq: int
     messages: int
 
-
-class AuditPrediction(NamedTuple):
-    place: int  # of its record, among those asked for
-    version: str | None
-    prediction: str | None
-    decision: str
-    risk: float
-    labeled_at: float
-    body: bytes | None
+    @property
+    def compared(self) -> ModelVersion:
+        return ModelVersion(self.model_version or None, self.first_seen, self.messages)
 
 
 def stored_name(review: Review) -> str:
     return as_name(review.model_version) or ""
 
 
-def note_versions(db: sqlite3.Connection, reviews: Sequence[Review]) -> None:
+def note_versions(db: Connection, messages: Iterable[tuple[str, float]], weight: int = 1) -> None:
+    """Each message's version and time."""
     times: dict[str, list[float]] = {}
-    for review in reviews:
-        times.setdefault(stored_name(review), []).append(review.seconds)
-    db.executemany(
-        """INSERT INTO versions VALUES (?1, ?2, ?3, (SELECT coalesce(max(seq), 0) FROM records), ?4) ON CONFLICT
-           DO UPDATE SET last_seen = max(last_seen, ?3), last_seq = excluded.last_seq, messages = messages + ?4""",
-        [(name, min(own), max(own), len(own)) for name, own in times.items()],
-    )
-    if times:
-        newest = f"SELECT model_version FROM versions ORDER BY last_seq DESC, messages DESC LIMIT {_REMEMBERED}"
-        db.execute(f"DELETE FROM versions WHERE model_version NOT IN ({newest})")
+    for name, time in messages:
+        times.setdefault(name, []).append(time)
+    known, last_seq = {one.model_version: one for one in _seen(db)}, db.scalar(select(func.max(_r.seq))) or 0
+    for name, own in times.items():
+        _, first, last, _, count = known.get(name, (name, own[0], own[0], 0, 0))
+        known[name] = Seen(name, min(first, *own), max(last, *own), last_seq, count + weight * len(own))
+    upsert(db, versions, [known[name]._asdict() for name in times])
+    for one in sorted(known.values(), key=lambda one: (-one.last_seq, -one.messages))[_REMEMBERED:]:
+        db.execute(delete(versions).where(versions.c.model_version == one.model_version))
 
 
-def expect_version(database: Database, name: str | None, now: float) -> None:
+def expect_version(db: Connection, name: str | None, now: float) -> None:
     """For a version that has a snapshot before any record: if none comes, it is retired like any other."""
-    database.query(
-        "INSERT OR IGNORE INTO versions VALUES (?1, ?2, ?2, (SELECT coalesce(max(seq), 0) FROM records), 0)",
-        *(name or "", now),
-    )
+    if (name or "") not in {one.model_version for one in _seen(db)}:
+        note_versions(db, [(name or "", now)], weight=0)
 
 
-def seen_versions(database: Database) -> list[Seen]:
-    """The most recently seen first."""
-    found = database.query(
-        """SELECT nullif(model_version, ''), first_seen, last_seen, max(last_seq) OVER () - last_seq, messages
-           FROM versions ORDER BY last_seq DESC, messages DESC"""
-    )
-    return [Seen(*row) for row in found]
-
-
-def gone_versions(database: Database, after_seconds: float) -> set[str | None]:
+def gone_versions(db: Connection, after_seconds: float) -> set[str | None]:
     """Those that sent nothing for that long, while others did."""
-    seen = seen_versions(database)
-    latest = max((one.last_seen for one in seen), default=0)
-    return {one.name for one in seen if one.missed >= _MESSAGES_TO_MISS and latest - one.last_seen > after_seconds}
+    seen = _seen(db)
+    latest, last_seq = max((one.last_seen for one in seen), default=0), max((one.last_seq for one in seen), default=0)
+    return {
+        one.model_version or None
+        for one in seen
+        if last_seq - one.last_seq >= _MESSAGES_TO_MISS and latest - one.last_seen > after_seconds
+    }
 
 
-def live_versions(database: Database, after_seconds: float) -> list[Seen]:
-    gone = gone_versions(database, after_seconds)
-    return sorted(
-        (one for one in seen_versions(database) if one.messages and one.name not in gone), key=lambda one: -one.messages
-    )
+def live_versions(db: Connection, after_seconds: float) -> list[ModelVersion]:
+    """The busiest first."""
+    gone, sending = gone_versions(db, after_seconds), [one.compared for one in _seen(db) if one.messages]
+    return sorted((one for one in sending if one.name not in gone), key=lambda one: -one.records)
 
 
-def audit_predictions(database: Database, ids: Collection[str], *, with_bodies: bool) -> list[AuditPrediction]:
-    """Every version's, in the order of `ids`."""
-    each = [
-        f"""SELECT key, nullif(model_version, ''), prediction, decision, risk, coalesce(labeled_at, 0),
-                   {"own.body" if with_bodies else "NULL"}
-            FROM json_each(?1) JOIN {table} AS own ON own.id = value LEFT JOIN labels ON labels.id = value"""
-        for table in ("records", "predictions")
-    ]
-    found = database.query(" UNION ALL ".join(each) + " ORDER BY 1", msgspec.json.encode(list(ids)).decode())
-    return [AuditPrediction(*row) for row in found]
+def versions_by_age(db: Connection) -> dict[str, int]:
+    """0 for the oldest."""
+    return {one.name or "": at for at, one in enumerate(by_age(one.compared for one in _seen(db) if one.messages))}
 
 
-def traffic_by_version(database: Database) -> Counter[str | None]:
+def traffic_by_version(db: Connection) -> Counter[str | None]:
     """Among the newest audits."""
-    found = database.query(
-        f"""WITH newest AS (SELECT id, model_version FROM records INDEXED BY audits WHERE audit
-                            ORDER BY seq DESC LIMIT {_VOTING_AUDITS})
-            SELECT model_version FROM newest
-            UNION ALL SELECT other.model_version FROM newest JOIN predictions AS other USING (id)"""
-    )
-    return Counter(name or None for (name,) in found)
+    newest = select(_r.seq).where(is_audit).order_by(_r.seq.desc()).limit(_VOTING_AUDITS)
+    return Counter(name or None for name in db.scalars(select(_p.model_version).where(_p.record.in_(newest))))
 
 
-def other_predictions(database: Database, ids: Collection[str]) -> dict[str, list[bytes]]:
-    """The review messages that came after each record's first."""
-    query = "SELECT id, body FROM predictions WHERE id IN (SELECT value FROM json_each(?)) ORDER BY rowid"
-    found: dict[str, list[bytes]] = {}
-    for record_id, body in database.query(query, msgspec.json.encode(list(ids)).decode()):
-        found.setdefault(record_id, []).append(body)
-    return found
+def version_of_oldest_audit(db: Connection) -> str | None:
+    """Empty if it names none, and None if there is no audit."""
+    oldest = select(func.min(_r.seq)).where(is_audit).scalar_subquery()
+    return db.execute(select(_p.model_version).where(_p.record == oldest).order_by(_p.seq).limit(1)).scalar()
 
 
-def has_shared_records(database: Database, since_stretch: int = -1) -> bool:
-    """Whether several versions have predicted for one record, as a shadow model does."""
-    newest = "SELECT stretch FROM predictions CROSS JOIN records USING (id) ORDER BY predictions.rowid DESC LIMIT 1"
-    return any(stretch >= since_stretch for (stretch,) in database.query(newest))
+def _seen(db: Connection) -> list[Seen]:
+    return [Seen(*row) for row in db.execute(select(versions).order_by(versions.c.model_version))]

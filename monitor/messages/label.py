@@ -15,6 +15,7 @@ Name = Annotated[str, Meta(max_length=MAX_NAME_LENGTH)]
 
 class Label(Struct, CarriesRecord, kw_only=True, omit_defaults=True):
     id: Any
+    digest: Any = None
     label: Name | bool | int | float | UnsetType | None = UNSET
     reviewer: Name | int | None = None
     labeled_at: datetime | None = None

@@ -1,11 +1,13 @@
-"""Bytes to JSON values, within the limits that docs/limits.md states."""
+"""Bytes to JSON values, within the limits that docs/limits.md states; and times as people write them."""
 
 import json
+import re
+from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 import msgspec
 
-from reference.core import InputError
+from reference.core import InputError, as_time, quoted
 
 MAX_MESSAGE_BYTES = 8 * 2**20  # a Kafka value, or an HTTP body
 MAX_NESTING = 32
@@ -76,3 +78,14 @@ def _parse_leniently(data: bytes) -> Any:
     except RecursionError:
         raise InputError(TOO_DEEP) from None
     return document
+
+
+def read_time(text: str | None, name: str) -> datetime | None:
+    """Of a flag or an address: ISO 8601, or so long ago, as in 36h, 7d or 4w."""
+    if not text:
+        return None
+    if ago := re.fullmatch(r"(\d{1,4})([hdw])", text):
+        return datetime.now(UTC) - timedelta(hours=int(ago[1]) * {"h": 1, "d": 24, "w": 168}[ago[2]])
+    if (moment := as_time(text)) and moment.year >= 1970:
+        return moment
+    raise InputError(f"{name} is a time such as 2026-03-02, 2026-03-02T14:05Z or 7d; got {quoted(text)}.")

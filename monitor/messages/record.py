@@ -1,12 +1,19 @@
-"""One prediction, however it arrived."""
+"""One prediction, however it arrived, and what tells it from others: its id and its digest.
 
+The first half of a digest covers the features that the reference has, and the second half all of them. So two versions
+of a model that are sent one record, each with further features of its own, agree in the first half: the *stem*.
+"""
+
+import hashlib
+import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 from msgspec import UNSET
 
+from monitor.settings import PrivacySettings
 from monitor.transport.base import Message
 from reference.core import (
     MAX_NAME_LENGTH,
@@ -14,15 +21,22 @@ from reference.core import (
     Floats,
     InputError,
     Ints,
+    Schema,
     as_category,
     as_id,
     as_name,
-    as_names,
     objects,
     quoted,
 )
+from reference.offline import TRAINING_ID_PREFIX
 
 REPLAYED_ID_HEADER = "hardness-id"
+STEM_BITS = 32  # a digest, shifted by so many, is its stem
+NO_DIGEST = 0  # of a label that names none
+DIGEST = "[0-7][0-9a-f]{15}"  # as text
+
+Features = dict[str, Any] | list[Any]
+_sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
 class Position(msgspec.Struct):
@@ -63,6 +77,73 @@ class Record(msgspec.Struct, gc=False):
     model_version: str | None = None
     context: Any = None
     origin: tuple[Message, ...] = ()  # the first holds the features; empty for an HTTP request
+
+
+class RecordKey(NamedTuple):
+    id: str
+    digest: int = NO_DIGEST
+
+    def row_name(self, *, is_first: bool) -> str:
+        """Among a snapshot's rows, where no two may have the same."""
+        return self.id if is_first else f"{self.id}#{digest_text(self.digest)}"
+
+
+def id_of_row(name: str) -> str:
+    return re.sub(f"#{DIGEST}$", "", name.removeprefix(TRAINING_ID_PREFIX))
+
+
+def digest_text(digest: int) -> str:
+    return f"{digest:016x}"
+
+
+def read_digest(text: Any) -> int:
+    """Any other text is no digest of ours, and names no record."""
+    return int(text, 16) if isinstance(text, str) and re.fullmatch(DIGEST, text) else NO_DIGEST
+
+
+def digests_of(records: Sequence[Record], own: Schema, shared: Schema, secret: bytes) -> Ints:
+    """`own` names the places of an array, and `shared` is the reference's. Without features, the context counts.
+
+    Without a `secret`, a reader could find a hidden value by trying each.
+    """
+    known, found = set(shared.positions), []
+    folded, fresh = set(map(str.casefold, known)), hashlib.blake2b(digest_size=8, key=secret).copy
+
+    def hashed(*content: Any) -> bytes:
+        (state := fresh()).update(_sorted_json(content))
+        return state.digest()
+
+    for record in records:
+        features = named(record.features, own)
+        whole = hashed(record.id, features or record.context)
+        if isinstance(features, dict) and not features.keys() <= known:
+            part = {name: value for name, value in features.items() if name.casefold() in folded}
+            whole = hashed(record.id, part)[:4] + whole[4:] if part else whole
+        found.append(whole)
+    digests: Ints = np.frombuffer(b"".join(found), ">i8").astype(np.int64) & (2**63 - 1)
+    return digests
+
+
+def named(features: Features, schema: Schema) -> Features:
+    """An array stays one only if it does not fit the schema."""
+    if isinstance(features, dict):
+        return features
+    if len(features) == len(schema.positions):
+        return dict(zip(schema.positions, features, strict=True))
+    return {schema.positions[0]: features} if len(schema.positions) == len(schema.embeddings) == 1 else features
+
+
+def numbered(features: Features) -> dict[str, Any]:
+    """Where there is no schema to name an array's places."""
+    return features if isinstance(features, dict) else {f"x{at}": value for at, value in enumerate(features)}
+
+
+def redacted(features: Features, privacy: PrivacySettings) -> Features:
+    """Of named features, those that may leave the worker."""
+    if privacy.features is None:
+        return features
+    pairs = features.items() if isinstance(features, dict) else ()
+    return {name: value for name, value in pairs if name.casefold() in privacy.allowed}
 
 
 def own_times(timestamps: Ints, scored_at: float) -> Floats:
@@ -109,16 +190,12 @@ MOST_SEGMENTS, OTHER, MISSING = 20, "(other)", "(missing)"
 _LONGEST = 64
 
 
-def segment_values(records: Sequence[Record], column: str, positions: Sequence[str] = ()) -> Cells:
+def segment_values(records: Sequence[Record], column: str, schema: Schema | None = None) -> Cells:
     """From `context` if it has that key, or else from the features."""
-    place = positions.index(column) if column in positions else None
 
-    def value(record: Record) -> Any:
-        features = record.features
-        if isinstance(record.context, dict) and (found := record.context.get(column)) is not None:
-            return found
-        if isinstance(features, dict):
-            return features.get(column)
-        return features[place] if place is not None and len(features) == len(positions) else None
+    def value(record: Record) -> str:
+        places = record.context, named(record.features, schema) if schema else record.features
+        cell = next((own[column] for own in places if isinstance(own, dict) and own.get(column) is not None), None)
+        return (as_category(cell) or MISSING)[:_LONGEST]
 
-    return as_names(objects([value(one) for one in records]), lambda cell: (as_category(cell) or MISSING)[:_LONGEST])
+    return objects(list(map(value, records)))

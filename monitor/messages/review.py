@@ -1,16 +1,18 @@
 """The message on the review topic: a verdict, with its record and what explains it."""
 
 import math
+import zlib
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
+import msgspec
 import numpy as np
 from msgspec import UNSET, Struct, UnsetType
 
 from monitor.messages.parsing import parse_as
-from monitor.messages.record import CarriesRecord, Position, checked_id, own_times
+from monitor.messages.record import CarriesRecord, Position, RecordKey, checked_id, own_times, read_digest
 from monitor.messages.verdict import Verdict
-from reference.core import InputError
+from reference.core import InputError, as_time
 
 # What a review message gives up, in turn, until its topic takes it. Its source still points at the whole record.
 _DISPENSABLE = (("context",), ("features", "feature_names"), ("probabilities", "neighbours", "signals"))
@@ -52,16 +54,20 @@ class Review(Verdict, CarriesRecord, kw_only=True):
         review = parse_as(cls, value)
         if checked_id(review.id, "id") is None:
             raise InputError('"id" is empty')
-        try:
-            review.seconds  # noqa: B018
-        except ValueError:
-            raise InputError('"scored_at" is not an RFC 3339 time') from None
+        if as_time(review.scored_at) is None:
+            raise InputError('"scored_at" is not an RFC 3339 time')
         return review
+
+    @property
+    def key(self) -> RecordKey:
+        """A message of an earlier release has no digest. It gets the one that its row in the history has."""
+        digest = read_digest(self.digest) or zlib.crc32(msgspec.json.encode(self.record().features))
+        return RecordKey(self.id, digest)
 
     @property
     def seconds(self) -> float:
         """When it was scored, since the epoch."""
-        return datetime.fromisoformat(self.scored_at).timestamp()
+        return cast(datetime, as_time(self.scored_at)).timestamp()
 
     @property
     def own_time(self) -> float:

@@ -25,6 +25,7 @@ class Verdict(Struct, kw_only=True, gc=False):
 
     version: Annotated[int, Meta(description="Of this format.")] = 1
     id: Annotated[str, Meta(description="The record's id.")]
+    digest: Annotated[str | UnsetType, Meta(description="Tells apart different records with one id.")] = UNSET
     decision: Annotated[str, _one_of(*DECISIONS), Meta(description="Trust only accept.")]
     reasons: Annotated[
         list[Annotated[str, _one_of(*REASONS, HIGH_STAKES)]], Meta(description="Why the record is doubtful.")

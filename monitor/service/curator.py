@@ -1,20 +1,18 @@
 """The curator's loop: write down what arrives, keep the figures current, and let the refresher run."""
 
 import logging
-import sqlite3
 import time
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from monitor.labels.database import Database, unusable
+from monitor.labels.database import Database, DatabaseUnavailable
 from monitor.labels.figures import Figures
-from monitor.labels.ledger import Ledger
-from monitor.labels.metrics import CuratorMetrics
-from monitor.labels.pruner import Pruner
-from monitor.labels.version_figures import show_versions
-from monitor.labels.version_metrics import VersionMetrics
+from monitor.labels.intake import Intake
+from monitor.labels.metrics import CuratorMetrics, VersionMetrics
+from monitor.labels.retention import Pruner
 from monitor.labels.versions import gone_versions
+from monitor.loops import Periodic
 from monitor.messages.batching import batch_of_records
 from monitor.messages.record import Record
 from monitor.messages.review import Review
@@ -81,27 +79,28 @@ class Curator:
         """In shadow mode there is no `source`, and the curator only refreshes from the file."""
         self._settings, self._database, self._source = settings, database, source
         self._follower, self._metrics = follower, CuratorMetrics(registry)
-        self._ledger = Ledger(database, settings.topics.labels, has_history=bool(settings.history.keep_days))
+        self._intake = Intake(database, settings.topics.labels)
         self.version_metrics, refresh_metrics = VersionMetrics(registry), RefreshMetrics(registry)
         refreshes = settings.reference.path or settings.reference.bootstrap
         self.refresher = Refresher(settings, database, follower, refresh_metrics, sample) if refreshes else None
         self._unwritten: Sequence[Message] = ()
         self._drift, self._store = AuditDrift(), Store(settings.snapshots)
-        self._figures_due = self._figures_took = 0.0
         self._pruner = Pruner(settings, database, self._metrics)
-        self._reader = Database(database.folder)  # the figures take long to read, and the page must not wait for them
-        self._figures, self._figures_stale = Figures(settings, self._reader, self._metrics), True
+        self._figures, self._figures_stale = Figures(settings, database, self._metrics, self.version_metrics), True
+        self._shown: object = None
+        # A large database makes them slower, so they come less often.
+        self._show_when_due = Periodic("Working out the figures", self._show_figures, _FIGURES_SECONDS, multiple=50)
 
     def step(self) -> None:
         """A task that cannot write, as on a full disk, stops none of the others."""
         failure = None
-        for task in (self._prune, self._take_in, self._show_figures, self._refresh):
+        for task in (self._prune, self._take_in, self._show_if_stale, self._refresh):
             try:
                 task()
-            except sqlite3.OperationalError as error:
+            except DatabaseUnavailable as error:
                 failure = error
-            except sqlite3.DatabaseError as error:
-                raise unusable(self._settings.state.path, error) from None
+        if self._database.damage:
+            raise self._database.damage
         if failure:  # the messages wait, here and in Kafka
             self._metrics.write_failures.inc()
             log.error(
@@ -114,7 +113,6 @@ class Curator:
         return self.refresher.progress.notices if self.refresher else []
 
     def close(self) -> None:
-        self._reader.close()
         if self.refresher:
             self.refresher.close()
 
@@ -128,7 +126,7 @@ class Curator:
         self._metrics.skipped.inc(self._source.take_expired())
         if not self._unwritten:
             return
-        written = self._ledger.write(self._unwritten)
+        written = self._intake.write(self._unwritten)
         self._unwritten, self._figures_stale = (), True
         for outcome, count in written.labels.items():
             self._metrics.labels(outcome).inc(count)
@@ -136,26 +134,25 @@ class Curator:
         if in_use := self._follower.in_use:
             self._drift.update(in_use, written.audits)
 
+    def _show_if_stale(self) -> None:
+        if self._figures_stale or self._database.fact("revision") != self._shown:
+            self._show_when_due()
+
     def _show_figures(self) -> None:
-        now = time.monotonic()
-        if self._figures_stale and now >= self._figures_due:
-            snapshot, refresher = self._follower.current, self.refresher
-            classes = [*snapshot.manifest.classes, *self._settings.reference.classes] if snapshot else []
-            self._figures.show(classes, refresher.unused_labels if refresher else {})
-            show_versions(self._reader, self._settings, snapshot, classes, self.version_metrics)
-            if refresher:
-                refresher.progress.update()
-            if not (refresher and refresher.busy):  # or both could rewrite the store's list of versions
-                self._retire()
-            # A large database makes these slower, so they come less often. One slow pass, as when compiling, does not.
-            before, self._figures_took = self._figures_took, time.monotonic() - now
-            self._figures_stale = False
-            self._figures_due = now + max(_FIGURES_SECONDS, 50 * min(before, self._figures_took))
+        snapshot, refresher, revision = self._follower.current, self.refresher, self._database.fact("revision")
+        classes = [*snapshot.manifest.classes, *self._settings.reference.classes] if snapshot else []
+        self._figures.show(snapshot, classes, refresher.unused_labels if refresher else {})
+        if refresher:
+            refresher.progress.update()
+        self._retire()
+        self._figures_stale, self._shown = False, revision
 
     def _retire(self) -> None:
         in_use = self._follower.in_use
         others = in_use.by_version.keys() - {in_use.main.manifest.model_version} if in_use else set()
-        if gone := others & gone_versions(self._database, self._settings.reference.retire_after_seconds):
+        with self._database.read() as db:
+            gone = others & gone_versions(db, self._settings.reference.retire_after_seconds)
+        if gone:
             try:
                 self._store.retire(gone)
             except (InputError, OSError) as error:

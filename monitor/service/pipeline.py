@@ -12,7 +12,7 @@ from fastapi import APIRouter
 from monitor.formats import make_format
 from monitor.history.outcome_metrics import OutcomeMetrics
 from monitor.labels.database import Database, sole_user
-from monitor.labels.ledger import Ledger
+from monitor.labels.intake import Intake
 from monitor.loops import Health, Loops
 from monitor.messages.record import Record
 from monitor.metrics import HistoryMetrics, Registry
@@ -62,7 +62,8 @@ class Pipeline:
         self._settings, self._connect, self._roles = settings, connect, roles
         self.registry, self._store = Registry(settings.name), Store(settings.snapshots)
         self._snapshot_metrics = SnapshotMetrics(self.registry)
-        self.follower = Follower(self._store, self._snapshot_metrics, settings.reference.max_versions)
+        hides = settings.privacy.features is not None or not settings.privacy.context
+        self.follower = Follower(self._store, self._snapshot_metrics, settings.reference.max_versions, keyed=hides)
         self._history_metrics, self._broker_lost = HistoryMetrics(self.registry), False
 
     def open(self, role: Role, attempt: Attempt) -> None:
@@ -126,7 +127,7 @@ class Pipeline:
         if not settings.policy.shadow:
             topics = [settings.topics.review, settings.topics.labels]
             transport.ensure_topics(topics, create=settings.topics.create)
-            offsets = Ledger(database, settings.topics.labels).offsets()
+            offsets = Intake(database, settings.topics.labels).offsets()
             source = stack.enter_context(closing(transport.reader(topics, offsets)))
 
         def sample() -> list[Record]:
@@ -142,7 +143,7 @@ class Pipeline:
             )
         loops.add("curator", curator.step)
         if not settings.policy.shadow:
-            learner = Learner(stack.enter_context(closing(Database(settings.state.path))), self._store, self.follower)
+            learner = Learner(database, self._store, self.follower)
             loops.add("learner", learner.step, 0.05, watched=False)
         outcomes = OutcomeMetrics(registry)
         if settings.history.keep_days:

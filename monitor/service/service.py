@@ -1,7 +1,6 @@
 """The process around one monitor or several: its listeners and its threads, started and taken down in order."""
 
 import logging
-import sqlite3
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -11,7 +10,7 @@ from typing import get_args
 from fastapi import APIRouter, HTTPException
 from threadpoolctl import threadpool_limits
 
-from monitor.labels.database import DatabaseUnusable
+from monitor.labels.database import DatabaseUnavailable, DatabaseUnusable
 from monitor.metrics import Joined, Registry, RoleMetrics
 from monitor.service.pipeline import Connect, Pipeline, Role
 from monitor.service.runner import Runner
@@ -56,7 +55,7 @@ class Monitor:
         return Problems(stalled, [problem for problem, holds in checks.items() if holds])
 
     def _outlives(self, error: BaseException) -> bool:
-        return self.persists or isinstance(error, DatabaseUnusable | sqlite3.DatabaseError)
+        return self.persists or isinstance(error, DatabaseUnusable | DatabaseUnavailable)
 
     def _is_broker_up(self) -> bool:
         return bool((attempt := self.runners[0].attempt) and attempt.health.broker_up)

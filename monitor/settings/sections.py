@@ -1,6 +1,7 @@
 """The sections that describe the monitor itself. An empty default is derived by `Settings`."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -45,8 +46,13 @@ class PrivacySettings(Section):
     context: bool = True
     dead_letters: Literal["full", "pointer"] = "full"
 
+    @cached_property
+    def allowed(self) -> frozenset[str]:
+        """In any case, as the scorer matches them."""
+        return frozenset(map(str.casefold, self.features or ()))
+
     def shows(self, features: Iterable[str]) -> bool:
-        return self.features is None or set(features) <= set(self.features)
+        return self.features is None or self.allowed.issuperset(map(str.casefold, features))
 
     @property
     def hides_values(self) -> bool:

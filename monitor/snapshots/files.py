@@ -1,18 +1,20 @@
 """Named files that appear whole or not at all, in a folder or behind an fsspec URL."""
 
+import fcntl
 import glob
-import io
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import Any, Protocol
 from urllib.parse import urlsplit
 
-from reference.core import InputError
+from reference.core import InputError, replacing
 
+_LOCK, STALE_LOCK_SECONDS = "lock", 30
 _USUALLY_THERE = ("monitor.json", "current.json")
 
 
@@ -77,6 +79,31 @@ class Remote:
                 self.system.rm(path, recursive=True)  # the folders, where they are real
             if self.system.find(path):
                 raise OSError(f"{name} was not deleted")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The lock is a file that only one can create. One that stays unchanged for long is a dead writer's."""
+        seen, since = None, time.monotonic()
+        while not self._take_lock():
+            if (holder := self.read(_LOCK)) != seen:
+                seen, since = holder, time.monotonic()
+            elif time.monotonic() - since > STALE_LOCK_SECONDS:
+                self.remove(_LOCK)
+            time.sleep(0.05)
+        try:
+            yield
+        finally:
+            self.remove(_LOCK)
+
+    def _take_lock(self) -> bool:
+        own = uuid.uuid4().hex.encode()
+
+        def create(path: str) -> None:
+            with suppress(FileExistsError):
+                self.system.pipe_file(path, own, mode="create")
+
+        self._create(_LOCK, create)
+        return self.read(_LOCK) == own
 
     def _create(self, name: str, write: Callable[[str], None]) -> None:
         path = f"{self._root}/{name}"
@@ -147,6 +174,9 @@ class Files(Protocol):
     def remove(self, name: str) -> None:
         """A file or a folder, if it is there."""
 
+    def locked(self) -> AbstractContextManager[None]:
+        """For one writer at a time, among all processes, while it reads a file and writes it back."""
+
 
 def open_files(url: str, options: dict[str, Any], setting: str = "snapshots.url") -> Files:
     path = url.removeprefix("file://").removeprefix("local://")
@@ -168,24 +198,26 @@ class _Folder:
         return None
 
     def write(self, name: str, content: bytes) -> None:
-        self._copy(io.BytesIO(content), name)
+        with self._replacing(name) as partial:
+            partial.write_bytes(content)
 
     def put(self, name: str, source: Path) -> None:
-        with source.open("rb") as file:
-            self._copy(file, name)
+        with self._replacing(name) as partial:
+            shutil.copyfile(source, partial)
 
-    def _copy(self, source: IO[bytes], name: str) -> None:
-        path = self._root / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    def _replacing(self, name: str) -> AbstractContextManager[Path]:
+        (self._root / name).parent.mkdir(parents=True, exist_ok=True)
+        return replacing(self._root / name)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self._root.mkdir(parents=True, exist_ok=True)
+        folder = os.open(self._root, os.O_RDONLY)
         try:
-            with partial.open("wb") as file:
-                shutil.copyfileobj(source, file, 2**20)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            yield
         finally:
-            partial.unlink(missing_ok=True)
+            os.close(folder)
 
     def names(self) -> list[str]:
         return [path.name for path in self._root.glob("*")]

@@ -1,6 +1,7 @@
 """The snapshots in use. The next one is loaded off the scoring thread, so a swap costs one assignment."""
 
 import logging
+import secrets
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -24,6 +25,7 @@ class InUse(NamedTuple):
     main: Snapshot  # it judges every version that has no snapshot
     by_version: Mapping[str | None, Snapshot]  # the main one among them
     corrections: Mapping[tuple[str, str | None], Correction] = {}  # by the snapshot's id and the model's version
+    secret: bytes = b""  # the key of the records' digests
 
     @classmethod
     def of(cls, main: Snapshot, *others: Snapshot) -> "InUse":
@@ -110,7 +112,11 @@ log = logging.getLogger(__name__)
 
 
 class Follower:
-    def __init__(self, store: Store, metrics: SnapshotMetrics, most_versions: int = MOST_VERSIONS) -> None:
+    def __init__(
+        self, store: Store, metrics: SnapshotMetrics, most_versions: int = MOST_VERSIONS, *, keyed: bool = False
+    ) -> None:
+        """If digests must be `keyed` and the store has no secret yet, one of this process's own stands in."""
+        self._secret = secrets.token_bytes(16) if keyed else b""
         self.in_use: InUse | None = None
         self._store, self._metrics, self._most = store, metrics, most_versions
         self._lock = threading.Lock()
@@ -148,6 +154,8 @@ class Follower:
             if self.current:
                 raise InputError(f"The snapshot store {self._store} no longer names a snapshot. Was it deleted?")
             return
+        if self._secret and (shared := self._store.secret()):
+            self._secret = shared.encode()
         before = dict(self.in_use.by_version) if self.in_use else {}
         main = self._loaded(wanted, [*before.values()])
         others = before.copy()
@@ -163,7 +171,7 @@ class Follower:
             if problems:
                 raise problems[0]
         finally:
-            in_use = InUse.of(main, *others.values())
+            in_use = InUse.of(main, *others.values())._replace(secret=self._secret)
             try:
                 in_use = in_use._replace(corrections=self._corrections(in_use))
             finally:  # nor does a snapshot wait for a correction that cannot be read

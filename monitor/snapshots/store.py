@@ -7,11 +7,13 @@ changes/                              what workers have noticed in the columns; 
 current.json                          the latest promotion
 pin.json                              a person's choice, which outranks it; a file of its own, so neither races
 versions.json                         the latest promotion for each version of the model
+secret.json                           the key of the records' digests, where `privacy` hides values
 monitor.json                          the monitor that the store belongs to
 owner.json                            the one curator that may write here
 """
 
 import re
+import secrets
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -19,18 +21,16 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from monitor.messages.record import id_of_row
 from monitor.settings import MOST_VERSIONS, SnapshotSettings
-from monitor.snapshots.files import StoreUnavailable, open_files
+from monitor.snapshots.files import open_files
 from monitor.snapshots.owner import check_owner
 from reference.core import InputError, quoted
-from reference.offline import TRAINING_ID_PREFIX
 from reference.serving import ARRAYS, MANIFEST, Correction, Manifest, Snapshot, from_files
-
-__all__ = ["Published", "Store", "StoreUnavailable"]
 
 _ID = re.compile(r"[0-9a-f]{20}")
 _PUBLISHED, _CURRENT, _PIN, _OWNER = "published.json", "current.json", "pin.json", "owner.json"
-_VERSIONS, _CORRECTIONS = "versions.json", "corrections.json"
+_VERSIONS, _CORRECTIONS, _SECRET = "versions.json", "corrections.json", "secret.json"
 
 
 class _Note(BaseModel):
@@ -80,7 +80,8 @@ class Store:
         return {name or None: snapshot_id for name, snapshot_id in found.snapshots.items()}
 
     def retire(self, versions: Collection[str | None]) -> None:
-        self._set_versions({name: own for name, own in self.versions().items() if name not in versions})
+        with self._files.locked():
+            self._set_versions({name: own for name, own in self.versions().items() if name not in versions})
 
     def corrections(self, snapshot_id: str) -> dict[str | None, Correction]:
         found = self._read(f"{snapshot_id}/{_CORRECTIONS}", _Corrections) or _Corrections()
@@ -125,20 +126,31 @@ class Store:
             self._files.write(f"{snapshot_id}/{name}", content)
         self.load(snapshot_id)  # another publisher's pruning may have taken the unlisted folder for a leftover
         note = Published(id=snapshot_id, published_at=datetime.now(UTC), held_back=held_back)
-        self._write(f"{snapshot_id}/{_PUBLISHED}", note)
-        if held_back is None:
-            self._assign(snapshot.manifest)
-        if held_back is None and main:
-            self._write(_CURRENT, _Pointer(id=snapshot_id))
+        with self._files.locked():
+            self._make_secret()
+            self._write(f"{snapshot_id}/{_PUBLISHED}", note)
+            if held_back is None:
+                self._assign(snapshot.manifest)
+            if held_back is None and main:
+                self._write(_CURRENT, _Pointer(id=snapshot_id))
         self._prune()
 
     def activate(self, snapshot_id: str, *, pin: bool) -> None:
-        self._assign(self.load(snapshot_id).manifest)  # never point workers at what they cannot load
-        if pin:
-            self._write(_PIN, _Pointer(id=snapshot_id))
-        self._write(_CURRENT, _Pointer(id=snapshot_id))
-        if not pin:
-            self._files.remove(_PIN)
+        manifest = self.load(snapshot_id).manifest  # never point workers at what they cannot load
+        with self._files.locked():
+            self._assign(manifest)
+            if pin:
+                self._write(_PIN, _Pointer(id=snapshot_id))
+            self._write(_CURRENT, _Pointer(id=snapshot_id))
+            if not pin:
+                self._files.remove(_PIN)
+
+    def secret(self) -> str | None:
+        return self._pointer(_SECRET)
+
+    def _make_secret(self) -> None:
+        if self.secret() is None:
+            self._write(_SECRET, _Pointer(id=secrets.token_hex(16)))
 
     def curator(self) -> str | None:
         return self._pointer(_OWNER)
@@ -153,6 +165,9 @@ class Store:
                 f"The snapshot store {self} belongs to another curator. Run this process with --role worker, or give "
                 f"it its own snapshots.url. If the other curator is gone for good, delete {_OWNER} there."
             )
+        if self.secret() is None:
+            with self._files.locked():
+                self._make_secret()
 
     def erase(self, is_erased: Callable[[str], bool]) -> tuple[list[str], dict[str, str]]:
         """Delete the snapshots that hold such a row. Returns their ids, and for each that has to stay, why."""
@@ -163,7 +178,7 @@ class Store:
             except InputError:
                 kept[note.id] = "it cannot be read"
                 continue
-            if not any(is_erased(name.removeprefix(TRAINING_ID_PREFIX)) for name in names):
+            if not any(is_erased(id_of_row(name)) for name in names):
                 continue
             if note.id in self._in_use():
                 kept[note.id] = "it is pinned" if note.id == self.pinned() else "it is in use until the next promotion"

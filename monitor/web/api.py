@@ -1,7 +1,6 @@
 """The application on api.listen: one site and one sign-in, for one monitor or several."""
 
 import re
-import sqlite3
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
@@ -11,6 +10,8 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from monitor.labels.database import DatabaseUnavailable, DatabaseUnusable
+from monitor.labels.queue import Conflict
 from monitor.settings import ApiSettings, Listen
 from monitor.snapshots.follower import Follower
 from monitor.web.documentation import documentation_router
@@ -96,7 +97,9 @@ class MonitorApp:
 
     def open(self, routers: Sequence[APIRouter]) -> None:
         app = _bare_app()
-        app.add_exception_handler(sqlite3.DatabaseError, _database_failed)
+        app.add_exception_handler(DatabaseUnavailable, _database_failed)
+        app.add_exception_handler(DatabaseUnusable, _database_failed)
+        app.add_exception_handler(Conflict, lambda _, error: JSONResponse({"detail": str(error)}, 409))
         for router in [*routers, documentation_router(app, lambda: self.follower.current)]:
             app.include_router(router)
 
@@ -149,7 +152,8 @@ def _with_slash(request: Request) -> Response:
 
 
 def _database_failed(request: Request, error: Exception) -> Response:
-    return _unavailable(request, f"The curator's database cannot be used: {error}.")
+    is_sentence = isinstance(error, DatabaseUnusable)
+    return _unavailable(request, str(error) if is_sentence else f"The curator's database cannot be used: {error}.")
 
 
 def _unavailable(request: Request, detail: str) -> Response:

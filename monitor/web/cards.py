@@ -7,13 +7,15 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from monitor.labels.queue import Queue
+from monitor.labels.database import Database
+from monitor.labels.records import erased_among, find, review_body
 from monitor.messages.batching import batch_of_records
+from monitor.messages.record import RecordKey, digest_text, id_of_row, numbered, redacted
 from monitor.messages.review import Neighbour, Review
 from monitor.settings import PrivacySettings
 from monitor.snapshots.follower import Follower
 from reference.core import as_category, as_name, as_numbers, objects
-from reference.offline import ROW_ID_PREFIX, TRAINING_ID_PREFIX
+from reference.offline import ROW_ID_PREFIX
 from reference.serving import Snapshot, Value, features_by_importance
 
 WIDE = 12  # features. With more, they no longer fit on a screen, so their order matters.
@@ -37,8 +39,7 @@ def card(
 ) -> dict[str, Any]:
     """Without the time of scoring, too: audits may have waited longer, so their age would set them apart."""
     record = review.record()
-    given = record.features
-    features = given if isinstance(given, dict) else {str(at + 1): value for at, value in enumerate(given)}
+    features = numbered(record.features)
     spelled = {name.casefold(): name for name in layout.kinds if name not in features}  # as the scorer matches them
     features = {
         name if name in layout.kinds else spelled.get(name.casefold(), name): one for name, one in features.items()
@@ -47,7 +48,7 @@ def card(
     if "features" not in withheld:  # what the record lacks is worth seeing
         names += {name: None for _, values in neighbours for name in values if name not in features}
     # Applied again here, since the settings may have become stricter while the record waited.
-    allowed = [name for name in names if privacy.features is None or name in privacy.features]
+    allowed = list(redacted(dict.fromkeys(names), privacy))
     context = record.context if privacy.context else None
     entries = context.items() if isinstance(context, dict) else [] if context is None else [("", context)]
 
@@ -70,6 +71,7 @@ def card(
         rows.append(together | {"suspect": not parts.isdisjoint(review.suspect_features), "neighbours": []})
     return {
         "id": review.id,
+        "digest": digest_text(review.key.digest),
         "context": [{"name": name, "text": shown(value)} for name, value in entries],
         "features": rows,
         "ranked": ranked,
@@ -152,7 +154,7 @@ def neighbours_of(review: Review, snapshot: Snapshot | None) -> list[tuple[Neigh
         # A row number in another snapshot may be another row.
         (one, snapshot.row_values(one.id) if same_rows or not one.id.startswith(ROW_ID_PREFIX) else {})
         for one in found
-        if one.id != review.id
+        if id_of_row(one.id) != review.id
     ]
 
 
@@ -160,31 +162,33 @@ _KINDS: dict[str, Kind] = {"free_text": "text", "embedding": "vector"}
 
 
 class CardBuilder:
-    def __init__(self, queue: Queue, follower: Follower, privacy: PrivacySettings) -> None:
-        self._queue, self._follower, self._privacy = queue, follower, privacy
+    def __init__(self, database: Database, follower: Follower, privacy: PrivacySettings) -> None:
+        self._database, self._follower, self._privacy = database, follower, privacy
         self._layouts = WeakKeyDictionary[Snapshot, Layout]()
 
-    def card(self, record_id: str | None) -> dict[str, Any] | None:
+    def card(self, key: RecordKey) -> dict[str, Any] | None:
         """None if the record is not stored."""
-        if not (record_id and (body := self._queue.body(record_id))):
+        if (review := self._review(key)) is None:
             return None
-        review = Review.read(body)
         snapshot = self._follower.for_version(review.model_version)
-        near = [
-            pair
-            for pair in neighbours_of(review, snapshot)
-            if not self._queue.is_erased(pair[0].id.removeprefix(TRAINING_ID_PREFIX))
-        ]
+        near = neighbours_of(review, snapshot)
+        with self._database.read() as db:
+            erased = erased_among(db, [id_of_row(one.id) for one, _ in near])
+        near = [pair for pair in near if id_of_row(pair[0].id) not in erased]
         if snapshot and snapshot not in self._layouts:
             self._layouts[snapshot] = layout_of(snapshot)
         return card(review, near, self._privacy, self._layouts[snapshot] if snapshot else Layout({}, {}))
 
-    def model_view(self, record_id: str) -> dict[str, Any] | None:
-        if not (body := self._queue.body(record_id)):
+    def model_view(self, key: RecordKey) -> dict[str, Any] | None:
+        if (review := self._review(key)) is None:
             return None
-        review = Review.read(body)
         snapshot = self._follower.for_version(review.model_version)
         return model_view(review, snapshot.manifest.inputs.lone_class if snapshot else None)
+
+    def _review(self, key: RecordKey) -> Review | None:
+        with self._database.read() as db:
+            body = review_body(db, record) if (record := find(db, key)) else None
+        return Review.read(body) if body else None
 
 
 def layout_of(snapshot: Snapshot) -> Layout:

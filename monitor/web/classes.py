@@ -1,12 +1,11 @@
 """The classes on offer, with their descriptions, and the number key of each."""
 
 import contextlib
-import sqlite3
 
 import msgspec
 
-from monitor.labels.answers import added_classes
-from monitor.labels.database import Database
+from monitor.labels.browsing import added_classes
+from monitor.labels.database import Database, DatabaseUnavailable
 from monitor.settings import Settings
 from monitor.snapshots.follower import Follower
 from reference.core import as_name
@@ -33,13 +32,13 @@ class Classes:
 
     def offered(self) -> list[Choice]:
         known = self.known()
-        with self._database.transaction() as db:
+        with self._database.read() as db:
             names = list(dict.fromkeys([*known, *added_classes(db)]))
-        stored = msgspec.json.decode(self._database.fact("class_keys") or b"{}", type=dict[str, str])
+        stored = self._database.fact("class_keys") or {}
         keys = with_keys(stored, names) if self._follower.in_use else stored
         if keys != stored:
-            with contextlib.suppress(sqlite3.OperationalError):  # on a full disk, the same keys are worked out again
-                self._database.set_fact("class_keys", msgspec.json.encode(keys))
+            with contextlib.suppress(DatabaseUnavailable):  # on a full disk, the same keys are worked out again
+                self._database.set_facts(class_keys=keys)
         choices = [
             Choice(name, keys.get(name), self._descriptions.get(name), at >= len(known))
             for at, name in enumerate(names)

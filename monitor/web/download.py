@@ -9,7 +9,7 @@ from typing import IO, Literal
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
-from monitor.messages.times import read_time
+from monitor.messages.parsing import read_time
 from monitor.settings import Settings
 from monitor.web.pages import page
 from monitor.web.sign_in import proxied_reviewer

@@ -7,8 +7,11 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader
 
+from monitor.messages.record import digest_text
+
 _TEMPLATES = Environment(loader=PackageLoader("monitor.web"), autoescape=True, trim_blocks=True, lstrip_blocks=True)
 _TEMPLATES.filters["utc"] = lambda seconds: datetime.fromtimestamp(max(0, seconds), UTC)
+_TEMPLATES.filters["digest"] = digest_text
 _TEMPLATES.filters["grouped"] = "{:,}".format
 _TEMPLATES.filters["percent"] = "{:.0%}".format
 

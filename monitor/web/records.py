@@ -6,10 +6,12 @@ from datetime import date, datetime, timedelta, timezone
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
 
-from monitor.labels import answers, browsing, second_opinions
+from monitor.labels import browsing, log, records
 from monitor.labels.browsing import Wanted
 from monitor.labels.database import Database
+from monitor.messages.record import RecordKey, read_digest
 from monitor.settings import Settings
 from monitor.web.pages import page
 from monitor.web.sign_in import proxied_reviewer
@@ -36,9 +38,9 @@ class RecordPages:
                 wanted = _wanted(given)
             except (ValueError, OverflowError):
                 return page("problem", request, 422, detail="The address has a day or a page that cannot be read.")
-            with self.database.transaction() as db:
+            with self.database.read() as db:
                 found = browsing.search(db, given["id"].strip(), ROWS + 1) if given.get("id", "").strip() else None
-                rows = browsing.history(db, wanted, ROWS + 1) if found is None else []
+                rows = browsing.answers(db, wanted, ROWS + 1) if found is None else []
                 choices = {"reviewers": browsing.names(db, "reviewer"), "labels": browsing.names(db, "label")}
             last = rows[ROWS - 1] if len(rows) > ROWS else None
             older = last and urlencode(given | {"before": f"{last.at!r}_{last.seq}"})
@@ -46,14 +48,15 @@ class RecordPages:
             return site_page("history", self.settings, request, **values, **choices)
 
         @router.get("/record")
-        def record(request: Request, id: str = "") -> Response:
-            with self.database.transaction() as db:
-                found, rows = browsing.look_up(db, id), answers.of_record(db, id)
-                disputed = second_opinions.is_disputed(db, id)
-            if not (found.stored or rows):
-                detail = "No record with this id is stored. It never went to review, or was erased or forgotten."
-                return page("problem", request, 404, detail=detail)
-            return site_page("record", self.settings, request, found=found, rows=rows, disputed=disputed)
+        def record(request: Request, id: str = "", digest: str = "") -> Response:
+            with self.database.read() as db:
+                if found := records.find(db, RecordKey(id, read_digest(digest))):
+                    word, rows = log.word_on(db, found), [one for one in log.of_record(db, found) if one.kind != "undo"]
+                    return site_page("record", self.settings, request, found=found, word=word, rows=rows)
+                if any(one.id == id for one, _ in browsing.search(db, id, 1)):  # several have that id
+                    return RedirectResponse(f"history?{urlencode({'id': id})}")
+            detail = "No record with this id is stored. It never went to review, or was erased or forgotten."
+            return page("problem", request, 404, detail=detail)
 
         return router
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import HTMLResponse
 
-from monitor.messages.times import read_time
+from monitor.messages.parsing import read_time
 from monitor.settings import Settings
 from monitor.snapshots.changes import ChangeLog
 from reference.core import InputError
@@ -38,13 +38,12 @@ def report_router(settings: Settings) -> APIRouter:
 
 
 def _page(settings: Settings, since: str | None, until: str | None, by: str | None) -> bytes:
-    from monitor.history.archive import Archive
     from monitor.history.report import report
-    from monitor.history.views import Span, known_classes
+    from monitor.history.views import Span, known_classes, open_history
     from reference.pages import report_page
 
     end = read_time(until, "until")
     span = Span(read_time(since, "since") or (end or datetime.now(UTC)) - timedelta(_DAYS), end)
-    archive, meant = Archive(settings.history, threads=1, megabytes=600), ChangeLog(settings.snapshots).expectations()
+    archive, meant = open_history(settings, threads=1, megabytes=600), ChangeLog(settings.snapshots).expectations()
     found = report(archive, known_classes(settings), span, by or None, meant)
     return report_page(f"{settings.name} since {span.since:%Y-%m-%d}", found).encode(errors="replace")

@@ -3,17 +3,18 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, HTTPException, Request, Response
-from starlette.concurrency import run_in_threadpool
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
-from monitor.labels.answers import Kind
-from monitor.labels.desk import AnswerInput, Desk, Seat
-from monitor.labels.dispatch import Conflict
-from monitor.labels.sender import Sender
+from monitor.labels.desk import AnswerInput, Desk
+from monitor.labels.log import Kind
+from monitor.labels.outbox import Sender
+from monitor.labels.queue import Conflict, Seat
+from monitor.labels.records import StoredRecord
 from monitor.messages.label import MAX_NOTE_LENGTH, Name
+from monitor.messages.record import RecordKey, read_digest
 from monitor.settings import ApiSettings
 from monitor.web.bodies import json_body
 from monitor.web.cards import CardBuilder
@@ -21,30 +22,32 @@ from monitor.web.classes import Classes
 from monitor.web.sign_in import proxied_reviewer
 from reference.core import as_name
 
-_Action = Literal[
-    "next",
-    "label",
-    "cannot-tell",
-    "skip",
-    "undo",
-    "last-step",
-    "unskip",
-    "model",
-    "keep",
-    "leave",
-    "correct",
-    "withdraw",
-]
+Reply = dict[str, Any] | None
 
 
 class _Order(msgspec.Struct):
     seat: Name
     id: str = ""
+    digest: str = ""
     label: Name = ""
     reviewer: Name = ""
     note: Annotated[str, msgspec.Meta(max_length=MAX_NOTE_LENGTH)] = ""
     key: Name | None = None  # of this answer, or of the one to undo
     seen: int = 0
+
+    @property
+    def record(self) -> RecordKey:
+        return RecordKey(self.id, read_digest(self.digest))
+
+    @property
+    def place(self) -> Seat:
+        return Seat(self.seat, self.reviewer)
+
+    @property
+    def signed(self) -> Seat:
+        if not self.reviewer:
+            raise HTTPException(422, "The reviewer is empty.")
+        return self.place
 
 
 @dataclass(frozen=True)
@@ -57,99 +60,113 @@ class Requests:
     notices: Callable[[], list[str]]
 
     def router(self) -> APIRouter:
-        router = APIRouter(include_in_schema=False)
+        router, desk = APIRouter(prefix="/review", include_in_schema=False), self.desk
 
-        @router.get("/review/queue")
+        def post(path: str) -> Callable[[Callable[[_Order], Reply]], None]:
+            def add(act: Callable[[_Order], Reply]) -> None:
+                @router.post(path)
+                def route(order: Annotated[Any, Depends(self._order)]) -> Response:
+                    return _json(act(order))
+
+            return add
+
+        @router.get("/queue")
         def queue() -> Response:
             return _json(self._queue())
 
-        @router.get("/review/card")
-        def card(request: Request, id: str = "") -> Response:
+        @router.get("/card")
+        def card(request: Request, id: str = "", digest: str = "") -> Response:
             proxied_reviewer(self.settings, request)
-            return _json({"record": self.cards.card(id), "classes": self.classes.offered()})
+            return _json(
+                {"record": self.cards.card(RecordKey(id, read_digest(digest))), "classes": self.classes.offered()}
+            )
 
-        @router.post("/review/{action}")
-        async def act(action: _Action, request: Request) -> Response:
-            try:
-                order = msgspec.convert(await json_body(request), _Order)
-                seat = Seat(order.seat, as_name(proxied_reviewer(self.settings, request) or order.reviewer) or "")
-                return _json(await run_in_threadpool(self._act, action, seat, order))
-            except msgspec.ValidationError as error:
-                raise HTTPException(422, f"{error}.") from None
-            except Conflict as error:
-                raise HTTPException(409, str(error)) from None
+        @post("/next")
+        def take(order: _Order) -> Reply:
+            return self._view(order.place, desk.take(order.place, order.record))
 
+        @post("/keep")
+        def keep(order: _Order) -> Reply:
+            desk.keep(order.place, order.record)
+            return self._queue()
+
+        @post("/model")
+        def model(order: _Order) -> Reply:
+            if view := self.cards.model_view(order.record):
+                return view
+            raise Conflict("That record has left the queue.")
+
+        @post("/undo")
+        def undo(order: _Order) -> Reply:
+            return self._view(order.place, desk.undo(order.signed, order.key)) | {"sent": self.sender.flush()}
+
+        @post("/unskip")
+        def unskip(order: _Order) -> Reply:
+            desk.offer_skips_again(order.place)
+            return self._view(order.place, desk.take(order.place, order.record))
+
+        @post("/leave")
+        def leave(order: _Order) -> Reply:
+            desk.leave(order.place)
+            return {}
+
+        post("/last-step")(lambda order: self._last_step(order.place))
+        post("/label")(lambda order: self._answer("label", order))
+        post("/cannot-tell")(lambda order: self._answer("cannot_tell", order))
+        post("/skip")(lambda order: self._answer("skip", order))
+        post("/correct")(lambda order: self._correct("label", order))
+        post("/withdraw")(lambda order: self._correct("withdrawal", order))
         return router
 
-    def _act(self, action: _Action, seat: Seat, order: _Order) -> dict[str, Any] | None:
-        desk = self.desk
-        match action:
-            case "model":
-                if view := self.cards.model_view(order.id):
-                    return view
-                raise Conflict("That record has left the queue.")
-            case "keep":
-                desk.keep(seat, order.id)
-                return self._queue()
-            case "last-step":
-                return self._last_step(seat)
-            case "leave":
-                desk.leave(seat)
-                return {}
-            case "correct" | "withdraw":
-                said = self._said("label" if action == "correct" else "withdrawal", order)
-                desk.correct(_named(seat).reviewer, order.id, said, order.seen)
-                return {"sent": self.sender.flush()}
-            case "undo":
-                return self._view(seat, desk.undo(_named(seat), order.key)) | {"sent": self.sender.flush()}
-            case "label" | "cannot-tell" | "skip":
-                kind: Kind = "cannot_tell" if action == "cannot-tell" else action
-                desk.answer(_named(seat), order.id, self._said(kind, order))
-                return self._view(seat, desk.take(seat)) | {"sent": self.sender.flush()}
-            case "unskip":
-                desk.offer_skips_again(seat)
-        return self._view(seat, desk.take(seat, order.id))
+    async def _order(self, request: Request) -> _Order:
+        try:
+            order = msgspec.convert(await json_body(request), _Order)
+        except msgspec.ValidationError as error:
+            raise HTTPException(422, f"{error}.") from None
+        order.reviewer = as_name(proxied_reviewer(self.settings, request) or order.reviewer) or ""
+        return order
+
+    def _answer(self, kind: Kind, order: _Order) -> Reply:
+        self.desk.answer(order.signed, order.record, self._said(kind, order))
+        return self._view(order.place, self.desk.take(order.place)) | {"sent": self.sender.flush()}
+
+    def _correct(self, kind: Kind, order: _Order) -> Reply:
+        self.desk.correct(order.signed.reviewer, order.record, self._said(kind, order), order.seen)
+        return {"sent": self.sender.flush()}
 
     def _said(self, kind: Kind, order: _Order) -> AnswerInput:
         label = as_name(order.label) if kind == "label" else None
         if kind == "label" and label is None:
             raise HTTPException(422, "The label is empty.")
-        return AnswerInput(
-            kind, label, order.note.strip() or None, order.key, bool(label and label not in self.classes.known())
-        )
+        is_novel = bool(label and label not in self.classes.known())
+        return AnswerInput(kind, label, order.note.strip() or None, order.key, is_novel)
 
-    def _view(self, seat: Seat, record_id: str | None) -> dict[str, Any]:
+    def _view(self, seat: Seat, record: StoredRecord | None) -> dict[str, Any]:
         return {
-            "record": self.cards.card(record_id),
+            "record": self.cards.card(record.key) if record else None,
             "classes": self.classes.offered(),
             "undo": self._last_step(seat),
-            "skipped": 0 if record_id else self.desk.skips(seat),
+            "skipped": 0 if record else self.desk.skips(seat),
             "queue": self._queue(),
         }
 
-    def _last_step(self, seat: Seat) -> dict[str, Any] | None:
+    def _last_step(self, seat: Seat) -> Reply:
         step = self.desk.last_step(seat) if seat.reviewer else None
         return {"key": step.key, "id": step.id} if step else None
 
     def _queue(self) -> dict[str, Any]:
-        (waiting, since), dispatch = self.desk.queue.size(), self.desk.dispatch
-        with self.desk.database.transaction() as db:
-            room = dispatch.room(db)
+        queue = self.desk.queue
+        with self.desk.database.read() as db:
+            (waiting, since), room = queue.size(db), queue.room(db)
         return {
             "waiting": waiting,
             "oldest_seconds": since and max(0, time.time() - since),
-            "capacity": dispatch.capacity,
+            "capacity": queue.capacity,
             "left_today": room,
             "unsent": self.sender.stuck,
             "notices": self.notices(),
         }
 
 
-def _named(seat: Seat) -> Seat:
-    if not seat.reviewer:
-        raise HTTPException(422, "The reviewer is empty.")
-    return seat
-
-
-def _json(body: dict[str, Any] | None) -> Response:
+def _json(body: Reply) -> Response:
     return Response(msgspec.json.encode(body), media_type="application/json")

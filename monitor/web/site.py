@@ -6,11 +6,10 @@ from contextlib import ExitStack, closing
 from fastapi import APIRouter
 
 from monitor.labels.database import Database
-from monitor.labels.desk import Desk
-from monitor.labels.desk_metrics import DeskMetrics
-from monitor.labels.desk_upkeep import UPKEEP_SECONDS, keep_up
-from monitor.labels.sender import Sender
-from monitor.loops import Loops
+from monitor.labels.desk import UPKEEP_SECONDS, Desk
+from monitor.labels.metrics import DeskMetrics
+from monitor.labels.outbox import Sender
+from monitor.loops import Loops, Periodic
 from monitor.metrics import Registry
 from monitor.settings import Settings
 from monitor.snapshots.follower import Follower
@@ -38,10 +37,10 @@ def open_review_site(
     """`notices` are sentences for the top of the page, such as how many labels are still needed."""
     metrics = DeskMetrics(registry)
     desk = Desk(settings, database, metrics)
-    cards, classes = CardBuilder(desk.queue, follower, settings.privacy), Classes(settings, database, follower)
+    cards, classes = CardBuilder(database, follower, settings.privacy), Classes(settings, database, follower)
     sender = Sender(database, stack.enter_context(closing(transport.sink())), settings.topics.labels)
     loops.add("labels", sender.step, watched=False)
-    loops.add("desk", lambda: keep_up(desk, metrics), UPKEEP_SECONDS, watched=False)
+    loops.add("desk", Periodic("The desk's upkeep", desk.keep_up, 0), UPKEEP_SECONDS, watched=False)
     bridge = None
     if settings.review.label_studio.url:
         studio = stack.enter_context(closing(LabelStudio(settings.review.label_studio)))

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from fastapi import APIRouter, Request, Response
 
-from monitor.labels import days, second_opinions, team
+from monitor.labels import browsing, queue
+from monitor.labels.browsing import Pair
 from monitor.labels.desk import Desk
-from monitor.labels.team import Pair
 from monitor.settings import Settings
 from monitor.web.records import ROWS, site_page
 from reference.stats import share_interval
@@ -46,28 +46,24 @@ class TeamPage:
         desk, now = self.desk, self.desk.clock()
         today = datetime.combine(date.fromtimestamp(now), time())
         midnights = [(today - timedelta(back)).timestamp() for back in range(PACE_DAYS)]
-        with desk.database.transaction() as db:
-            reviewers, pairs = team.reviewers(db), team.pairs(db, now - AGREEMENT_DAYS * 86_400)
+        with desk.database.read() as db:
+            sizes, pairs = queue.sizes(db), browsing.pairs(db, now - AGREEMENT_DAYS * 86_400)
             figures = {
-                "days": [days.day(db, midnight) for midnight in midnights],
-                "disputed": second_opinions.disputed(db),
-                "disputes": team.disputes(db, ROWS),
-                "undecided": team.undecided(db, ROWS),
+                "days": [queue.day(db, midnight) for midnight in midnights],
+                "disputed": browsing.disputed(db),
+                "disputes": browsing.disputes(db, ROWS),
+                "undecided": browsing.undecided(db, ROWS),
             }
-        paces = []
-        for name in reviewers:  # a transaction each, so that reviewers get their turn in between
-            with desk.database.transaction() as db:
-                pace = team.pace(db, name, midnights[-1], midnights[0])
-            if pace:
-                paces.append(
-                    (pace, Agreement.of([one for one in pairs if name in (one.first_reviewer, one.second_reviewer)]))
-                )
-        sizes = desk.queue.sizes()
+            paces = [
+                (pace, Agreement.of([one for one in pairs if name in (one.first_reviewer, one.second_reviewer)]))
+                for name in browsing.names(db, "reviewer")
+                if (pace := browsing.pace(db, name, midnights[-1], midnights[0]))
+            ]
         return figures | {
             "waiting": sum(count for _, count, _ in sizes),
             "oldest": min((since for _, _, since in sizes), default=None),
-            "capacity": desk.dispatch.capacity,
-            "wait_days": desk.dispatch.wait_days,
+            "capacity": desk.queue.capacity,
+            "wait_days": desk.queue.wait_days,
             "paces": sorted(paces, key=lambda pair: -pair[0].labels),
             "agreement": Agreement.of(pairs),
             "second_rate": self.settings.review.second_opinion_rate,

@@ -1,7 +1,6 @@
 """A judged batch as rows of the history. All but the record's own JSON is built a column at a time."""
 
 import time
-import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from monitor.history.archive import TIME, VERDICTS
-from monitor.messages.record import Record
+from monitor.messages.record import Record, named, redacted
 from monitor.settings import PrivacySettings
 from monitor.worker.judged import Judged
-from reference.core import Bools, Floats, Ints, Schema
+from reference.core import Bools, Floats, Ints
 
 _encode = msgspec.json.Encoder().encode
 
@@ -64,25 +63,13 @@ def _record(judged: Judged, privacy: PrivacySettings) -> dict[str, Any]:
     records, schema = judged.records, judged.snapshot.manifest.inputs
     if privacy.dead_letters == "pointer" and not judged.valid.all():
         records = [one if is_valid else Record(one.id, {}) for one, is_valid in zip(records, judged.valid, strict=True)]
-    features = [_encode(_features(record, schema, privacy.features)) for record in records]
+    features = [_encode(redacted(named(record.features, schema), privacy)) for record in records]
     return {
         "features": _text(features),
-        "digest": np.fromiter(map(zlib.crc32, features), np.int64, len(features)),
+        "digest": judged.digests,
         "probabilities": _json([record.probabilities for record in records]),
         "context": _json([record.context for record in records]) if privacy.context else None,
     }
-
-
-def _features(record: Record, schema: Schema, allowed: list[str] | None) -> Any:
-    features = record.features
-    if isinstance(features, list):
-        if len(features) == len(schema.positions):
-            features = dict(zip(schema.positions, features, strict=True))
-        elif len(schema.positions) == len(schema.embeddings) == 1:
-            features = {schema.positions[0]: features}
-        else:
-            return features if allowed is None else {}
-    return features if allowed is None else {name: features[name] for name in allowed if name in features}
 
 
 def _reasoning(judged: Judged, privacy: PrivacySettings) -> dict[str, pa.Array]:

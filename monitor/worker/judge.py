@@ -2,7 +2,6 @@
 
 import threading
 import time
-import zlib
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.messages.batching import batch_of_records
-from monitor.messages.record import Record, own_times
+from monitor.messages.record import STEM_BITS, Record, digests_of, own_times
 from monitor.settings import PolicySettings
 from monitor.snapshots.follower import InUse
 from monitor.worker.judged import Judged
@@ -91,10 +90,10 @@ def _urgencies(verdicts: Verdicts) -> Floats:
 _FIRST_AUDITS, _FIRST_AUDIT_RATES = 150, (0.05, 0.25)
 
 
-def audited(ids: Sequence[str], rate: float) -> Bools:
-    """By a hash of the id, so that every worker and every replay picks the same records."""
-    hashes = np.fromiter(map(zlib.crc32, map(str.encode, ids)), np.uint64, len(ids))
-    # A CRC keeps the patterns of ids that count up. Multiplying and folding removes them.
+def audited(digests: Ints, rate: float) -> Bools:
+    """By the stem, so that every worker, every replay and every version of the model picks the same records."""
+    hashes = (digests >> STEM_BITS).astype(np.uint64)
+    # Multiplying and folding removes the patterns of numbers that count up.
     for _ in range(2):
         hashes = (hashes + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
         hashes ^= hashes >> np.uint64(29)
@@ -121,27 +120,23 @@ class Judge:
             places = np.flatnonzero(lane_of == code)
             for part in chunks(len(places), CHUNK):
                 own = records[part] if len(names) == 1 else [records[at] for at in places[part].tolist()]
-                judged = self.decide(in_use.for_version(name), own, name, in_use.correction(name))
-                batches.append(replace(judged, places=places[part]))
+                batches.append(replace(self.decide(in_use, own, name), places=places[part]))
         return batches
 
-    def decide(
-        self,
-        snapshot: Snapshot,
-        records: Sequence[Record],
-        lane: str | None = None,
-        correction: Correction | None = None,
-    ) -> Judged:
+    def decide(self, in_use: InUse, records: Sequence[Record], lane: str | None = None) -> Judged:
+        snapshot, correction = in_use.for_version(lane), in_use.correction(lane)
+        digests = digests_of(records, snapshot.manifest.inputs, in_use.main.manifest.inputs, in_use.secret)
         ids, versions = [record.id for record in records], [record.model_version for record in records]
         times = own_times(np.array([one.origin[0].timestamp if one.origin else 0 for one in records]), time.time())
         batch = batch_of_records(records, snapshot.manifest.inputs)
-        return self.decide_batch(snapshot, batch, ids, versions, times, lane, correction, records)
+        return self.decide_batch(snapshot, batch, ids, digests, versions, times, lane, correction, records)
 
     def decide_batch(
         self,
         snapshot: Snapshot,
         batch: Batch,
         ids: list[str],
+        digests: Ints,
         versions: list[str | None],
         times: Floats,
         lane: str | None = None,
@@ -156,12 +151,12 @@ class Judge:
             self._watch.count(own, times)
             unsent = own.unsent(records)
         verdicts, scores = own.stream.judge(snapshot, batch, current, Arrivals(times, partitions, unsent), correction)
-        audit = audited(ids, self._audit_rate(snapshot.manifest)) & valid
+        audit = audited(digests, self._audit_rate(snapshot.manifest)) & valid
         with self._lock:
             verdicts.decision[self._budget.refused(verdicts, audit)] = "unreviewed"
             tallies = own.tallies.close_at(audit, verdicts)
         decided = verdicts, scores, tallies, times, bool(own.raised), lane, np.arange(len(ids))
-        return Judged(snapshot, records, ids, versions, batch, valid, current, audit, *decided)
+        return Judged(snapshot, records, ids, digests, versions, batch, valid, current, audit, *decided)
 
     def account(self, judged: Judged) -> None:
         """Call once the batch's messages are delivered, so that the counters hold only finished records."""

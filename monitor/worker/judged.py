@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from monitor.messages.record import Record
+from monitor.messages.record import Record, digest_text
 from monitor.messages.review import Tally
 from monitor.messages.verdict import Verdict, verdict_messages
 from reference.core import Bools, Floats, Ints
@@ -20,6 +20,7 @@ class Judged:
     snapshot: Snapshot
     records: Sequence[Record]
     ids: list[str]
+    digests: Ints  # in a file of traffic, which has no `records`, numbers that stand in for them
     versions: list[str | None]
     batch: Batch
     valid: Bools
@@ -41,7 +42,10 @@ class Judged:
 
     def messages(self, kind: type[_V], rows: Ints) -> list[_V]:
         own: dict[str, Any] = {"id": self.ids, "model_version": self.versions, "audit": self.audit}
-        return verdict_messages(kind, self.snapshot.manifest, self.verdicts, rows, **own)
+        messages = verdict_messages(kind, self.snapshot.manifest, self.verdicts, rows, **own)
+        for message, digest in zip(messages, self.digests[rows].tolist() if self.records else (), strict=False):
+            message.digest = digest_text(digest)
+        return messages
 
 
 _DECISIONS = ("accept", "review", "unreviewed")

@@ -103,7 +103,7 @@ class SegmentMetrics:
         """The first values to come get series of their own, and of one batch the most frequent come first."""
         valid, verdicts, schema = judged.valid, judged.verdicts, judged.snapshot.manifest.inputs
         for column, known in self._known.items():
-            values = segment_values(judged.records, column, schema.positions)[valid]
+            values = segment_values(judged.records, column, schema)[valid]
             names, places, counts = np.unique(values, return_inverse=True, return_counts=True)
             new = [name for name in names[np.argsort(-counts, kind="stable")].tolist() if name not in known]
             known.update(new[: max(0, MOST_SEGMENTS - len(known))])

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from monitor.messages.dead_letter import DeadLetter, Unreadable, dead_letter
-from monitor.messages.record import Position, Record
+from monitor.messages.record import Position, Record, named, redacted
 from monitor.messages.review import Effect, Neighbour, Review
 from monitor.messages.verdict import Verdict
 from monitor.settings import Settings
@@ -68,17 +68,16 @@ class Routes:
         return [Outgoing(self._topics.review, review.id.encode(), _encode(review)) for review in reviews]
 
     def _add_record(self, review: Review, record: Record, schema: Schema) -> None:
-        features, allowed = record.features, self._privacy.features
-        if isinstance(features, list) and len(features) != len(schema.positions):
-            features = {schema.positions[0]: features}  # a bare embedding
-        if allowed is not None:
-            named = features if isinstance(features, dict) else dict(zip(schema.positions, features, strict=True))
-            features = {name: named[name] for name in allowed if name in named}
-            if not set(schema.names) <= set(allowed):
-                review.withheld = ["features"]
-        review.features = features
-        if isinstance(features, list):
-            review.feature_names = list(schema.positions)
+        privacy = self._privacy
+        review.features = redacted(named(record.features, schema), privacy)
+        if not privacy.shows(schema.names):
+            review.withheld = ["features"]
+        elif (
+            privacy.features is None
+            and isinstance(record.features, list)
+            and len(record.features) == len(review.features)
+        ):
+            review.features, review.feature_names = record.features, list(schema.positions)
         if record.probabilities is not None:
             review.probabilities = record.probabilities
         if record.confidence is not None:

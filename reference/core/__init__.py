@@ -2,10 +2,11 @@
 
 from reference.core.arrays import Bools, Cells, Floats, Ints, chunks, squash
 from reference.core.errors import InputError, Problem, quoted
+from reference.core.files import replacing
 from reference.core.limits import MAX_CLASSES, MAX_FEATURES, MAX_NAME_LENGTH, MAX_ROWS
 from reference.core.options import Choices, ColumnNames, Flag, Options, Policy, Reading, ReferenceOptions
 from reference.core.schema import Feature, Schema
-from reference.core.values import as_category, as_id, as_name, as_names, as_numbers, as_version, objects
+from reference.core.values import as_category, as_id, as_name, as_names, as_numbers, as_time, as_version, objects
 
 __all__ = [
     "MAX_CLASSES",
@@ -32,9 +33,11 @@ __all__ = [
     "as_name",
     "as_names",
     "as_numbers",
+    "as_time",
     "as_version",
     "chunks",
     "objects",
     "quoted",
+    "replacing",
     "squash",
 ]

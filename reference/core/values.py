@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,19 @@ def as_version(cell: Any) -> str | None:
 def as_truth(cell: Any) -> bool | None:
     """What a boolean says, however it was exported. None for any other cell."""
     return _TRUTH.get(as_name(cell))
+
+
+def as_time(text: str) -> datetime | None:
+    """ISO 8601. Without an offset it is in UTC, so that a result does not depend on the machine.
+
+    >>> [str(as_time(text)) for text in ("1970-01-01T02:00+01:00", "1970-01-01 00:01:00 UTC", "31/01/2030")]
+    ['1970-01-01 01:00:00+00:00', '1970-01-01 00:01:00+00:00', 'None']
+    """
+    try:
+        moment = datetime.fromisoformat(text.strip().removesuffix(" UTC"))
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None
 
 
 def as_category(cell: Any) -> str | None:

@@ -2,7 +2,6 @@
 
 import math
 import re
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from reference.core.arrays import Bools, Cells, Floats
 from reference.core.errors import InputError, quoted
-from reference.core.values import as_name, as_numbers, is_missing_number
+from reference.core.values import as_name, as_numbers, as_time, is_missing_number
 from reference.data.tables.table import Table
 
 _EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1900, 2200))
@@ -81,12 +80,4 @@ def times_in(table: Table, column: str | None, needed: Bools) -> Floats:
 
 
 def _iso(text: str) -> float:
-    """Without an offset it is taken as UTC, so that a result does not depend on the machine.
-
-    >>> _iso("1970-01-02"), _iso("1970-01-01T02:00+01:00"), _iso("1970-01-01 00:01:00 UTC"), _iso("31/01/2030")
-    (86400.0, 3600.0, 60.0, nan)
-    """
-    with suppress(ValueError):
-        moment = datetime.fromisoformat(text.strip().removesuffix(" UTC"))
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return math.nan
+    return moment.timestamp() if (moment := as_time(text)) else math.nan

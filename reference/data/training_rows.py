@@ -15,12 +15,12 @@ from reference.core.options import Options
 from reference.core.schema import Schema
 from reference.core.values import as_id, as_names, is_missing_number, objects
 from reference.data.batch import Batch, Served
-from reference.data.columns.kinds import ThousandsPoints, decimal_advice
+from reference.data.columns.kinds import decimal_advice
 from reference.data.columns.labels import labels_in
 from reference.data.records import flattened, holds_records
 from reference.data.rows import row_names
 from reference.data.tables.files import TableFile, parts_of
-from reference.data.tables.table import Table
+from reference.data.tables.table import Table, ThousandsPoints
 from reference.data.times import Times
 from reference.data.traffic import batch_of, named_in
 

@@ -48,7 +48,7 @@ class Timeline(Frozen):
     snapshot: str
     judges: Literal["model", "surrogate"]
     overall: Compared
-    unknown_labels: int  # that spell no class of the snapshot; they count as unlabeled
+    unknown_labels: int  # that misspell a class; they count as unlabeled
     incidents: list[Incident] | None  # None if the snapshot cannot watch columns
     changes: list[Incident] = Field(default=[])
     axis: Axis

@@ -12,6 +12,7 @@ import numpy as np
 
 from reference.core.arrays import Bools, Cells, Floats, Ints, chunks
 from reference.core.errors import InputError
+from reference.core.files import replacing
 from reference.core.values import as_name, objects
 from reference.data.batch import Batch
 from reference.data.tables.outputs import with_outputs
@@ -187,8 +188,8 @@ class Snapshot:
         folder = Path(path)
         folder.mkdir(parents=True, exist_ok=True)
         for name, content in self.files().items():
-            (folder / f"{name}.partial").write_bytes(content)
-            (folder / f"{name}.partial").replace(folder / name)
+            with replacing(folder / name) as partial:
+                partial.write_bytes(content)
 
     def sharing_with(self, others: Sequence["Snapshot"]) -> "Snapshot":
         """The same snapshot, but for the memory of what it has in common with these."""

@@ -1,24 +1,50 @@
 """Statistics on plain arrays."""
 
-from reference.stats.audit import Audits, blocks
-from reference.stats.canary import MOST_COMPARED, Answers, CanaryVerdict, Comparison, ModelVersion, compare_versions
-from reference.stats.estimate import FadingMean, Interval, Stratum, corrected_error, share_interval
+from reference.stats.audit import (
+    DETECTOR_AUDITS,
+    LEAST_LABELS,
+    AuditState,
+    Blocks,
+    LiveCheck,
+    Totals,
+    forgotten,
+    live_check,
+    look_random,
+    mostly_answered,
+    observed_errors,
+    target_broken,
+    window_of,
+)
+from reference.stats.canary import MOST_COMPARED, CanaryVerdict, Comparison, ModelVersion, by_age, compare_versions
+from reference.stats.estimate import FadingMean, share_interval
 from reference.stats.risk_coverage import advantage, augrc
+from reference.stats.sample import Sample, graded, usable_labels
 
 __all__ = [
+    "DETECTOR_AUDITS",
+    "LEAST_LABELS",
     "MOST_COMPARED",
-    "Answers",
-    "Audits",
+    "AuditState",
+    "Blocks",
     "CanaryVerdict",
     "Comparison",
     "FadingMean",
-    "Interval",
+    "LiveCheck",
     "ModelVersion",
-    "Stratum",
+    "Sample",
+    "Totals",
     "advantage",
     "augrc",
-    "blocks",
+    "by_age",
     "compare_versions",
-    "corrected_error",
+    "forgotten",
+    "graded",
+    "live_check",
+    "look_random",
+    "mostly_answered",
+    "observed_errors",
     "share_interval",
+    "target_broken",
+    "usable_labels",
+    "window_of",
 ]

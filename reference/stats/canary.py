@@ -6,13 +6,14 @@ pair up.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from reference.core.arrays import Bools, Cells, Floats, Ints
+from reference.core.arrays import Floats, Ints
 from reference.core.schema import Frozen
+from reference.stats.sample import Sample
 
 # An interval for a mean difference that holds however often one looks.
 #
@@ -60,18 +61,6 @@ class ModelVersion(NamedTuple):
     records: int
 
 
-class Answers(NamedTuple):
-    """Labeled predictions that chance picked, one for each version and id."""
-
-    ids: Ints  # any numbers that tell ids apart, and whose order says nothing of the records
-    versions: Cells
-    times: Floats
-    labeled_at: Floats
-    wrong: Bools
-    costs: Floats | None = None  # of an error on this record, given its label; NaN if an amount is missing
-    stakes: Floats | None = None  # the most that an error on it could cost, whatever its label
-
-
 class Difference(Frozen):
     """For each record, the canary's less the baseline's."""
 
@@ -93,15 +82,24 @@ class Comparison(Frozen):
     cost: Difference | None  # None without costs
 
 
-def compare_versions(versions: Sequence[ModelVersion], answers: Answers) -> list[Comparison]:
-    """Each version but the oldest, against the older one with which it has the most pairs."""
+def by_age(versions: Iterable[ModelVersion]) -> list[ModelVersion]:
+    """Oldest first. Of the versions that judged one record, the oldest is taken to have served it."""
     ordered: list[ModelVersion] = []
-    for version in sorted(versions, key=lambda one: one.first_seen)[-MOST_COMPARED:]:
+    for version in sorted(versions, key=lambda one: one.first_seen):
         place = next((at for at, other in enumerate(ordered) if _came_first(version, other)), len(ordered))
         ordered.insert(place, version)
+    return ordered
+
+
+def compare_versions(versions: Iterable[ModelVersion], sample: Sample, *, priced: bool = False) -> list[Comparison]:
+    """Each version but the oldest, against the older one with which it has the most pairs.
+
+    The sample is random and labeled, with one row for each version and record.
+    """
+    ordered = by_age(versions)[-MOST_COMPARED:]
     found = []
     for at, canary in list(enumerate(ordered))[1:]:
-        each = [_compare(canary.name, older.name, answers) for older in ordered[at - 1 :: -1]]
+        each = [_compare(canary.name, older.name, sample, priced) for older in ordered[at - 1 :: -1]]
         found.append(max(each, key=lambda one: one.paired + one.matched))
     return found
 
@@ -115,18 +113,18 @@ def _came_first(one: ModelVersion, other: ModelVersion) -> bool:
     return ours < theirs
 
 
-def _compare(canary: str | None, baseline: str | None, answers: Answers) -> Comparison:
-    sides = [np.flatnonzero(answers.versions == np.array(name, object)) for name in (canary, baseline)]
-    shared = _in_both([answers.ids[rows] for rows in sides])
+def _compare(canary: str | None, baseline: str | None, sample: Sample, priced: bool) -> Comparison:
+    sides = [np.flatnonzero(sample.version == np.array(name, object)) for name in (canary, baseline)]
+    shared = _in_both([sample.record[rows] for rows in sides])
     rest = [np.delete(rows, places) for rows, places in zip(sides, shared, strict=True)]
-    matched = _in_both([_turns(answers, rows) for rows in rest])
+    matched = _in_both([_turns(sample, rows) for rows in rest])
     pairs = np.array([np.append(sides[at][shared[at]], rest[at][matched[at]]) for at in range(2)])
-    alpha = ALPHA if answers.costs is None else ALPHA / 2
-    error, cost = _difference(answers.wrong[pairs] * 1.0, 1.0, alpha), None
-    if answers.costs is not None and answers.stakes is not None:
-        priced = pairs[:, np.isfinite(answers.stakes[pairs]).all(axis=0)]
-        bound = float(answers.stakes[priced].max(initial=0)) or 1.0
-        cost = _difference(answers.wrong[priced] * answers.costs[priced], bound, alpha)
+    alpha = ALPHA / 2 if priced else ALPHA
+    error, cost = _difference(sample.wrong[pairs] * 1.0, 1.0, alpha), None
+    if priced:
+        known = pairs[:, np.isfinite(sample.stake[pairs]).all(axis=0)]
+        bound = float(sample.stake[known].max(initial=0)) or 1.0
+        cost = _difference(sample.wrong[known] * sample.cost[known], bound, alpha)
     verdict = cost.verdict if cost and cost.verdict != "too early" else error.verdict
     counts = {"paired": len(shared[0]), "matched": len(matched[0])}
     return Comparison(canary=canary, baseline=baseline, verdict=verdict, error=error, cost=cost, **counts)
@@ -137,10 +135,10 @@ def _in_both(keys: list[Ints]) -> tuple[Ints, Ints]:
     return first, second
 
 
-def _turns(answers: Answers, rows: Ints) -> Ints:
+def _turns(sample: Sample, rows: Ints) -> Ints:
     """For each row, its period and its place among that period's labels, as one number."""
-    periods = (answers.times[rows] // _PERIOD_SECONDS).astype(np.int64)
-    order = np.lexsort((answers.ids[rows], answers.labeled_at[rows], periods))
+    periods = (sample.time[rows] // _PERIOD_SECONDS).astype(np.int64)
+    order = np.lexsort((sample.record[rows], sample.labeled_at[rows], periods))
     turns = np.empty(len(rows), np.int64)
     turns[order] = np.arange(len(rows)) - np.searchsorted(periods[order], periods[order])
     return (periods << 32) + turns

@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import reference
-from harness.monitors import InMemory
+from harness.monitors import InMemory, sql
 from harness.traffic import traffic
-from monitor.labels import pruner
+from monitor.labels import retention
 
 
 def fill(disk):
@@ -17,7 +17,7 @@ def fill(disk):
 
 
 def main(disk, snapshot):
-    pruner._PRUNE_SECONDS = 0.5
+    retention._PRUNE_SECONDS = 0.5
     run = InMemory(disk, reference.load(snapshot), policy={"audit_rate": 1})
     with run.running():
         run.process(traffic(2000, seed=1)[0])
@@ -36,7 +36,7 @@ def main(disk, snapshot):
     fill(disk)
     with InMemory(disk, None, run.transport, policy={"audit_rate": 1}, state={"max_records": 500}).running() as run:
         run.wait(lambda: run.metric("review_queue_records") == 500, 60)
-        run.wait(lambda: run.service.pipeline.database.query("SELECT sum(next) FROM offsets") == [(2200,)])
+        run.wait(lambda: sql(run.service.pipeline.database, "SELECT sum(next) FROM offsets") == [(2200,)])
         assert (disk / "state/reserve").stat().st_size
 
 

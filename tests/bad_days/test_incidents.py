@@ -8,7 +8,7 @@ import pytest
 
 from harness.histories import Remembering
 from harness.logs import COUNTRIES, as_records, broken, command, customers, fitted, served
-from harness.monitors import InMemory
+from harness.monitors import InMemory, sql
 from monitor.transport.base import Outgoing
 from monitor.transport.memory import MemoryTransport
 from reference import InputError
@@ -27,8 +27,8 @@ def incidents(run, *words):
 
 def asked(run, rows):
     """The true labels of those of the rows that went to review, once the curator has them."""
-    names, count = {one["id"] for one in run.read(run.topics.review)}, "SELECT count(*) FROM records"
-    run.wait(lambda: run.service.pipeline.database.query(count)[0][0] == len(names))
+    names, count = {one["id"] for one in run.read(run.topics.review)}, "SELECT count(time) FROM records"
+    run.wait(lambda: sql(run.service.pipeline.database, count)[0][0] == len(names))
     return {row.id: row.label for row in rows.itertuples() if row.id in names}
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from harness.monitors import InMemory
+from harness.monitors import LABELED, InMemory, sql
 from harness.reviews import Seat
 from harness.traffic import traffic, write_table
-from monitor.labels import pruner
+from monitor.labels import retention
 
 
 @pytest.mark.slow
@@ -37,13 +37,13 @@ def test_a_skip_on_the_page_is_written_down(tmp_path, loans_snapshot):
         run.process(traffic(1, seed=1)[0])
         seat = Seat(run.service.api_address)
         seat.post("skip", id=run.wait(seat.record)["id"]).raise_for_status()
-        assert run.service.pipeline.database.query("SELECT asked, waiting FROM records") == [(1, 1)]
+        assert sql(run.service.pipeline.database, "SELECT asked, waiting FROM records") == [(1, 1)]
 
 
 def test_at_the_size_limit_a_backlog_and_bulk_labels_give_way_and_are_counted(
     tmp_path, loans_snapshot, monkeypatch, caplog
 ):
-    monkeypatch.setattr(pruner, "_PRUNE_SECONDS", 0.1)
+    monkeypatch.setattr(retention, "_PRUNE_SECONDS", 0.1)
     with InMemory(tmp_path, loans_snapshot, policy={"audit_rate": 0.5}, state={"max_records": 600}).running() as run:
         records, labels = traffic(400, seed=1)
         run.process(records)
@@ -54,7 +54,7 @@ def test_at_the_size_limit_a_backlog_and_bulk_labels_give_way_and_are_counted(
         run.send([record | {"label": truth[record["id"]]} for record in bulk], run.topics.labels)
         arrived = len(run.transport.messages(run.topics.review)) + len(bulk)
         run.wait(lambda: run.metric("forgotten_records_total", cause="size") == arrived - 600)
-        kept = dict(run.service.pipeline.database.query("SELECT id, label FROM labels"))
+        kept = dict(sql(run.service.pipeline.database, LABELED))
         assert by_hand.items() <= kept.items()
         run.wait(lambda: run.metric("review_queue_records") == 120)
         assert [run.metric("review_queue_records", kind=kind) for kind in ("audit", "review")] == [60, 60]
@@ -91,7 +91,7 @@ def test_with_an_error_target_rows_without_outputs_are_all_fitted(refreshing):
 
 
 def test_a_backlog_is_thinned_to_the_reviewers_pace(tmp_path, loans_snapshot, monkeypatch):
-    monkeypatch.setattr(pruner, "_PRUNE_SECONDS", 0.1)
+    monkeypatch.setattr(retention, "_PRUNE_SECONDS", 0.1)
     with InMemory(tmp_path, loans_snapshot, policy={"audit_rate": 1}).running() as run:
         records, labels = traffic(3000, seed=1)
         run.process(records)
@@ -100,9 +100,7 @@ def test_a_backlog_is_thinned_to_the_reviewers_pace(tmp_path, loans_snapshot, mo
         for _ in range(150):
             seat.post("label", id=(name := seat.record()["id"]), label=labels[name]).raise_for_status()
         run.wait(lambda: run.metric("labels_total") == 150)
-        monkeypatch.setattr(
-            pruner, "thin", lambda database, now, most, thin=pruner.thin: thin(database, now + 7200, most)
-        )
+        monkeypatch.setattr(retention, "thin", lambda db, now, most, thin=retention.thin: thin(db, now + 7200, most))
         run.wait(lambda: run.metric("review_queue_records") == 1000)
         assert run.metric("thinned_audits_total") == 1850
         assert run.metric("audit_state", state="measured") == 1

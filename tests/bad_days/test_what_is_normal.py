@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from harness.monitors import InMemory
+from harness.monitors import InMemory, sql
 from harness.traffic import traffic, write_reference
 from monitor.cli import app
 from reference import InputError
@@ -20,10 +20,8 @@ def process(run, count, seed, **world):
     """Returns the verdicts and the true labels, once the curator has the reviews."""
     records, labels = traffic(count, seed, prefix=f"{seed}-", **world)
     run.process(records)
-    stored = "SELECT count(*) FROM records"
-    run.wait(
-        lambda: run.service.pipeline.database.query(stored)[0][0] == len(run.transport.messages(run.topics.review))
-    )
+    stored = "SELECT count(time) FROM records"
+    run.wait(lambda: sql(run.service.pipeline.database, stored)[0][0] == len(run.transport.messages(run.topics.review)))
     return run.read(run.topics.verdicts)[-count:], labels
 
 

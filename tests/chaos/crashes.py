@@ -7,8 +7,10 @@ import signal
 import sys
 from types import SimpleNamespace
 
+from sqlalchemy import Engine, event
+
 from monitor.labels.database import Database
-from monitor.labels.ledger import Ledger
+from monitor.labels.intake import Intake
 from monitor.snapshots.store import Store
 
 _FILE_EVENTS = {"open", "os.mkdir", "os.rename", "os.remove", "os.rmdir"}
@@ -28,17 +30,17 @@ def was_killed(work, step, *arguments):
 def write_down(step, folder, labels_topic, batches):
     """A step is an SQL statement."""
     database, next_step = Database(folder), _countdown(step)
-    with database.transaction() as connection:
-        connection.set_trace_callback(next_step)
+    event.listen(Engine, "before_cursor_execute", next_step)
+    event.listen(Engine, "commit", next_step)
     for batch in batches:
-        Ledger(database, labels_topic).write(batch)
+        Intake(database, labels_topic).write(batch)
 
 
 def publish(step, settings, manifest, files):
     """A step is opening, making, renaming or removing a file or a folder, or writing to a file."""
     store, next_step = Store(settings), _countdown(step)
-    sys.addaudithook(lambda event, _: event in _FILE_EVENTS and next_step())
-    sys.setprofile(lambda _, event, call: event == "c_call" and call.__name__ == "write" and next_step())
+    sys.addaudithook(lambda name, _: name in _FILE_EVENTS and next_step())
+    sys.setprofile(lambda _, kind, call: kind == "c_call" and call.__name__ == "write" and next_step())
     store.publish(SimpleNamespace(manifest=manifest, files=lambda: files))  # packed already: that is no step
     os._exit(0)  # an orderly exit has steps of its own
 

@@ -11,6 +11,8 @@ from pathlib import Path
 from kafka import TopicPartition
 
 from harness.traffic import traffic
+from monitor.formats import to_record
+from monitor.messages.record import digests_of
 from monitor.worker.judge import audited
 from reference.snapshot.snapshot import ARRAYS, MANIFEST
 from tests.chaos.cluster import Node
@@ -138,7 +140,9 @@ def review_topic_refuses_writes(rig):
 
 def review_too_large_for_its_topic(rig):
     records, _ = traffic(1_000, rig.rng.getrandbits(32), prefix=f"large{rig.sent}-")
-    picked = audited([record["id"] for record in records], rig.settings.policy.audit_rate)  # sure of a review
+    schema = rig.spare_snapshot.manifest.inputs
+    digests = digests_of([to_record(record, "") for record in records], schema, schema, b"")
+    picked = audited(digests, rig.settings.policy.audit_rate)  # sure of a review
     large = [one | {"context": "x" * REVIEW_BYTES} for one, audit in zip(records, picked, strict=True) if audit]
     with rig.workers_paused():  # so that they share their batches with ordinary records
         rig.feed_these(large)

@@ -16,7 +16,7 @@ class Ledger:
         self.inputs = {}  # id by (partition, offset)
         self.expired = set()  # ids that the broker deleted unread, and that a worker reported
         self.reviews = {}  # by id, the parts that its review message withheld
-        self.snapshots = set()
+        self.audits, self.snapshots = set(), set()
         self.violations = []
         self._broken, self._dead, self._for_review = set(), set(), set()
         self._decisions = defaultdict(set)
@@ -38,6 +38,7 @@ class Ledger:
             self._dead.add(name)
         elif message.topic == self._topics.review:
             self.reviews[name] = body.get("withheld", ())
+            self.audits.update([name] * body["audit"])
         elif body["decision"] != "invalid":
             self._decisions[name].add(body["decision"])
             self.snapshots.add(body["snapshot"])

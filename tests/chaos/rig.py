@@ -12,14 +12,13 @@ from pathlib import Path
 import pyarrow.parquet as pq
 from kafka.admin import ACL, ACLFilter, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
-from harness.monitors import Process, tables, total
+from harness.monitors import LABELED, Process, tables, total
 from harness.traffic import send, split_traffic, write_reference, write_two_versions
 from monitor.labels.database import FILE
 from monitor.settings import KafkaSettings, Settings
 from monitor.snapshots.store import Store
 from monitor.transport.base import Outgoing
 from monitor.transport.kafka import KafkaTransport
-from monitor.worker.judge import audited
 from reference.core.options import Options
 from reference.data.tables.files import read_table
 from reference.fitting.fit import fit_table
@@ -164,7 +163,7 @@ class Rig:
         """Answers that many reviews, which makes the curator fit again."""
         waiting = [name for name in self.ledger.reviews if name in self._truth and name not in self.labels]
         # No audits, since the gate keeps some of their labels out of the fit.
-        waiting = itertools.compress(waiting, ~audited(waiting, self.settings.policy.audit_rate))
+        waiting = (name for name in waiting if name not in self.ledger.audits)
         labels = {name: self._truth[name] for name in itertools.islice(waiting, count)}
         assert labels, "nothing to label"
         send(self._sink, self.topics.labels, [{"id": name, "label": label} for name, label in labels.items()])
@@ -258,8 +257,5 @@ class Rig:
 
     def _curator_has_everything(self):
         with contextlib.closing(sqlite3.connect(f"file:{self.settings.state.path / FILE}?mode=ro", uri=True)) as db:
-            reviews = {name for (name,) in db.execute("SELECT id FROM records")}
-            return (
-                reviews == self.ledger.reviews.keys()
-                and dict(db.execute("SELECT id, label FROM labels")) == self.labels
-            )
+            reviews = {name for (name,) in db.execute("SELECT id FROM records WHERE time")}
+            return reviews == self.ledger.reviews.keys() and dict(db.execute(LABELED)) == self.labels

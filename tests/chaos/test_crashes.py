@@ -3,10 +3,10 @@
 import itertools
 from contextlib import closing
 
-from harness.monitors import InMemory
+from harness.monitors import LABELED, InMemory, sql
 from harness.traffic import traffic, write_reference
 from monitor.labels.database import Database
-from monitor.labels.ledger import Ledger
+from monitor.labels.intake import Intake
 from monitor.settings import SnapshotSettings
 from monitor.snapshots.store import Store
 from reference.core.options import Options
@@ -16,7 +16,9 @@ from tests.chaos.crashes import publish, was_killed, write_down
 
 
 def contents(database):
-    return [database.query(f"SELECT * FROM {table}") for table in ("records", "labels", "erased", "offsets")]
+    """Without the rows' numbers, which depend on how the messages were batched."""
+    parts = "id, digest, label, waiting FROM records", "id, label, at FROM label_log", "* FROM offsets"
+    return [sql(database, f"SELECT {part}") for part in parts]
 
 
 def test_a_curator_killed_at_any_step_of_a_write_loses_no_label(tmp_path, loans_snapshot):
@@ -33,11 +35,11 @@ def test_a_curator_killed_at_any_step_of_a_write_loses_no_label(tmp_path, loans_
     for step in itertools.count():
         killed = was_killed(write_down, step, tmp_path / str(step), topics.labels, batches)
         with closing(Database(tmp_path / str(step))) as database:
-            ledger = Ledger(database, topics.labels)
-            resumed_from.add(tuple(ledger.offsets().values()))
-            ledger.write(monitor.transport.reader([topics.review, topics.labels], ledger.offsets()).poll(0))
-            assert dict(database.query("SELECT id, label FROM labels")) == dict(said)
-            results.append([sorted(rows) for rows in contents(database)])
+            intake = Intake(database, topics.labels)
+            resumed_from.add(tuple(intake.offsets().values()))
+            intake.write(monitor.transport.reader([topics.review, topics.labels], intake.offsets()).poll(0))
+            assert dict(sql(database, LABELED)) == dict(said)
+            results.append([sorted(rows, key=str) for rows in contents(database)])
         if not killed:
             break
     assert len(resumed_from) == 3  # nothing, the first batch, or both: never a part of one

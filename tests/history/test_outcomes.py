@@ -13,6 +13,7 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 import reference
 from harness.histories import Remembering, rows
+from harness.monitors import sql
 from harness.traffic import traffic, write_reference
 from monitor.cli.upkeep import erase_stored
 from monitor.history import upkeep
@@ -207,7 +208,7 @@ def test_an_erased_record_stays_out_after_a_replay_and_leaves_no_snapshot_behind
         run.wait(lambda: first not in {note.id for note in run.store.published()})
         assert len(rows(run.archive)) == 9
         run.remember(records)
-        erased = {digest for (digest,) in run.service.pipeline.database.query("SELECT * FROM erased")}
+        erased = {digest for (digest,) in sql(run.service.pipeline.database, "SELECT * FROM erased")}
     upkeep.merge(run.archive, time.time() + 700, erased)
     assert sorted(row["id"] for row in rows(run.archive)) == [f"r{at}" for at in range(10) if at != 1]
 

@@ -26,6 +26,7 @@ def test_every_verdict_is_kept_with_what_its_review_message_had(past):
     for verdict, record in zip(past.read(past.topics.verdicts), past.records, strict=True):
         row = kept[verdict["id"]]
         same = verdict.keys() - {"version", "scored_at", "measures"}
+        row["digest"] = f"{row['digest']:016x}"
         assert {name: row[name] for name in same} == {name: verdict[name] for name in same}
         assert dict(row["measures"]) == verdict["measures"]
         assert {

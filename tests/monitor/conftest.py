@@ -6,8 +6,10 @@ from contextlib import closing
 
 import pytest
 
+from harness.monitors import LABELED, sql
 from monitor.labels.database import Database
-from monitor.labels.ledger import Ledger
+from monitor.labels.intake import Intake
+from monitor.labels.outbox import mark_archived
 from monitor.labels.retention import prune
 from monitor.settings import StateSettings
 from monitor.transport.memory import MemoryMessage
@@ -17,7 +19,7 @@ class Desk:
     """A database, and the two topics' messages written straight into it."""
 
     def __init__(self, database):
-        self.database, self.ledger = database, Ledger(database, "labels")
+        self.database, self.intake = database, Intake(database, "labels")
         self._offsets = itertools.count()
 
     def message(self, topic, body):
@@ -29,16 +31,18 @@ class Desk:
         return self.message("review", usual | {"scored_at": time.strftime("%FT%TZ", time.gmtime())} | record | verdict)
 
     def review(self, records, **verdict):
-        return self.ledger.write([self.review_message(record, **verdict) for record in records])
+        return self.intake.write([self.review_message(record, **verdict) for record in records])
 
     def label(self, *bodies):
-        return self.ledger.write([self.message("labels", body) for body in bodies]).labels
+        return self.intake.write([self.message("labels", body) for body in bodies]).labels
 
     def answer(self, records, labels, **verdict):
         self.review(records, **verdict)
         self.label(*({"id": record["id"], "label": labels[record["id"]]} for record in records))
 
     def prune(self, **limits):
+        with self.database.write() as db:
+            mark_archived(db, None)
         forgotten = {"age": Counter(), "size": Counter()}
         for cause, kinds in prune(self.database, StateSettings(**limits), time.time()):
             forgotten[cause] += kinds
@@ -46,11 +50,11 @@ class Desk:
 
     @property
     def labels(self):
-        return dict(self.database.query("SELECT id, label FROM labels"))
+        return dict(sql(self.database, LABELED))
 
     @property
     def waiting(self):
-        return {name for (name,) in self.database.query("SELECT id FROM records WHERE waiting")}
+        return {name for (name,) in sql(self.database, "SELECT id FROM records WHERE waiting")}
 
 
 @pytest.fixture

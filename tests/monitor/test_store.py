@@ -7,8 +7,9 @@ from typer.testing import CliRunner
 from monitor.cli import app
 from monitor.metrics import Registry
 from monitor.settings import SnapshotSettings
+from monitor.snapshots.files import StoreUnavailable
 from monitor.snapshots.follower import Follower, SnapshotMetrics
-from monitor.snapshots.store import Store, StoreUnavailable
+from monitor.snapshots.store import Store
 from reference import InputError
 from reference.snapshot.snapshot import sealed
 

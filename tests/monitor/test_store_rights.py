@@ -10,9 +10,9 @@ from fsspec.implementations.memory import MemoryFileSystem
 from harness.polling import until
 from monitor.metrics import Registry
 from monitor.settings import SnapshotSettings
-from monitor.snapshots.files import open_files
+from monitor.snapshots.files import StoreUnavailable, open_files
 from monitor.snapshots.follower import Follower, SnapshotMetrics
-from monitor.snapshots.store import Store, StoreUnavailable
+from monitor.snapshots.store import Store
 
 
 def followed(store):

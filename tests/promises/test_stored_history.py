@@ -16,7 +16,12 @@ SAMPLES = sorted((Path(__file__).parents[1] / "samples").glob("*/history"))
 def test_it_reports_and_explains_as_it_did(sample, tmp_path):
     run = Remembering(tmp_path, history={"url": str(sample)})
     expected, report = json.loads(sample.with_suffix(".json").read_text()), run.json("report")
-    assert run.json("explain", "later0") == expected["explain"]
+    explained, then = run.json("explain", "later0"), expected["explain"]
+    for part in ("verdicts", "labels"):  # which may have gained fields
+        explained[part] = [
+            {name: now[name] for name in own} for now, own in zip(explained[part], then[part], strict=True)
+        ]
+    assert explained == then
     assert report["confusion"] == expected["report"]["confusion"]
     for found, then in zip(report["incidents"], expected["report"]["incidents"], strict=True):
         priced = {name: found[name] for name in ("extra_error", "extra_errors")}  # by its labels too

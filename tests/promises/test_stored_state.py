@@ -1,6 +1,7 @@
 """What any release stored opens whole in this one."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -8,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from harness.monitors import InMemory
+from harness.monitors import InMemory, sql
 from harness.traffic import write_reference
+from monitor.labels import schema
 from monitor.labels.database import FILE, Database
-from monitor.labels.migrations import MIGRATIONS
 from monitor.snapshots.changes import ChangeLog
 from monitor.snapshots.refresh.selection import select
 from reference.core.options import Options
@@ -44,22 +45,28 @@ def test_a_stored_database_keeps_its_labels_offsets_and_erasures(expected, tmp_p
     with closing(Database(tmp_path / "state")) as database:
         rows = select(file, layout.schema, database, 1000, None).main.rows[20:]
         assert dict(zip(rows.ids, rows.labels, strict=True)) == expected["labels"]
-        assert database.query("SELECT count(*) FROM offsets UNION ALL SELECT count(*) FROM erased") == [(2,), (1,)]
+        assert sql(database, "SELECT count(*) FROM offsets UNION ALL SELECT count(*) FROM erased") == [(2,), (1,)]
         InMemory(tmp_path).store.claim(database.fact("curator_id"))
+
+
+def layout(folder):
+    with closing(sqlite3.connect(folder / FILE)) as db:
+        parts = db.execute("SELECT name, sql FROM sqlite_master WHERE tbl_name NOT LIKE 'alembic%'")
+        revision = db.execute("SELECT * FROM alembic_version, pragma_user_version").fetchall()
+        return revision, {name: re.sub(r"\s", "", text or "") for name, text in parts}
+
+
+def test_a_migrated_database_has_the_tables_of_a_new_one(expected, tmp_path):
+    for name in ("state", "fresh"):
+        Database(tmp_path / name).close()
+    assert layout(tmp_path / "state") == layout(tmp_path / "fresh")
 
 
 def test_the_current_formats_have_a_sample_with_the_current_tables(tmp_path):
     shutil.copytree(SAMPLES[-1] / "state", tmp_path / "sample")
     Database(tmp_path / "fresh").close()
-
-    def layout(folder):
-        with closing(sqlite3.connect(tmp_path / folder / FILE)) as db:
-            return db.execute("PRAGMA user_version").fetchone(), sorted(
-                db.execute("SELECT name, sql FROM sqlite_master")
-            )
-
-    assert layout("sample") == layout("fresh")
-    assert layout("sample")[0] == (len(MIGRATIONS),)
+    assert layout(tmp_path / "sample") == layout(tmp_path / "fresh")
+    assert layout(tmp_path / "sample")[0] == [(str(schema.FORMAT), schema.FORMAT)]
     assert json.loads(next(SAMPLES[-1].glob("state/snapshots/*/manifest.json")).read_text())["format"] == FORMAT
 
 

@@ -87,6 +87,6 @@ if __name__ == "__main__":
     sample, is_whole = Path(sys.argv[1]), sys.argv[2:] == ["--whole"]
     write_store(sample)
     write_snapshots(sample / "snapshots", KINDS if is_whole else ["dated"])
+    write_state(sample)
     if is_whole:
-        write_state(sample)
         (sample / "surface.json").write_text(json.dumps(surface(), indent=2) + "\n")

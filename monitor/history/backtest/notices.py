@@ -8,37 +8,45 @@ from monitor.worker.judged import Judged
 from reference.core import Bools, Cells, objects, quoted
 from reference.offline import Part, decimal_advice, is_missing_number, labels_in
 from reference.serving import Manifest
+from reference.stats import graded
 
 _EXAMPLES = 5
 
 
+_NAMED = 10
+
+
 class Labels:
-    """A label that spells no known class may be a new class or a misspelling, so it is neither right nor wrong."""
+    """Counts the labels that name no class of the snapshot."""
 
     def __init__(self, manifest: Manifest) -> None:
         self._classes = {*manifest.classes, *manifest.inputs.classes}
-        self.unknown = 0
-        self._examples: list[str] = []
+        self._strange = {False: Counter[str](), True: Counter[str]()}  # by whether they count as labels
 
-    def read(self, part: Part, column: str | None) -> Cells:
-        """Each row's class, or None. A mark such as NULL is a missing label, unless a class has that name."""
-        names = labels_in(part, column, self._classes).tolist() if column else [None] * len(part)
-        unknown = [name for name in names if name and name not in self._classes and not is_missing_number(name)]
-        self.unknown += len(unknown)
-        self._examples = list(dict.fromkeys(self._examples + unknown))[:_EXAMPLES]
-        return objects([name if name in self._classes else None for name in names])
+    @property
+    def unknown(self) -> int:
+        return self._strange[False].total()
+
+    def read(self, part: Part, column: str | None, predictions: Cells) -> tuple[Bools, Bools]:
+        """Which rows are labeled, and which wrong. A mark such as NULL is no label, unless a class has that name."""
+        cells = labels_in(part, column, self._classes).tolist() if column else [None] * len(part)
+        names = [None if name not in self._classes and is_missing_number(name) else name for name in cells]
+        labeled, wrong = graded(predictions, objects(names), self._classes)
+        for name, counts in zip(names, labeled.tolist(), strict=True):
+            if name and name not in self._classes:
+                own = self._strange[counts]
+                own[name if name in own or len(own) < _EXAMPLES else next(iter(own))] += 1
+        return labeled, wrong
 
     def warnings(self) -> list[str]:
-        if not self.unknown:
-            return []
         classes = ", ".join(map(quoted, sorted(self._classes)[:_EXAMPLES])) + ", ..." * (len(self._classes) > _EXAMPLES)
+        kinds = {False: "misspell a class count as missing", True: "name a new class count as errors"}
         return [
-            f"Labels that spell no class of the snapshot count as missing: {self.unknown:,} of them, such as "
-            f"{', '.join(map(quoted, self._examples))}. Its classes are {classes}."
+            f"Labels that {kinds[counts]}: {own.total():,} of them, such as {', '.join(map(quoted, own))}. "
+            f"The snapshot's classes are {classes}."
+            for counts, own in self._strange.items()
+            if own
         ]
-
-
-_NAMED = 10
 
 
 class Notices:

@@ -6,6 +6,7 @@ import numpy as np
 
 from monitor.history.backtest.notices import Labels, Notices
 from monitor.history.backtest.traffic import Logged, TrafficFile
+from monitor.messages.record import STEM_BITS
 from monitor.metrics import Registry
 from monitor.settings import PolicySettings
 from monitor.snapshots.changes import Known, Note
@@ -68,16 +69,17 @@ class Backtest:
                 self._snapshot,
                 logged.batch,
                 logged.ids,
+                np.arange(part.start, part.start + len(part)) << STEM_BITS,
                 logged.versions,
                 self._clock(times),
                 None,
                 late.correction if late else None,
             )
             self._judge.account(judged)
-            labels = self._labels.read(part, self._traffic.label)
-            self._add(logged, judged, times, labels)
+            labeled, wrong = self._labels.read(part, self._traffic.label, judged.verdicts.prediction)
+            self._add(logged, judged, times, labeled, wrong)
             if late:
-                late.add(judged, labels, part.start)
+                late.add(judged, labeled, wrong, part.start)
             yield judged
 
     def timeline(self) -> Timeline:
@@ -119,17 +121,16 @@ class Backtest:
     def _moment(self, seconds: float) -> Moment:
         return moment(seconds if self._times else seconds / _ROW_SECONDS, self._axis)
 
-    def _add(self, logged: Logged, judged: Judged, times: Floats, labels: Cells) -> None:
+    def _add(self, logged: Logged, judged: Judged, times: Floats, labeled: Bools, wrong: Bools) -> None:
         part, verdicts = logged.part, judged.verdicts
-        wrong = labels != verdicts.prediction
-        each = terms(verdicts.decision, verdicts.risk, labels.astype(bool), wrong, self._watch.drifting)
+        each = terms(verdicts.decision, verdicts.risk, labeled, wrong, self._watch.drifting)
         self._periods.add(times, each)
-        self._peer.add(judged.batch.confidence[judged.valid], (wrong & labels.astype(bool))[judged.valid])
+        self._peer.add(judged.batch.confidence[judged.valid], wrong[judged.valid])
         if self._groups:
             self._groups.add(as_names(self._traffic.cells(part, self._groups.column), as_category), each)
         self._notices.add(part, judged)
         if self._traffic.label:
-            self._results.add(judged, labels.astype(bool), wrong)
+            self._results.add(judged, labeled, wrong)
         self._changes |= self._watch.changes.notes(but={one for one, note in self._changes.items() if note.ended})
 
     def _listed(self, known: Known) -> Incident:
@@ -149,14 +150,14 @@ class LateLabels:
         self._asked: Labeled | None = None
         self._places: Ints = np.empty(0, int)
 
-    def add(self, judged: Judged, labels: Cells, start: int) -> None:
+    def add(self, judged: Judged, labeled: Bools, wrong: Bools, start: int) -> None:
         """`start` is the place of the first record in the file."""
         verdicts = judged.verdicts
-        rows = np.flatnonzero(((verdicts.decision == "review") | judged.audit) & labels.astype(bool))
+        rows = np.flatnonzero(((verdicts.decision == "review") | judged.audit) & labeled)
         seen = Seen.of(judged.batch, judged.snapshot_risk, judged.scores.points, verdicts.prediction)
-        new = Labeled(*seen, labels != verdicts.prediction, verdicts.decision != "review", judged.times).take(rows)
+        new = Labeled(*seen, wrong, verdicts.decision != "review", judged.times).take(rows)
         asked, places = self._asked.then(new) if self._asked else new, np.append(self._places, start + rows)
-        if (back := int(np.searchsorted(places, start + len(labels) - self._late))) > self._back:
+        if (back := int(np.searchsorted(places, start + len(wrong) - self._late))) > self._back:
             self.correction = learn(judged.snapshot, asked.take(slice(back)))
         old = max(0, back - MOST_LABELS)
         self._asked, self._places, self._back = asked.take(slice(old, None)), places[old:], back - old

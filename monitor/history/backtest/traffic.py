@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monitor.formats import to_record
-from monitor.history.backtest.number_style import check_number_style
 from monitor.messages.batching import batch_of_records
 from monitor.messages.record import Record, checked_id
 from reference.core import Cells, ColumnNames, InputError, Problem, Reading, as_id, as_names, objects, quoted
@@ -16,6 +15,7 @@ from reference.offline import (
     ROW_ID_PREFIX,
     Part,
     TableFile,
+    ThousandsPoints,
     as_object,
     batch_of,
     holds_records,
@@ -50,7 +50,15 @@ class TrafficFile:
         self.label = named_in(first, self._schema).label
         if not self._holds_records:
             self._table(first)
-            check_number_style(self._file, [first.require(name) for name in self._schema.numbers], reading.decimal)
+            self._check_numbers({first.require(name): ThousandsPoints() for name in self._schema.numbers})
+
+    def _check_numbers(self, columns: dict[str, ThousandsPoints]) -> None:
+        """Raises what `fit` would for the whole file. It stops reading once every column is beyond doubt."""
+        for part in self._file.parts(CHUNK):
+            if not (columns := {name: own for name, own in columns.items() if not own.see(part, name).is_settled}):
+                return
+        for own in columns.values():
+            own.refuse()
 
     def parts(self, rows: int | None = None) -> Iterator[Logged]:
         return map(self._records if self._holds_records else self._table, filter(len, self._file.parts(rows or CHUNK)))

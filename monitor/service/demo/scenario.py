@@ -18,6 +18,8 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from reference.core import replacing
+
 TRAINING_ROWS, REFERENCE_ROWS = 300, 1_000
 BROKEN_COLUMN, BROKEN_SHARE = "region-centroid-row", 0.3
 _BLEND_PARTNERS = 15
@@ -78,12 +80,10 @@ class Scenario:
             | {f"proba_{name}": share for name, share in record["probabilities"].items()}
             for record, label in self.reference
         ]
-        partial = path.with_suffix(".partial")  # a running monitor may read the file at any time
-        with partial.open("w", newline="") as file:
+        with replacing(path) as partial, partial.open("w", newline="") as file:  # a running monitor may read it
             writer = csv.DictWriter(file, list(rows[0]))
             writer.writeheader()
             writer.writerows(rows)
-        partial.replace(path)
 
 
 def with_hint(record: dict[str, Any], label: str, origin: str) -> dict[str, Any]:

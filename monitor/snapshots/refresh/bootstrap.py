@@ -11,7 +11,7 @@ from msgspec import structs
 from monitor.formats import make_format
 from monitor.labels.database import Database
 from monitor.messages.batching import batch_of_records
-from monitor.messages.record import Record
+from monitor.messages.record import Record, RecordKey, numbered
 from monitor.settings import Settings
 from monitor.snapshots.refresh.selection import VersionRows
 from monitor.snapshots.refresh.stored_rows import judged, rows_of
@@ -82,10 +82,7 @@ def describe_traffic(records: Sequence[Record], options: Options, name: str, cla
 
 
 def _columns(records: Sequence[Record]) -> dict[str, Any]:
-    def by_name(features: dict[str, Any] | list[Any]) -> dict[str, Any]:
-        return features if isinstance(features, dict) else {f"x{at}": value for at, value in enumerate(features)}
-
-    named = [by_name(record.features) for record in records]
+    named = [numbered(record.features) for record in records]
     counts = Counter(key for features in named for key in features if key.strip())
     keys = [key for key, count in counts.items() if count >= _LEAST_PRESENT * len(records)]
     return {key: _without_strays(objects([features.get(key) for features in named])) for key in keys}
@@ -103,10 +100,13 @@ def _without_strays(cells: Any) -> Any:
 
 
 def _rows(records: Sequence[Record], schema: Schema) -> Rows:
-    once = list({record.id: record for record in records}.values())  # a shadow model's copies would count twice
+    # A shadow model's copies would count twice.
+    by_key = {(record.id, repr(record.features)): record for record in records}
+    versions = {record.id: record.model_version for record in records}
+    once = [record for record in by_key.values() if record.model_version == versions[record.id]]
     batch, ids, nothing = (
         batch_of_records(once, schema),
-        objects([record.id for record in once]),
+        objects(_names(once)),
         np.full(len(once), None),
     )
     rows = Rows(
@@ -122,6 +122,11 @@ def _rows(records: Sequence[Record], schema: Schema) -> Rows:
         certifies=np.zeros(len(once), bool),
     )
     return rows[batch.valid & ~(abs(batch.numbers) > 1e30).any(axis=1)]
+
+
+def _names(records: Sequence[Record]) -> list[str]:
+    firsts = {record.id: at for at, record in reversed(list(enumerate(records)))}
+    return [RecordKey(one.id, at).row_name(is_first=firsts[one.id] == at) for at, one in enumerate(records)]
 
 
 FIRST_AUDITS = 100  # labeled ones
@@ -144,10 +149,8 @@ def starting_point(
     if len(sample) >= LEAST_RECORDS and not is_settled:
         described = describe_traffic(sample, options, topic, settings.reference.classes)
         if len(described.rows) < LEAST_RECORDS // 2:
-            raise InputError(
-                f"{topic} has too few valid records with different ids: {len(described.rows)} of {len(sample):,}."
-            )
-        database.set_fact("shaped_by", shaping)
+            raise InputError(f"{topic} has too few different valid records: {len(described.rows)} of {len(sample):,}.")
+        database.set_facts(shaped_by=shaping)
         roles = described.roles
     elif in_use:
         roles = Roles(in_use.inputs, {}, [])

@@ -1,69 +1,59 @@
 """The history's outcomes among the rows of a refresh."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import msgspec
 
-from monitor.history.archive import Archive
 from monitor.history.realised import Window, labeled_in
 from monitor.history.sample import Sampled
-from monitor.history.views import known_classes
+from monitor.history.views import Views, known_classes, open_history
 from monitor.labels.database import Database
-from monitor.labels.labeled import Stored, StoredRow
-from monitor.labels.marks import id_digest
+from monitor.labels.labeled import LabeledRecord, Stored
+from monitor.labels.records import id_digest
+from monitor.messages.record import NO_DIGEST, RecordKey
 from monitor.settings import Settings
 from monitor.snapshots.refresh.stored_rows import Soundness
 
 
 def with_outcomes(stored: Stored, settings: Settings, database: Database, soundness: Soundness) -> Stored:
-    window = msgspec.json.decode(database.fact("outcome_window") or b"{}", type=Window)
-    archive = Archive(settings.history, threads=1, megabytes=600)
-    return joined(stored, labeled_in(archive, window, known_classes(settings), settings.reference.max_rows), soundness)
+    window = msgspec.convert(database.fact("outcome_window") or {}, Window)
+    if not window.labeled:
+        return stored
+    known, most = known_classes(settings), settings.reference.max_rows
+    archive = open_history(settings, threads=1, megabytes=600)
+    sampled = archive.query(lambda query: labeled_in(Views(query, known, window.span), window, most))
+    return joined(stored, sampled, soundness)
 
 
 def joined(stored: Stored, sampled: Sequence[Sampled], soundness: Soundness) -> Stored:
-    """The database has the later word on labels from the topic, and the history on imported ones."""
-    sound = [
-        row
-        for row in sampled
-        if not (row.withheld or id_digest(row.id) in stored.erased)
-        and (not row.suspect_features or soundness.allows(row.suspect_features, row.record(), row.time.timestamp()))
-    ]
-    usable = {row.id: row for row in sound}
-    labeled, skipped = ({row.id: row for row in rows} for rows in (stored.labeled, stored.skipped))
-    classes = Counter(stored.classes)
-    for row in usable.values():
-        known = labeled.get(row.id)
-        if row.label is None and known is None:
-            skipped.setdefault(row.id, _stored(row))
-        elif row.label is not None and (known is None or row.label_source == "import"):
-            labeled[row.id] = known._replace(label=row.label) if known else _stored(row)
-            skipped.pop(row.id, None)
-            classes[row.label] += 1
-            classes.subtract([str(known.label)] if known else [])
-    for row in sound if len({row.model_version for row in sound}) > 1 else ():
-        rows = labeled if row.id in labeled else skipped
-        rows[row.id] = _with_version(rows[row.id], row)
+    """The history has the last word on a label, since an import reaches it first."""
+    verdicts, classes, complete = defaultdict[int, dict[str | None, Sampled]](dict), Counter(stored.classes), set[str]()
+    for one in sampled:
+        if not (one.withheld or id_digest(one.id) in stored.erased):
+            verdicts[one.key].setdefault(one.model_version, one)
+    rows = {row.name: row for row in (*stored.labeled, *stored.skipped)}
+    names = {(row.id, own.digest): row.name for row in rows.values() for own in row.predictions}
+    for by_version in verdicts.values():
+        first = (each := tuple(by_version.values()))[0]
+        key = RecordKey(first.id, first.digest)
+        name = key.row_name(is_first=first.is_first and first.id not in rows)
+        row = LabeledRecord(name, first.id, first.label, first.is_complete, first.time.timestamp(), 0, each)
+        if not soundness.allows(row):
+            continue
+        digests = [one.digest for one in each] + [NO_DIGEST] * first.is_first
+        if known := next((rows[own] for digest in digests if (own := names.get((first.id, digest)))), None):
+            judged = {record.model_version for record in known.records()}
+            further = tuple(one for one in each if one.model_version not in judged)
+            row = known._replace(label=row.label or known.label, predictions=known.predictions + further)
+            classes.subtract(filter(None, [known.label]))
+        rows[row.name] = row
+        classes.update(filter(None, [row.label]))
+        complete.update([row.name] * first.is_complete)
+    ordered = sorted(rows.values(), key=lambda row: (row.time, row.seq))
     return stored._replace(
-        labeled=sorted(labeled.values(), key=lambda row: (row.at, row.seq)),
-        skipped=list(skipped.values()),
+        labeled=[row for row in ordered if row.label],
+        skipped=[row for row in ordered if not row.label],
         classes=+classes,
-        complete=frozenset(row.id for row in usable.values() if row.is_complete),
+        complete=frozenset(complete),
     )
-
-
-def _with_version(known: StoredRow, row: Sampled) -> StoredRow:
-    versions = [record.model_version for own in known.each_version() if (record := own.record())]
-    return (
-        known
-        if row.model_version in versions
-        else known._replace(others=(*known.others, (_stored(row).label_body, None)))
-    )
-
-
-def _stored(row: Sampled) -> StoredRow:
-    raw = {name: msgspec.Raw(text) for name in ("features", "probabilities", "context") if (text := getattr(row, name))}
-    carried = {"prediction": row.prediction, "confidence": row.confidence, "model_version": row.model_version}
-    body = msgspec.json.encode({"id": row.id, "label": row.label} | carried | raw)
-    return StoredRow(row.id, row.label, row.is_complete, row.time.timestamp(), 0, body, None)

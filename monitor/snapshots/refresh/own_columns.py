@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.labels.labeled import StoredRow
+from monitor.labels.labeled import LabeledRecord
 from monitor.snapshots.refresh.bootstrap import describe_traffic
 from monitor.snapshots.refresh.selection import VersionRows
 from monitor.snapshots.refresh.stored_rows import rows_of
@@ -16,13 +16,13 @@ _LATEST = 1_000  # records, that show which features it takes
 
 
 def on_own_columns(
-    chosen: VersionRows, stored: Sequence[StoredRow], shared: Schema, before: Schema | None, options: Options
+    chosen: VersionRows, stored: Sequence[LabeledRecord], shared: Schema, before: Schema | None, options: Options
 ) -> tuple[VersionRows, Roles] | None:
     """None unless it never sends one of the `shared` features. `before` is the schema of its last snapshot."""
     if (version := chosen.model_version) is None:
         return None
-    rows = [own._replace(others=()) for row in stored for own in row.each_version()]
-    pairs = [(row, record) for row in rows if (record := row.record()) and as_name(record.model_version) == version]
+    rows = [row._replace(predictions=(own,)) for row in stored for own in row.predictions]
+    pairs = [(row, record) for row in rows for record in row.records() if as_name(record.model_version) == version]
     records = [record for _, record in pairs[-_LATEST:] if isinstance(record.features, dict)]
     sent = {str(key).casefold() for record in records for key in record.features}
     if not records or all(name.casefold() in sent for name in shared.names):

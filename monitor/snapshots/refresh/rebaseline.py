@@ -1,10 +1,8 @@
 """An operator's word that the traffic of today is normal."""
 
-from contextlib import closing
-
 import numpy as np
 
-from monitor.labels.database import FILE, Database
+from monitor.labels.database import existing
 from monitor.labels.labeled import mark_normal, newest_audits
 from monitor.settings import Settings
 from monitor.snapshots.refresh.selection import NORMAL_AUDITS
@@ -21,8 +19,6 @@ LEAST_AUDITS = 100
 def rebaseline(settings: Settings) -> tuple[Rows, Snapshot | None]:
     """The audits that now count as normal, and the snapshot that was activated; None if that takes a refresh."""
     store = Store(settings.snapshots)
-    if not (settings.state.path / FILE).exists():
-        raise InputError(f"There is no curator's database in {settings.state.path}. Run this where the curator runs.")
     if (active_id := store.active()) is None:
         raise InputError(f"No snapshot is active in {store}.")
     if store.pinned():
@@ -30,11 +26,13 @@ def rebaseline(settings: Settings) -> tuple[Rows, Snapshot | None]:
     active = store.load(active_id)
     others = [store.load(own) for name, own in store.versions().items() if name != active.manifest.model_version]
     schema = active.manifest.inputs
-    with closing(Database(settings.state.path)) as database:
-        audits = scorable(rows_of(newest_audits(database, NORMAL_AUDITS), schema), schema)
+    with existing(settings.state.path, to_write=True) as database:
+        with database.read() as db:
+            stored = newest_audits(db, NORMAL_AUDITS)
+        audits = scorable(rows_of(stored, schema), schema)
         ids = set(_since_the_change(each_once(audits, active.manifest.model_version), active).ids)
-        mark_normal(database, ids)
-        database.set_fact("rebaselines", (database.fact("rebaselines") or 0) + 1)
+        with database.write() as db:
+            mark_normal(db, [row.seq for row in stored if row.name in ids])
     rows, named = audits[among(audits, ids)], [one.manifest.model_version for one in others]
     for other in (one for one in others if one.manifest.inputs == schema):
         _publish(store, other, rows[among_versions(rows, [other.manifest.model_version])], main=False)

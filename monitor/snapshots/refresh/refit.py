@@ -73,7 +73,8 @@ class _Refit:
     def run(self, path: Path | None, sample: Sequence[Record]) -> Outcome | None:
         """None if an operator has set a new baseline meanwhile, which these candidates would undo."""
         database, active, described = self._database, self._active, None
-        rebaselines, audits = database.fact("rebaselines"), labeled_audits(database)
+        with database.read() as db:
+            rebaselines, audits = database.fact("rebaselines"), labeled_audits(db)
         if path:
             file, roles = self._read(path)
         else:
@@ -120,7 +121,8 @@ class _Refit:
         in_use = [active.model_version] if active and active.rests_on == "labels" else []
         with suppress(InputError):  # the promotion mends a damaged note
             in_use += self._store.versions() if in_use else ()
-        gone = gone_versions(database, reference.retire_after_seconds)
+        with database.read() as db:
+            gone = gone_versions(db, reference.retire_after_seconds)
         state = VersionState(reference.model_version, in_use, gone=gone, most=reference.max_versions)
         soundness = Soundness(self._changes.known())
         outcomes = partial(_with_outcomes, settings=settings, database=database, soundness=soundness)
@@ -180,7 +182,8 @@ class _Refit:
 
     def _promote(self, candidate: Snapshot, held_out: Sequence[tuple[Record, str]], main: bool) -> str | None:
         if candidate.manifest.rests_on == "labels":
-            expect_version(self._database, candidate.manifest.model_version, time.time())
+            with self._database.write() as db:
+                expect_version(db, candidate.manifest.model_version, time.time())
         manual = self._settings.snapshots.promotion == "manual"
         return promote(
             self._store, candidate, manual=manual, held_out=held_out, last_in_use=self._last_in_use, main=main
@@ -200,7 +203,7 @@ class _Refit:
         """After each refresh, until no stored snapshot holds an erased row."""
         is_new = len(chosen.erased) != (self._database.fact("erased_in_store") or 0)
         if is_new and not self._store.erase(chosen.is_erased)[1]:
-            self._database.set_fact("erased_in_store", len(chosen.erased))
+            self._database.set_facts(erased_in_store=len(chosen.erased))
 
 
 def _common(chosen: Selection, schema: Schema) -> SharedFit | None:

@@ -5,7 +5,6 @@ import logging
 import multiprocessing
 import os
 import signal
-import sqlite3
 import threading
 import time
 import traceback
@@ -17,7 +16,7 @@ from pathlib import Path
 import msgspec
 from threadpoolctl import threadpool_limits
 
-from monitor.labels.database import Database
+from monitor.labels.database import Database, DatabaseUnavailable
 from monitor.labels.labeled import labeled_audits
 from monitor.labels.versions import gone_versions
 from monitor.messages.record import Record
@@ -80,7 +79,8 @@ class Progress:
     def update(self) -> None:
         if (lack := self._lack) is None:
             return
-        self._needed = needed = max(0, lack.labels - (labeled_audits(self._database) - self._counted))
+        with self._database.read() as db:
+            self._needed = needed = max(0, lack.labels - (labeled_audits(db) - self._counted))
         self._metrics.first_labels.set({(): needed})
         more = f"{needed} more random audits need" if needed > 1 else "1 more random audit needs"
         waiting = f"{more} a label before the first fit. {lack.reason or 'They are mixed into the queue.'}"
@@ -127,7 +127,7 @@ def refit_in_child(
     try:
         with threadpool_limits(1):
             parent.send(refit(settings, path, sample))
-    except (InputError, OSError, sqlite3.Error) as error:
+    except (InputError, OSError) as error:
         parent.send(Outcome(error=str(error), bad_input=isinstance(error, InputError)))
     except MemoryError:
         parent.send(Outcome(error="The fit ran out of memory. Give it more, or lower reference.max_rows."))
@@ -165,7 +165,7 @@ class Refresher:
         self._checked = self._fitted = -float("inf")
         self._in_use: str | None = None
         self.progress = Progress(database, metrics)
-        self._remember(msgspec.json.decode(database.fact("outcome") or b"{}", type=Outcome))
+        self._remember(msgspec.convert(database.fact("outcome") or {}, Outcome))
         metrics.refresh_held.set_function(self._is_held)
         metrics.refresh_interval.set({(): settings.reference.refresh_seconds})
 
@@ -180,7 +180,7 @@ class Refresher:
 
     def tick(self, *, drifting: bool) -> None:
         """Never waits for a fit. Drift, a damaged store or enough first labels bring the next check forward."""
-        with suppress(sqlite3.OperationalError):  # on a full disk, a fit must still be seen to end
+        with suppress(DatabaseUnavailable):  # on a full disk, a fit must still be seen to end
             self._note_in_use()
         now, reference = time.monotonic(), self._settings.reference
         if self._fit:
@@ -265,7 +265,8 @@ class Refresher:
                     digest.update(bytes(part.parent) + hashlib.file_digest(file, "sha256").digest())
             except OSError as error:
                 raise InputError(f"reference.path {part} cannot be read: {error.strerror}.") from None
-        gone = gone_versions(self._database, self._settings.reference.retire_after_seconds)
+        with self._database.read() as db:
+            gone = gone_versions(db, self._settings.reference.retire_after_seconds)
         meant = [one.id for one in ChangeLog(self._settings.snapshots).expectations()]
         digest.update(f"{self._database.fact('revision')} {sorted(map(str, gone))} {meant}".encode())
         return digest.hexdigest()
@@ -283,8 +284,7 @@ class Refresher:
         if outcome.snapshot:
             self._metrics.refreshes("held" if outcome.held else "promoted").inc()
         self._note_success()
-        for name, value in {"outcome": msgspec.json.encode(outcome), **self._facts}.items():
-            self._database.set_fact(name, value)
+        self._database.set_facts(outcome=outcome, **self._facts)
         return None
 
     def _remember(self, outcome: Outcome) -> None:
@@ -298,7 +298,7 @@ class Refresher:
     def _note_in_use(self) -> None:
         """So that a candidate still has a standard to meet if the store is lost."""
         if (snapshot := self._follower.current) and snapshot.manifest.id != self._in_use:
-            self._database.set_fact("in_use", snapshot.manifest.model_dump_json())
+            self._database.set_facts(in_use=snapshot.manifest.model_dump_json())
             self._in_use = snapshot.manifest.id
 
     def _is_held(self) -> bool:

@@ -1,18 +1,17 @@
 """The rows of a refresh: the reference file and the stored labels, and what each may be used for."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.labels.classes import unconfirmed
 from monitor.labels.database import Database
-from monitor.labels.labeled import Stored, StoredRow, oldest_audit, read_stored
-from monitor.labels.marks import id_digest
-from monitor.labels.versions import traffic_by_version
-from monitor.messages.record import Record
+from monitor.labels.labeled import LabeledRecord, Stored, read_stored
+from monitor.labels.records import id_digest
+from monitor.labels.versions import traffic_by_version, version_of_oldest_audit
+from monitor.messages.record import Record, id_of_row
 from monitor.snapshots.refresh.stored_rows import Soundness, among, judged, rows_of, scorable
 from monitor.snapshots.refresh.versions import (
     Choice,
@@ -22,9 +21,11 @@ from monitor.snapshots.refresh.versions import (
     each_once,
     of_version,
 )
-from reference.core import MAX_CLASSES, Schema, as_name, quoted
+from reference.core import MAX_CLASSES, Bools, Schema, as_name, quoted
 from reference.offline import Rows, Skipped, Traffic, unit_hashes
+from reference.stats import forgotten, look_random, mostly_answered, usable_labels
 
+COMMON_LABELS = 20
 _HELD_OUT, _LEAST_HELD_OUT = 300, 50
 _ONE_VERSION, _NO_INCIDENT = VersionState(), Soundness()
 
@@ -46,14 +47,14 @@ class Selection:
     unused: dict[str, int]  # labels that are not fitted, by reason
     warnings: list[str]
     erased: set[bytes]
-    stored: list[StoredRow]  # that the rows were chosen from
+    stored: list[LabeledRecord]  # that the rows were chosen from
 
     @property
     def main(self) -> VersionRows:
         return self.versions[0]
 
     def is_erased(self, name: str) -> bool:
-        return any(id_digest(spelling) in self.erased for spelling in _spellings(name))
+        return any(id_digest(spelling) in self.erased for spelling in {name, *_spellings(id_of_row(name))})
 
 
 def select(
@@ -68,14 +69,20 @@ def select(
     soundness: Soundness = _NO_INCIDENT,
 ) -> Selection:
     """`classes` are known, besides those that the file or the model names."""
-    found = with_outcomes(read_stored(database, most, ROWS_PER_CLASS))
-    sound, unanswered = ([row for row in rows if _is_sound(row, soundness)] for rows in (found.labeled, found.skipped))
+    with database.read() as db:
+        found, traffic, oldest = (
+            read_stored(db, most, ROWS_PER_CLASS),
+            traffic_by_version(db),
+            version_of_oldest_audit(db),
+        )
+    found = with_outcomes(found)
+    sound, unanswered = ([row for row in rows if soundness.allows(row)] for rows in (found.labeled, found.skipped))
     usable = rows_of(sound, schema, group)
     named = {*classes, *file.labels, *file.records.predictions, *found.asked.predictions} - {None}
     strange = unconfirmed(found.classes, named)
     is_strange = np.array([label in strange for label in usable.labels], dtype=bool)
     stored, skipped = _by_chance(usable[~is_strange], usable[is_strange] + rows_of(unanswered, schema, group), found)
-    state = replace(state, traffic=traffic_by_version(database), first_seen=_first_version(database))
+    state = replace(state, traffic=traffic, first_seen=_first_version(database, oldest))
     choice, marked = choose_versions(file, stored, schema, state), scorable(rows_of(found.normal, schema), schema)
 
     def own_rows(rows: Rows, version: str | None) -> Rows:
@@ -100,7 +107,7 @@ def select(
         normal = normal_traffic(
             judged_by(scorable(stored[stored.sampled], schema), version), judged_by(marked, version)
         )
-        held_out = [_held_out(row, version or choice.guessed) for row in found.labeled if row.id in own_held]
+        held_out = [_held_out(row, version or choice.guessed) for row in found.labeled if row.name in own_held]
         versions.append(VersionRows(version, rows, held_out, normal, _beside(rows, own_rows(skipped, version), found)))
 
     unknown = sum(found.classes[label] for label in strange)
@@ -112,9 +119,12 @@ def select(
     return Selection(versions, choice, unused, warnings, found.erased, sound + unanswered)
 
 
-def _is_sound(row: StoredRow, soundness: Soundness) -> bool:
-    suspect = ((own, names) for own in row.each_version() if (names := own.suspect_features()))
-    return all(soundness.allows(names, own.record(), own.own_time()) for own, names in suspect)
+def unconfirmed(counts: Mapping[str, int], known: Collection[str]) -> set[str]:
+    """The labels to keep out of a fit, since a slip of the hand must not become a class. A new one must be common."""
+    classes = set(known)
+    for label in sorted(counts.keys() - classes, key=lambda label: (-counts[label], label)):
+        classes |= usable_labels([label], classes) if counts[label] >= COMMON_LABELS else set()
+    return counts.keys() - classes
 
 
 def _newest_audits(stored: Rows, schema: Schema, version: str | None) -> set[str]:
@@ -123,9 +133,13 @@ def _newest_audits(stored: Rows, schema: Schema, version: str | None) -> set[str
     return set(stored.ids[audited[len(audited) - count :]]) if count >= _LEAST_HELD_OUT else set()
 
 
-def _held_out(row: StoredRow, version: str | None) -> tuple[Record, str]:
-    records = [record for own in row.each_version() if (record := own.record())]
-    return max(records, key=lambda record: record.model_version == version), str(row.label)
+def _held_out(row: LabeledRecord, version: str | None) -> tuple[Record, str]:
+    return max(row.records(), key=lambda record: record.model_version == version), str(row.label)
+
+
+def _audit_names(found: Stored, chosen: Bools) -> set[str]:
+    numbers = set(found.asked.of_served.record[chosen].tolist())
+    return {row.name for row in (*found.labeled, *found.skipped) if row.seq in numbers}
 
 
 def _by_chance(labeled: Rows, unanswered: Rows, found: Stored) -> tuple[Rows, Rows]:
@@ -133,10 +147,10 @@ def _by_chance(labeled: Rows, unanswered: Rows, found: Stored) -> tuple[Rows, Ro
 
     A label that is kept out for its class leaves its audit as good as skipped.
     """
-    audits = found.asked.audits()
+    audits = found.asked.of_served
     random, complete = (
-        set(found.asked.ids[audits.look_random()]),
-        {*found.asked.ids[audits.complete()], *found.complete},
+        _audit_names(found, look_random(audits)),
+        _audit_names(found, mostly_answered(audits)) | found.complete,
     )
     labeled = replace(labeled, sampled=among(labeled, random | complete), certifies=among(labeled, complete))
     skipped = unanswered[among(unanswered, complete)]
@@ -148,13 +162,15 @@ def _beside(rows: Rows, skipped: Rows, found: Stored) -> Skipped:
     times = rows.times[rows.sampled & rows.certifies & ~np.isnan(rows.times)]
     if not len(times):
         return Skipped(skipped[:0])
-    asked, audits = found.asked, found.asked.audits()
-    stretches = asked.stretch[(asked.times >= times.min()) & (asked.times <= times.max())]
+    audits = found.asked.of_served
+    blocks = audits.block[(audits.time >= times.min()) & (audits.time <= times.max())]
     lacking = among(skipped, set(found.complete)) & (skipped.times >= times.min()) & (skipped.times <= times.max())
-    if not len(stretches):
+    if not len(blocks):
         return Skipped(skipped[lacking])
-    counted = (asked.stretch >= stretches.min()) & (asked.stretch <= stretches.max()) & audits.complete()
-    return Skipped(skipped[lacking | among(skipped, set(asked.ids[counted]))], round(audits.forgotten()[counted].sum()))
+    counted = (audits.block >= blocks.min()) & (audits.block <= blocks.max()) & mostly_answered(audits)
+    return Skipped(
+        skipped[lacking | among(skipped, _audit_names(found, counted))], round(forgotten(audits)[counted].sum())
+    )
 
 
 def _corrected(file: Rows, stored: Rows, erased: set[bytes]) -> tuple[Rows, Rows, int]:
@@ -181,10 +197,10 @@ def _spellings(name: str) -> set[str]:
     return {name, as_name(name) or name}
 
 
-def _first_version(database: Database) -> str | None:
+def _first_version(database: Database, oldest: str | None) -> str | None:
     """Of the first audit ever stored. It is written down, since that audit will be forgotten."""
-    if database.fact("first_version") is None and (first := oldest_audit(database)):
-        database.set_fact("first_version", first.record().model_version or "")
+    if database.fact("first_version") is None and oldest is not None:
+        database.set_facts(first_version=oldest)
     return database.fact("first_version") or None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.labels.labeled import StoredRow
+from monitor.labels.labeled import LabeledRecord
 from monitor.messages.batching import batch_of_records
 from monitor.messages.record import Record
 from monitor.snapshots.changes import SILENT_SECONDS, Known
@@ -19,7 +19,11 @@ class Soundness:
     def __init__(self, known: Sequence[Known] = ()) -> None:
         self._harmful = [one for one in known if one.is_incident or one.expected]
 
-    def allows(self, suspects: Sequence[str], record: Record | None, time: float) -> bool:
+    def allows(self, row: LabeledRecord) -> bool:
+        suspect = ((names, own.record()) for own in row.predictions if (names := own.suspect_features))
+        return all(self._allows(names, record, row.time) for names, record in suspect)
+
+    def _allows(self, suspects: Sequence[str], record: Record | None, time: float) -> bool:
         """Only an incident keeps a record out, and not once it is said to be meant."""
         features = record.features if record and isinstance(record.features, dict) else {}
         return not any(self._is_broken(name, features.get(name) in (None, ""), time) for name in suspects)
@@ -32,12 +36,12 @@ class Soundness:
         return latest.is_incident and (not is_gap or latest.is_open or time <= latest.last.last_seen.timestamp())
 
 
-def rows_of(found: Sequence[StoredRow], schema: Schema, group: str | None = None) -> Rows:
+def rows_of(found: Sequence[LabeledRecord], schema: Schema, group: str | None = None) -> Rows:
     """One for each version that predicted. Those that cannot be used are left out. Every audit is marked as random."""
     lenient, parts = schema.model_copy(update={"outputs": "none"}), []
     for part in chunks(max(1, len(found)), CHUNK):
-        pairs = [(row, record) for own in found[part] for row in own.each_version() if (record := row.record())]
-        ids, audit = objects([row.id for row, _ in pairs]), np.array([row.audit for row, _ in pairs], dtype=bool)
+        pairs = [(row, record) for row in found[part] for record in row.records()]
+        ids, audit = objects([row.name for row, _ in pairs]), np.array([row.audit for row, _ in pairs], dtype=bool)
         rows = Rows(
             records=batch_of_records([record for _, record in pairs], lenient),
             labels=objects([row.label for row, _ in pairs]),
@@ -47,7 +51,7 @@ def rows_of(found: Sequence[StoredRow], schema: Schema, group: str | None = None
             versions=objects([record.model_version for _, record in pairs]),
             weights=np.ones(len(pairs)),
             sampled=audit,
-            times=np.array([row.at for row, _ in pairs], dtype=float),
+            times=np.array([row.time for row, _ in pairs], dtype=float),
             certifies=audit,
         )
         # One absurd value would set its column's scale for everyone.

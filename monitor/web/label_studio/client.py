@@ -15,7 +15,7 @@ _T = TypeVar("_T")
 _PAGE, _TIMEOUT_SECONDS = 100, 30
 
 
-class StudioError(Exception):
+class StudioError(OSError):
     """Label Studio cannot be reached, or refuses. The next round tries again."""
 
 

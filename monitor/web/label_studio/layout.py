@@ -1,12 +1,13 @@
 """What a task holds, how Label Studio shows it, and how its annotations become answers."""
 
-import sqlite3
 from collections.abc import Mapping
 from typing import Any
 
-from monitor.labels import answers, tasks
-from monitor.labels.answers import Answer
+from monitor.labels import log, records, tasks
+from monitor.labels.database import Transaction
 from monitor.labels.desk import AnswerInput, Desk
+from monitor.labels.log import Entry
+from monitor.labels.records import StoredRecord
 from monitor.messages.label import MAX_NOTE_LENGTH
 from monitor.web.classes import Choice
 from monitor.web.label_studio.client import Annotation, StudioTask
@@ -30,6 +31,7 @@ def task_data(monitor: str, card: dict[str, Any], classes: list[Choice]) -> dict
     """Made from the card alone, so it is as blind as the page. The single values are for a layout of one's own."""
     return {
         "record_id": card["id"],
+        "digest": card["digest"],
         "monitor": monitor,
         "record": rendered("task", card=card),
         "features": {one["name"]: one["text"] for one in card["features"]},
@@ -51,31 +53,34 @@ def said_in(annotation: Annotation) -> AnswerInput:
     return AnswerInput("label", label, note)
 
 
-def take_in(desk: Desk, db: sqlite3.Connection, record: str, task: StudioTask, names: Mapping[int, str]) -> None:
+def take_in(desk: Desk, db: Transaction, record: StoredRecord, task: StudioTask, names: Mapping[int, str]) -> None:
     """`names` has who made each annotation. Each version of an annotation is one answer, known by its key."""
     prefix = f"label-studio:{task.id}:"
+
+    def last_word() -> Entry | None:
+        return log.word_on(db, records.numbered(db, record.seq) or record)
+
     for annotation in sorted(task.annotations, key=lambda one: (one.updated_at, one.id)):
         key, said = f"{prefix}{annotation.id}:{annotation.updated_at.timestamp()}", said_in(annotation)
-        if answers.by_key(db, key):
+        if log.by_key(db, key):
             continue
-        word, at = answers.standing(db, record), min(desk.clock(), annotation.updated_at.timestamp())
-        answer = Answer(
-            record, said.kind, said.label, names[annotation.id], said.note, round(at, 3), "label_studio", key
-        )
+        word, at = last_word(), round(min(desk.clock(), annotation.updated_at.timestamp()), 3)
+        entry = desk.entry(db, record, names[annotation.id], said._replace(key=key), "label_studio")
         if said.kind == "cannot_tell" and word and word.label:
             if not str(word.key).startswith(f"{prefix}{annotation.id}:"):
-                answer = answer._replace(kind="skip")  # another's label stays
+                entry = entry._replace(kind="skip")  # another's label stays
             else:
-                _withdraw(desk, db, word, answer.at)
-        desk.write(db, answer._replace(seconds=annotation.lead_time), word is None or word.kind == "withdrawal")
-    word = answers.standing(db, record)
-    left = {str(one.id) for one in task.annotations if not one.was_cancelled}
+                _withdraw(desk, db, word, at)
+        is_first = word is None or word.kind == "withdrawal"
+        desk.write(db, entry._replace(at=at, seconds=annotation.lead_time), handed_out=is_first)
+    word, left = last_word(), {str(one.id) for one in task.annotations if not one.was_cancelled}
     if word and word.label and str(word.key).startswith(prefix) and str(word.key).split(":")[2] not in left:
-        _withdraw(desk, db, word, desk.clock())
+        _withdraw(desk, db, word, round(desk.clock(), 3))
     if task.annotations:
-        tasks.close(db, record)
+        tasks.close(db, record.seq)
 
 
-def _withdraw(desk: Desk, db: sqlite3.Connection, word: Answer, at: float) -> None:
-    at, key = max(round(at, 3), word.at), f"{word.key}:withdrawn"
-    desk.write(db, Answer(word.id, "withdrawal", None, word.reviewer, None, at, "label_studio", key), False)
+def _withdraw(desk: Desk, db: Transaction, word: Entry, at: float) -> None:
+    at, key = max(at, word.at), f"{word.key}:withdrawn"
+    entry = Entry(word.id, word.digest, "withdrawal", None, word.reviewer, None, at, at, "label_studio", key)
+    desk.write(db, entry, handed_out=False)

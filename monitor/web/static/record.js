@@ -8,14 +8,14 @@ import { isMeant, noteChange } from "./presses.js";
 import { UNSENT, isNamed, newKey, request, save } from "./requests.js";
 
 const main = document.querySelector("main");
-const { id } = main.dataset;
+const { id, digest } = main.dataset;
 const label = (name) => change("correct", { label: name }, `Labeled it as ${name}.`);
 const picker = new Picker(label);
 
 async function change(action, fields, done) {
   if (main.classList.contains("busy") || !isNamed()) return;
   main.classList.add("busy");
-  const order = { id, seen: Number(main.dataset.seen), key: newKey(), note: byId("note").value, ...fields };
+  const order = { id, digest, seen: Number(main.dataset.seen), key: newKey(), note: byId("note").value, ...fields };
   try {
     const { sent } = await save(action, order);
     reloadSaying(sent ? done : `${done} ${UNSENT}`, false);
@@ -36,7 +36,7 @@ sessionStorage.removeItem("outcome");
 byId("withdraw").onclick = (event) => isMeant(event) && change("withdraw", {}, "Withdrew the label.");
 listenForKeys(picker, label, {});
 try {
-  const { record, classes } = await request(`card?${new URLSearchParams({ id })}`);
+  const { record, classes } = await request(`card?${new URLSearchParams({ id, digest })}`);
   if (record) byId("record").replaceChildren(...recordParts(record));
   picker.offer(classes, record);
   picker.enable(true);

@@ -11,13 +11,16 @@ import { UNSENT, isNamed, newKey, request, save } from "./requests.js";
 const POLL = 2000; // milliseconds
 const AWAY = 3_600_000; // without a key or a touch, after which the page stops keeping its record
 const [article, model, lost, empty] = ["record", "model", "lost", "empty"].map(byId);
-const lastOpen = `record ${location.pathname}`;
+const lastOpen = `open record ${location.pathname}`;
 const picker = new Picker(label);
 let [record, lastStep, sentLater] = [null, null, null];
 let [busy, offline, activeAt, turn] = [false, false, Date.now(), 0];
 
+const named = (one) => (one ? { id: one.id, digest: one.digest } : {});
+const isSame = (one, other) => one?.id === other?.id && one?.digest === other?.digest;
+
 function show(view) {
-  const changed = view.record?.id !== record?.id;
+  const changed = !isSame(view.record, record);
   [record, lastStep] = [view.record, view.undo];
   lost.hidden = true;
   empty.hidden = Boolean(record);
@@ -32,7 +35,7 @@ function showRecord(changed) {
   article.hidden = byId("skip").disabled = byId("cannot-tell").disabled = byId("ask").disabled = !record;
   picker.enable(Boolean(record));
   if (!changed) return;
-  sessionStorage.setItem(lastOpen, record?.id ?? "");
+  sessionStorage.setItem(lastOpen, JSON.stringify(named(record)));
   article.replaceChildren(...(record ? recordParts(record) : []));
   article.scrollTo(0, 0);
   showModel(null);
@@ -54,7 +57,7 @@ function showEmpty({ queue, skipped }) {
 
 // The next record waits for the reviewer, whose finger may already be on its way to a class.
 function showLost(reason) {
-  byId("lost-page").href = `record?${new URLSearchParams({ id: record.id })}`;
+  byId("lost-page").href = `record?${new URLSearchParams(named(record))}`;
   byId("lost-page").hidden = reason.includes("erased");
   record = null;
   showRecord(true);
@@ -103,7 +106,7 @@ async function act(action, order, done) {
 }
 
 function answer(action, fields, done) {
-  if (record && isNamed()) act(action, { id: record.id, key: newKey(), note: byId("note").value, ...fields }, () => done);
+  if (record && isNamed()) act(action, { ...named(record), key: newKey(), note: byId("note").value, ...fields }, () => done);
 }
 
 function label(name) {
@@ -122,8 +125,8 @@ async function toggleModel() {
   const asked = record;
   if (!asked || !model.hidden) return showModel(null);
   try {
-    const view = await request("model", { id: asked.id });
-    if (record?.id === asked.id) showModel(view);
+    const view = await request("model", named(asked));
+    if (isSame(record, asked)) showModel(view);
   } catch (error) {
     say(error.message, true);
   }
@@ -135,9 +138,9 @@ async function poll() {
   const ifCurrent = (use) => (reply) => turn === asked && use(reply);
   try {
     if (busy) return;
-    if (record && isHere) await request("keep", { id: record.id }).then(ifCurrent(showQueue));
+    if (record && isHere) await request("keep", named(record)).then(ifCurrent(showQueue));
     else if (record || !lost.hidden || !isHere || document.hidden) await request("queue").then(ifCurrent(showQueue));
-    else await request("next", { id: sessionStorage.getItem(lastOpen) ?? "" }).then(ifCurrent(show));
+    else await request("next", JSON.parse(sessionStorage.getItem(lastOpen) ?? "{}")).then(ifCurrent(show));
     if (offline && turn === asked) say("");
     offline = false;
   } catch (error) {

@@ -11,7 +11,7 @@ from reference.core.schema import Feature
 from reference.core.values import BOOLEANS, as_category, as_names, as_numbers, is_missing_number
 from reference.data.columns.dates import holds_dates, is_date
 from reference.data.nested import as_vector, first_value
-from reference.data.tables.table import Table
+from reference.data.tables.table import Table, ThousandsPoints
 
 UNIQUE_TEXT = "nearly every row has its own text"
 _DATES = "it holds dates, and traffic will never repeat them"
@@ -22,7 +22,6 @@ _INDEX_NAME = re.compile(r"Unnamed: \d+|__index_level_\d+__")
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE)
 _DRESSED_NUMBER = re.compile(r"[(+\-−'$€£¥ ]*\d([\d.,' \u00a0\u202f]*\d)?(e[+-]?\d+)?[\s%$€£¥)\-]*", re.IGNORECASE)
 _MARKS = 'For 1,5 or 1.234,5 pass --decimal ","; for 1,234.5 pass --decimal ".".'
-_THOUSANDS_POINT = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
 
 
 def feature_in(table: Table, column: str, warnings: list[str]) -> Feature | str:
@@ -43,7 +42,7 @@ def feature_in(table: Table, column: str, warnings: list[str]) -> Feature | str:
     if _NUMBER.fullmatch(str(first).strip()):
         numbers, unreadable = as_numbers(cells)
         if not unreadable.any():
-            refuse_thousands_points(table, column)
+            ThousandsPoints().see(table, column).refuse()
             return _number_feature(column, numbers)
     return _text_feature(table, column, cells, warnings)
 
@@ -113,38 +112,6 @@ def _unless_unique(column: str, texts: dict[int, str]) -> Feature | str:
     if distinct >= 10 and distinct > (0.45 if distinct >= 100 else 0.9) * len(texts):  # 0.5 in a doubled export
         return UNIQUE_TEXT
     return Feature(name=column, kind="text")
-
-
-def refuse_thousands_points(table: Table, column: str) -> None:
-    points = ThousandsPoints()
-    points.see(table, column)
-    points.refuse()
-
-
-class ThousandsPoints:
-    """Whole numbers such as 987 beside 1.234, and never 1.5 or 0.123: the point may well mark thousands."""
-
-    def __init__(self) -> None:
-        self._first, self._pointed, self._whole, self._ruled_out = "", 0, False, False
-
-    def see(self, part: Table, column: str) -> None:
-        self._ruled_out |= bool(part.decimal) or part.columns[column].dtype != object
-        for row, cell in enumerate(() if self._ruled_out else part.columns[column].tolist()):
-            if isinstance(cell, str) and _THOUSANDS_POINT.fullmatch(cell):
-                self._first = self._first or f"{part.place(row, column)}: {quoted(cell)}"
-                self._pointed += 1
-            elif isinstance(cell, str) and cell.removeprefix("-").isdecimal() and abs(float(cell)) < 1000:
-                self._whole = self._whole or float(cell) != 0
-            elif not is_missing_number(cell):
-                self._ruled_out = True
-                return
-
-    def refuse(self) -> None:
-        if self._whole and self._pointed >= 3 and not self._ruled_out:
-            raise InputError(
-                f"{self._first} can be read in two ways. "
-                'If the point marks thousands, pass --decimal ","; if not, pass --decimal ".".'
-            )
 
 
 def decimal_advice(problem: Problem) -> str:

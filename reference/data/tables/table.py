@@ -12,7 +12,7 @@ import numpy as np
 from reference.core import limits
 from reference.core.arrays import Cells
 from reference.core.errors import InputError, quoted
-from reference.core.values import as_it_looks, objects
+from reference.core.values import as_it_looks, is_missing_number, objects
 from reference.data.tables.cells import as_column, is_arrow, is_coded
 
 HASHED_WIDTH = 512
@@ -91,10 +91,8 @@ class Table:
                 for cell in cells.tolist()
             ]
         )
-        if self.decimal == "," and any(isinstance(c, str) and "." in c and local.fullmatch(c) for c in cells):
-            for row, cell in enumerate(cells.tolist()):  # 1.234 was read as thousands, which 1.5 beside it belies
-                if isinstance(cell, str) and _DECIMAL_POINT.fullmatch(cell) and not local.fullmatch(cell):
-                    raise InputError(f'{self.place(row, column)}: {quoted(cell)} does not suit --decimal ",".')
+        if self.decimal == ",":
+            ThousandsPoints().see(self, column).refuse()
         return plain
 
     def place(self, row: int, column: str | None = None) -> str:
@@ -102,6 +100,55 @@ class Table:
             self.files[bisect_right(self.files, row, key=lambda file: file[0]) - 1] if self.files else (0, self.name)
         )
         return f"{name}, row {row - start + 1}" + (f", column {quoted(column)}" if column else "")
+
+
+class ThousandsPoints:
+    """Whether 1.234 is in doubt depends on the column's other cells, in whichever part of the file they are."""
+
+    _POINTED = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
+
+    def __init__(self) -> None:
+        self.is_settled = False  # no later cell can raise a doubt
+        self._first, self._problem = "", ""
+        self._pointed, self._whole = 0, False
+
+    def see(self, part: Table, column: str) -> "ThousandsPoints":
+        self.is_settled |= part.decimal == "." or part.columns[column].dtype != object
+        if not self.is_settled:
+            (self._beside_a_comma if part.decimal else self._beside_whole_numbers)(part, column)
+        return self
+
+    def refuse(self) -> None:
+        if self._problem and not self.is_settled:
+            raise InputError(self._problem)
+
+    def _beside_a_comma(self, part: Table, column: str) -> None:
+        """1.234 is read as thousands, which 1.5 belies."""
+        for row, cell in enumerate(part.columns[column].tolist()):
+            if isinstance(cell, str) and "." in cell:
+                if _LOCAL_NUMBER[","].fullmatch(cell):
+                    self._pointed += 1
+                elif _DECIMAL_POINT.fullmatch(cell):
+                    self._first = self._first or f"{part.place(row, column)}: {quoted(cell)}"
+        if self._pointed and self._first:
+            self._problem = f'{self._first} does not suit --decimal ",".'
+
+    def _beside_whole_numbers(self, part: Table, column: str) -> None:
+        """With 987 beside 1.234, and never 1.5 or 0.123, the point may well mark thousands."""
+        for row, cell in enumerate(part.columns[column].tolist()):
+            if isinstance(cell, str) and self._POINTED.fullmatch(cell):
+                self._first = self._first or f"{part.place(row, column)}: {quoted(cell)}"
+                self._pointed += 1
+            elif isinstance(cell, str) and cell.removeprefix("-").isdecimal() and abs(float(cell)) < 1000:
+                self._whole = self._whole or float(cell) != 0
+            elif not is_missing_number(cell):
+                self.is_settled = True
+                return
+        if self._whole and self._pointed >= 3:
+            self._problem = (
+                f"{self._first} can be read in two ways. "
+                'If the point marks thousands, pass --decimal ","; if not, pass --decimal ".".'
+            )
 
 
 def as_table(data: Any, name: str = "X", positions: Sequence[str] | None = None) -> Table:

@@ -1,7 +1,5 @@
 """The live check, on the real database, with made-up reviewers."""
 
-import time
-
 import numpy as np
 import pytest
 from scipy.stats import binomtest
@@ -9,7 +7,6 @@ from scipy.stats import binomtest
 from harness.audits import Office, certifies, share
 from harness.monitors import InMemory
 from harness.traffic import traffic
-from monitor.labels.audits import thin
 
 DAY = 86_400
 
@@ -113,9 +110,9 @@ def test_slow_reviewers_on_the_page_answer_a_random_sample_of_all_traffic(office
 
 def test_thinning_needs_a_pace_and_a_thinned_audit_can_still_be_labeled(office):
     ids = office.audit(1500, 0.0, age=3 * DAY)
-    assert thin(office.database, time.time()) == 0
+    assert office.thin() == 0
     office.work(10)
-    assert thin(office.database, time.time()) == 1490
+    assert office.thin() == 1490
     office.label(ids[1::2])
     assert office.check().audited["upper"] > 0.45  # that tool passed over the other half
 

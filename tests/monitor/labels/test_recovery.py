@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.histories import Remembering
+from harness.monitors import LABELED, sql
 from harness.traffic import traffic
 from monitor.labels import recovery
 from monitor.labels.database import FILE, Database
@@ -26,9 +27,10 @@ def zero_a_page(folder, holding):
 
 def contents(folder):
     with closing(Database(folder)) as database:
-        assert database.query("PRAGMA integrity_check") == [("ok",)]
+        assert sql(database, "PRAGMA integrity_check") == [("ok",)]
         return {
-            table: set(database.query(f"SELECT * FROM {table}")) for table in ("records", "labels", "erased", "offsets")
+            table: set(sql(database, f"SELECT * FROM {table}"))
+            for table in ("records", "label_log", "erased", "offsets")
         }
 
 
@@ -46,9 +48,10 @@ def test_a_rebuild_keeps_every_row_but_those_of_the_zeroed_page(folder):
     with pytest.raises(InputError, match="database rebuild"):
         recovery.back_up(folder, folder / "backup")
     found, after = recovery.rebuild(folder, "the store's"), contents(folder)
-    assert (found.losses, found.earlier.exists(), list(folder.glob("backup*"))) == (["records"], True, [])
+    assert (found.losses, found.earlier.exists(), list(folder.glob("backup*"))) == (["predictions"], True, [])
     assert 1 <= len(before["records"] - after["records"]) <= 12
-    assert (after["labels"], after["erased"], after["offsets"]) == (before["labels"], before["erased"], set())
+    assert {row[:15] for row in after["label_log"]} == {row[:15] for row in before["label_log"]}
+    assert (after["erased"], after["offsets"]) == (before["erased"], set())
 
 
 def test_a_rebuild_from_nothing_is_still_the_stores_curator(folder):
@@ -79,7 +82,7 @@ def test_a_restored_database_of_the_first_release_can_shrink(tmp_path):
     recovery.back_up(folder, tmp_path / "backup")
     recovery.restore(folder, tmp_path / "backup", None)
     with closing(Database(folder)) as database:
-        assert database.query("PRAGMA auto_vacuum") == [(2,)]
+        assert sql(database, "PRAGMA auto_vacuum") == [(2,)]
 
 
 def test_pruning_goes_in_small_steps_spares_what_is_labeled_meanwhile_and_frees_the_space(desk):
@@ -117,5 +120,5 @@ def test_scoring_goes_on_and_the_curator_comes_back_by_itself_after_a_rebuild(tm
         run.process(traffic(50, seed=2, prefix="later")[0])
         assert "The curator adds the rest" in run.text("database", "rebuild")
         run.wait(lambda: run.metric("review_queue_records") == 50)
-        stored = run.service.pipeline.database.query("SELECT id, label FROM labels JOIN records USING (id)")
+        stored = sql(run.service.pipeline.database, f"{LABELED} AND time")
         assert dict(stored) == labels

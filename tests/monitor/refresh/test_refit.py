@@ -50,14 +50,14 @@ def test_only_the_file_and_the_audit_count_as_random(desk, path):
     assert kinds == {("ref0-", True): 300, ("audit", True): 20, ("review", False): 30, ("direct", False): 5}
 
 
-def test_withdrawn_withheld_reused_and_misshapen_records_are_left_out(desk, path):
+def test_withdrawn_withheld_ambiguous_and_misshapen_records_are_left_out(desk, path):
     (withdrawn, withheld, reused, misshapen, array), labels = traffic(5, seed=1)
     array |= {"feature_names": list(array["features"]), "features": list(array["features"].values())}
     desk.answer(
         [withdrawn, withheld | {"withheld": ["features"]}, reused, misshapen | {"features": [1]}, array], labels
     )
     desk.label({"id": "r0", "label": None})
-    desk.review([withdrawn | {"id": "r2"}])
+    desk.review([withdrawn | {"id": "r2"}], scored_at="2020-01-01T00:00:00Z")
     chosen = selection(desk, path)
     assert (list(chosen.main.rows.ids[300:]), chosen.unused["unusable"]) == (["r4"], 2)
 

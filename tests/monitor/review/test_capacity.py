@@ -5,11 +5,11 @@ from datetime import datetime
 
 import pytest
 
+from harness.monitors import sql
 from harness.reviews import review
-from monitor.labels import answers, team
-from monitor.labels.audits import ticket
-from monitor.labels.desk import AnswerInput, Seat
-from monitor.labels.dispatch import Conflict
+from monitor.labels import browsing
+from monitor.labels.desk import Seat
+from monitor.labels.queue import Conflict
 
 DAY = 86_400
 
@@ -62,7 +62,7 @@ def test_open_records_take_up_capacity_and_a_skip_or_an_undo_gives_it_back(limit
     room.say("first", room.take("first"), "cannot_tell")
     assert (room.take("first"), room.take("third", before="d")) == (None, None)
     with pytest.raises(Conflict, match="capacity"):
-        room.undo("first", room.database.query("SELECT key FROM answers WHERE kind = 'skip'")[0][0])
+        room.undo("first", sql(room.database, "SELECT key FROM label_log WHERE kind = 'skip'")[0][0])
     assert room.undo("first") == "c"
     room.desk.leave(Seat("first", "first"))
     assert room.take("third") == "a"
@@ -77,8 +77,13 @@ def test_audits_share_the_capacity_and_those_answered_are_the_first_in_their_ran
     room.read_back()
     answered = [name for name in done if name in audits]
     assert (len(done), 10 < len(answered) < 30) == (60, True)
-    assert answered == sorted(audits, key=ticket)[: len(answered)]
-    assert {name for (name,) in room.database.query("SELECT id FROM records WHERE asked")} == set(answered)
+    assert (
+        answered
+        == [name for (name,) in sql(room.database, "SELECT id FROM records WHERE audit ORDER BY ticket")][
+            : len(answered)
+        ]
+    )
+    assert {name for (name,) in sql(room.database, "SELECT id FROM records WHERE asked")} == set(answered)
 
 
 def test_a_share_of_records_goes_to_a_second_person_whose_answer_changes_no_label(limited):
@@ -101,10 +106,12 @@ def test_settling_ends_a_dispute_and_leaves_the_agreement_as_it_was(room_with):
     room.say("second", "a", label="no")
     room.say("second", room.take("second"), label="yes")
     room.say("second", room.take("second"), "cannot_tell")
-    with room.database.transaction() as db:
-        assert ([pair.id for pair in team.disputes(db, 9)], team.undecided(db, 9)[0]) == (["a"], 0)
-        seen = answers.standing(db, "a").seq
-    room.desk.correct("lead", "a", AnswerInput("label", "no"), seen)
+    with room.database.read() as db:
+        assert ([pair.id for pair in browsing.disputes(db, 9)], browsing.undecided(db, 9)[0]) == (["a"], 0)
+    room.correct("lead", "a", "no", seen=1)
     assert (room.labels(), room.metric("disputed_labels")) == ({"a": "no", "b": "yes", "c": "yes"}, 0)
-    with room.database.transaction() as db:
-        assert {pair.id: pair.first_label == pair.second_label for pair in team.pairs(db, 0)} == {"a": False, "b": True}
+    with room.database.read() as db:
+        assert {pair.id: pair.first_label == pair.second_label for pair in browsing.pairs(db, 0)} == {
+            "a": False,
+            "b": True,
+        }

@@ -10,15 +10,17 @@ from itertools import pairwise
 
 import pytest
 
+from harness.monitors import sql
 from harness.reviews import review
-from monitor.labels import answers, transit
-from monitor.labels.audits import ticket
+from monitor.labels import log, records
 from monitor.labels.database import FILE, Database
-from monitor.labels.desk import AnswerInput, Seat
-from monitor.labels.dispatch import LEASE_SECONDS, Conflict
-from monitor.labels.ledger import Ledger
-from monitor.labels.migrations import MIGRATIONS
+from monitor.labels.desk import Seat
+from monitor.labels.intake import Intake
+from monitor.labels.migrations import SCRIPTS
+from monitor.labels.outbox import mark_archived
+from monitor.labels.queue import LEASE_SECONDS, Conflict
 from monitor.labels.retention import prune
+from monitor.messages.record import RecordKey
 from monitor.settings import StateSettings
 from monitor.transport.base import Failure, TransportError
 from monitor.transport.memory import MemoryMessage
@@ -27,8 +29,9 @@ FIRST = Seat("first", "first")
 
 
 def history(room, record):
-    with room.database.transaction() as db:
-        return [(one.kind, one.label, one.reviewer, one.stands) for one in answers.of_record(db, record)]
+    with room.database.read() as db:
+        entries = log.of_record(db, found) if (found := records.find(db, RecordKey(record))) else []
+        return [(one.kind, one.label, one.reviewer, one.stands) for one in entries]
 
 
 def test_the_riskiest_come_first_with_audits_in_random_order_mixed_in_at_no_fixed_rhythm(room):
@@ -38,7 +41,9 @@ def test_the_riskiest_come_first_with_audits_in_random_order_mixed_in_at_no_fixe
     room.arrive(*(review(f"a{at}", risk=at % 3 / 100, audit=True) for at in range(20)))
     order = room.work_through("first")
     assert [name for name in order if name[0] == "r"] == [f"r{at}" for at in reversed(range(60))]
-    assert [name for name in order if name[0] == "a"] == sorted((f"a{at}" for at in range(20)), key=ticket)
+    assert [name for name in order if name[0] == "a"] == [
+        name for (name,) in sql(room.database, "SELECT id FROM records WHERE audit ORDER BY ticket")
+    ]
     places = [at for at, name in enumerate(order[:40]) if name[0] == "a"]
     assert len({later - earlier for earlier, later in pairwise(places)}) > 2
 
@@ -53,7 +58,7 @@ def test_reviewers_at_once_never_share_a_record_while_labels_are_being_read_back
     assert len(room.sent()) == 200
 
 
-def test_a_labeled_record_is_held_back_until_its_label_is_read_and_returns_if_that_is_withdrawn(room):
+def test_a_labeled_record_leaves_the_queue_and_returns_if_its_label_is_withdrawn(room):
     room.arrive(review("a"))
     assert room.work_through("first") == ["a"]
     room.now += 2 * LEASE_SECONDS
@@ -69,6 +74,7 @@ def test_a_label_says_who_and_when_and_has_one_place_in_the_history(room):
     room.work_through("first")
     noted, plain = room.sent()
     assert (plain.pop("labeled_at")[-1], noted["note"]) == ("Z", "See the amount.")
+    assert len(plain.pop("digest")) == 16
     assert plain == {"id": "b", "label": "yes", "reviewer": "first"}
     assert room.transport.messages(room.topics.labels)[0].key == b"a"
     assert history(room, "a") == [("label", "yes", "first", True)]
@@ -89,7 +95,7 @@ def test_an_open_page_keeps_its_record_for_an_hour_and_through_a_long_restart(ro
     room.take("first")
     for _ in range(60):
         room.now += 60
-        room.desk.keep(FIRST, "a")
+        room.keep("first", "a")
         assert room.take("second") is None
     room.now += 3 * LEASE_SECONDS
     room.restart()
@@ -102,7 +108,7 @@ def test_an_open_page_keeps_its_record_for_an_hour_and_through_a_long_restart(ro
 def test_a_skipped_record_goes_to_others_and_undo_brings_it_back_while_it_is_free(room):
     room.arrive(review("a", 0.9), review("b", 0.5))
     room.say("first", room.take("first"), "skip")
-    room.desk.keep(FIRST, "a")  # sent before the skip, and overtaken by it
+    room.keep("first", "a")  # sent before the skip, and overtaken by it
     assert (room.take("first"), room.undo("first")) == ("b", "a")
     room.say("first", "a", "skip")
     assert room.take("second") == "a"
@@ -151,7 +157,7 @@ def test_a_record_that_was_labeled_or_erased_meanwhile_takes_no_answer(room, els
     room.arrive(review("a"))
     room.take("first")
     room.label_elsewhere(id="a", **elsewhere)
-    for action in (lambda: room.desk.keep(FIRST, "a"), lambda: room.say("first", "a")):
+    for action in (lambda: room.keep("first", "a"), lambda: room.say("first", "a")):
         with pytest.raises(Conflict, match=notice):
             action()
     assert len(room.sent()) == 1
@@ -167,14 +173,16 @@ def test_a_label_that_kafka_refuses_outlives_a_restart_and_the_size_limit(room, 
     room.restart()
     assert room.metric("unsent_labels") == 1
     assert (room.labels(), room.metric("unsent_labels")) == ({"a": "yes"}, 0)
-    assert (bool(room.desk.queue.body("a")), room.desk.queue.body("r0")) == (True, None)
+    assert sql(room.database, "SELECT id FROM predictions") == [("a",), ("r8",)]
 
 
 def test_a_label_that_is_acknowledged_and_never_comes_back_is_sent_again(room):
     room.arrive(review("a"))
     room.work_through("first")
-    transit.mark_sent(room.database, transit.due(room.database, time.time(), 1), time.time() - 4_000)
-    assert room.labels() == {"a": "yes"}
+    sql(room.database, "UPDATE outbox SET sent_at = ?", time.time() - 10)
+    assert room.sent() == []
+    sql(room.database, "UPDATE outbox SET sent_at = ?", time.time() - 4_000)
+    assert len(room.sent()) == 1
 
 
 def test_cannot_tell_takes_a_record_out_of_the_queue_and_counts_against_an_audit(room):
@@ -183,7 +191,7 @@ def test_cannot_tell_takes_a_record_out_of_the_queue_and_counts_against_an_audit
     room.undo("first")
     room.say("first", "a", "cannot_tell")
     assert (room.labels(), room.take("second")) == ({"a": None}, None)
-    assert room.database.query("SELECT asked, waiting FROM records") == [(1, 0)]
+    assert sql(room.database, "SELECT asked, waiting FROM records") == [(1, 0)]
     room.undo("first")
     room.desk.leave(FIRST)
     assert room.take("second") == "a"
@@ -192,10 +200,10 @@ def test_cannot_tell_takes_a_record_out_of_the_queue_and_counts_against_an_audit
 def test_a_correction_is_refused_if_the_label_changed_after_its_page_was_opened(room):
     room.arrive(review("a"))
     room.work_through("first")
-    room.desk.correct("lead", "a", AnswerInput("label", "no", key="once"), seen=1)
-    room.desk.correct("lead", "a", AnswerInput("label", "no", key="once"), seen=1)
+    room.correct("lead", "a", "no", seen=1, key="once")
+    room.correct("lead", "a", "no", seen=1, key="once")
     with pytest.raises(Conflict, match="has changed"):
-        room.desk.correct("other", "a", AnswerInput("label", "maybe"), seen=1)
+        room.correct("other", "a", "maybe", seen=1)
     assert room.labels() == {"a": "no"}
     assert history(room, "a") == [("label", "no", "lead", True), ("label", "yes", "first", False)]
 
@@ -203,8 +211,8 @@ def test_a_correction_is_refused_if_the_label_changed_after_its_page_was_opened(
 def test_a_correction_counts_though_the_label_came_from_a_clock_that_runs_ahead(room):
     room.arrive(review("a"))
     ahead = MemoryMessage(room.topics.labels, 9, 0, int(time.time() + 600) * 1000, None, b'{"id": "a", "label": "yes"}')
-    Ledger(room.database, room.topics.labels).write([ahead])
-    room.desk.correct("lead", "a", AnswerInput("label", "no"), seen=1)
+    Intake(room.database, room.topics.labels).write([ahead])
+    room.correct("lead", "a", "no", seen=1)
     assert room.labels() == {"a": "no"}
 
 
@@ -225,20 +233,22 @@ def test_whatever_happens_the_answer_that_stands_is_the_label_that_counts(room_w
         with contextlib.suppress(Conflict):
             rng.choice([answer, answer, room.undo, elsewhere, lambda _: room.read_back()])(rng.choice("ab"))
     labels = {name: label for name, label in room.labels().items() if label}
-    standing = room.database.query("SELECT id, label, kind FROM answers WHERE stands")
+    standing = sql(room.database, "SELECT own.id, own.label, kind FROM label_log AS own JOIN records ON word = own.seq")
     assert {name: label for name, label, _ in standing if label} == labels
     decided = {name for name, _, kind in standing if kind != "withdrawal"}
-    assert {name for (name,) in room.database.query("SELECT id FROM records WHERE NOT waiting")} == decided
+    assert {name for (name,) in sql(room.database, "SELECT id FROM records WHERE NOT waiting")} == decided
 
 
-def test_one_id_cannot_fill_the_history_and_erasure_leaves_no_note(room, tmp_path):
+def test_the_log_keeps_every_answer_until_its_record_goes_and_erasure_leaves_no_note(room, tmp_path):
     room.arrive(review("a"))
     room.say("first", room.take("first"), note="PRIVATE")
     room.label_elsewhere(id="a", erase=True)
     for at in range(150):
         room.label_elsewhere(id="b", label=at, note={"not": "text"})
-    assert (len(history(room, "b")), history(room, "b")[0][1], history(room, "a")) == (100, "149", [])
+    assert (len(history(room, "b")), history(room, "b")[0][1], history(room, "a")) == (150, "149", [])
     assert room.labels() == {"b": "149"}
+    with room.database.write() as db:
+        mark_archived(db, None)
     list(prune(room.database, StateSettings(retention_days=1), room.now + 2 * 86_400))
     assert history(room, "b") == []
     assert all(b"PRIVATE" not in path.read_bytes() for path in (tmp_path / "state").iterdir())
@@ -246,10 +256,13 @@ def test_one_id_cannot_fill_the_history_and_erasure_leaves_no_note(room, tmp_pat
 
 def test_an_earlier_database_gets_its_labels_as_history_and_is_ranked_by_risk(tmp_path):
     with closing(sqlite3.connect(tmp_path / FILE)) as db, db:
-        db.executescript(f"{MIGRATIONS[0]} PRAGMA user_version = 1")
+        db.executescript(f"{SCRIPTS[0].read_text()} PRAGMA user_version = 1")
         rows = [("far", 1.25, b'{"risk": 0.25}'), ("costly", 40, b'{"expected_cost": 40}')]
         db.executemany("INSERT INTO records VALUES (NULL, ?, 0, 0, 0, ?, 'no', NULL, 0, 1, ?)", rows)
         db.execute("INSERT INTO labels VALUES ('old', 'no', 'first', 5, '', NULL)")
     with closing(Database(tmp_path)) as database:
-        assert database.query("SELECT id, urgency FROM records") == [("far", 0.25), ("costly", 40)]
-        assert database.query("SELECT id, label, reviewer, at, stands FROM answers") == [("old", "no", "first", 5, 1)]
+        assert sql(database, "SELECT id, urgency FROM records WHERE waiting ORDER BY seq") == [
+            ("far", 0.25),
+            ("costly", 40),
+        ]
+        assert sql(database, "SELECT id, label, reviewer, at FROM label_log") == [("old", "no", "first", 5)]

@@ -13,7 +13,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from harness.monitors import InMemory
+from harness.monitors import InMemory, sql
 from harness.polling import until
 from harness.programs import unavailable
 from harness.reviews import enqueue, review
@@ -103,7 +103,7 @@ def bridged(room_with, project, loans_snapshot):
             with closing(LabelStudio(room.settings.review.label_studio)) as client:
                 vars(client).update({name: partial(fault, client) for name, fault in faults.items()})
                 parts = (
-                    CardBuilder(room.desk.queue, follower, room.settings.privacy),
+                    CardBuilder(room.database, follower, room.settings.privacy),
                     Classes(room.settings, room.database, follower),
                 )
                 bridge = Bridge(room.settings, client, room.desk, *parts, room.metrics)
@@ -161,7 +161,7 @@ def test_edits_deletions_skips_and_erasures_are_followed_on_both_sides(bridged, 
     room.rounds()
     assert room.labels() == {"edited": "no", "retracted": None, "elsewhere": "no"}
     assert (room.rounds(), project.records()) == (None, ["edited", "retracted", "skipped", "unsure"])
-    assert room.database.query("SELECT id FROM records WHERE asked ORDER BY id") == [("skipped",), ("unsure",)]
+    assert sql(room.database, "SELECT id FROM records WHERE asked ORDER BY id") == [("skipped",), ("unsure",)]
     assert sorted(room.work_through("on the page")) == ["deleted", "retracted", "skipped"]
 
 
@@ -182,7 +182,7 @@ def test_an_audits_task_is_like_any_other_and_more_than_a_page_of_tasks_is_follo
     room.rounds()
     alike = {json.dumps(task["data"]).replace(task["data"]["record_id"], "") for task in project.tasks()}
     assert (len(alike), "its guess" in alike.pop(), len(project.tasks())) == (1, False, 110)
-    assert room.database.query("SELECT count(task) FROM tasks WHERE open") == [(110,)]
+    assert sql(room.database, "SELECT count(task) FROM tasks WHERE open") == [(110,)]
 
 
 @pytest.mark.parametrize(

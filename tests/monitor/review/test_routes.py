@@ -13,7 +13,7 @@ import reference
 from harness.monitors import InMemory
 from harness.reviews import Seat, enqueue, review
 from harness.traffic import traffic
-from monitor.labels import answers
+from monitor.labels import log
 from monitor.messages.review import Review
 from monitor.settings import PrivacySettings
 from monitor.web.cards import card, layout_of, neighbours_of
@@ -184,7 +184,7 @@ def test_on_a_full_disk_an_answer_is_refused_and_the_record_stays_with_its_revie
     enqueue(run, [review("a", 0.9), review("b")])
     run.seat.record()
     with monkeypatch.context() as patch:
-        patch.setattr(answers, "add", full)
+        patch.setattr(log, "append", full)
         reply = run.seat.post("label", id="a", label="no")
     assert (reply.status_code, "disk is full" in reply.text) == (503, True)
     assert (run.seat.record()["id"], run.read(run.topics.labels)) == ("a", [])

@@ -8,9 +8,9 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from harness.monitors import InMemory
+from harness.monitors import InMemory, sql
 from harness.reviews import Seat, enqueue, review
-from monitor.labels import dispatch, sender
+from monitor.labels import outbox, queue
 from monitor.snapshots.follower import InUse
 from monitor.transport.base import Failure
 
@@ -84,7 +84,7 @@ def test_undo_and_the_open_record_outlive_a_reload_and_a_restart(screen, tmp_pat
         screen.page.reload()
         expect(screen.shown).to_have_text("c")
         assert screen.move_on("u") == "c"
-    monkeypatch.setattr(dispatch, "_GRACE_SECONDS", 0)
+    monkeypatch.setattr(queue, "_GRACE_SECONDS", 0)
     with restarted(run) as run:
         assert [Seat(run.service.api_address, name).record()["id"] for name in "xy"] == ["urgent", "c"]
         screen.tap("Undo")
@@ -96,8 +96,8 @@ def test_undo_and_the_open_record_outlive_a_reload_and_a_restart(screen, tmp_pat
 def test_a_record_that_is_read_for_longer_than_its_lease_stays_with_its_reader(screen, run):
     sit_down(screen, run)
     database = run.service.pipeline.database
-    database.query("UPDATE holds SET until = ?", time.time() + 30)  # as after nine and a half minutes
-    run.wait(lambda: database.query("SELECT until FROM holds")[0][0] > time.time() + 60, 20)
+    sql(database, "UPDATE records SET held_until = ?", time.time() + 30)  # as after nine and a half minutes
+    run.wait(lambda: sql(database, "SELECT held_until FROM records WHERE seat NOT NULL")[0][0] > time.time() + 60, 20)
     assert run.seat.record()["id"] == "b"
     screen.tap(screen.choice("yes"))
     expect(screen.status).to_have_text("Labeled a as yes.")
@@ -191,7 +191,7 @@ def test_while_kafka_hangs_the_page_says_saving_and_then_what_became_of_the_labe
     kind, thawed = type(run.transport.sink()), threading.Event()
     sit_down(screen, run)
     with monkeypatch.context() as patch:
-        patch.setattr(sender, "PATIENCE_SECONDS", 1)
+        patch.setattr(outbox, "PATIENCE_SECONDS", 1)
         patch.setattr(kind, "deliver", lambda *_: thawed.wait() and [Failure(0, "KafkaTimeoutError", False)])
         screen.press("1")
         expect(screen.status).to_have_text("Saving…")

@@ -7,14 +7,13 @@ from contextlib import nullcontext
 
 import pytest
 
-from harness.monitors import COMMAND, Process, Tap
+from harness.monitors import COMMAND, Process, Tap, sql
 from harness.polling import until
 from harness.traffic import send, split_traffic, write_two_versions
 from monitor.service.service import Service
 from monitor.settings import Settings
 from monitor.snapshots.refresh.refit import refit
 from monitor.snapshots.store import Store
-from monitor.worker.judge import audited
 from tests.monitor.test_on_kafka import connect
 
 
@@ -63,16 +62,17 @@ def test_nothing_flaps_across_ten_refreshes_of_an_even_split(kafka_broker, tmp_p
         pipeline, sink, stored = (
             service.pipeline,
             transport.sink(),
-            "SELECT count(*) FROM labels JOIN records USING (id)",
+            "SELECT count(label) FROM records WHERE time",
         )
         until(lambda: pipeline.database.fact("fitted"), 120)
+        tap = Tap(transport, topics.verdicts)
         for turn in range(10):
             records, labels = split_traffic(100, seed=1 + turn, share=0.5, prefix=f"r{turn}-")
-            audits = [name for name, picked in zip(labels, audited(list(labels), 0.5), strict=True) if picked]
-            wanted = pipeline.database.query(stored)[0][0] + len(audits)
             send(sink, topics.input, records)
+            audits = [one["id"] for one in tap.await_count(topics.verdicts, 100 * (turn + 1))[-100:] if one["audit"]]
+            wanted = sql(pipeline.database, stored)[0][0] + len(audits)
             send(sink, topics.labels, [{"id": name, "label": labels[name]} for name in audits])
-            until(lambda wanted=wanted: time.sleep(0.05) or pipeline.database.query(stored)[0][0] == wanted)
+            until(lambda wanted=wanted: time.sleep(0.05) or sql(pipeline.database, stored)[0][0] == wanted)
             outcome = refit(settings, settings.reference.path)
             pipeline.follower.check()
             in_use = pipeline.follower.in_use

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 import reference
-from harness.monitors import tables
+from harness.monitors import sql, tables
 from harness.traffic import as_version, split_traffic, traffic, write_reference, write_two_versions
-from monitor.labels.versions import gone_versions, seen_versions
+from monitor.formats import to_record
+from monitor.labels.versions import gone_versions
+from monitor.messages.record import digest_text, digests_of
 from monitor.settings import Settings
 from monitor.snapshots.refresh.refit import refit
 from monitor.snapshots.refresh.selection import select
@@ -44,7 +46,7 @@ def test_a_shadows_prediction_is_kept_and_one_label_teaches_both_versions(desk, 
     desk.review(old[:100] + new[100:], audit=True, risk=0.1)  # either may come first
     for _ in range(2):  # and a replay adds nothing
         assert desk.review(new[:100] + old[100:], audit=True, risk=0.6).reused_ids == 0
-    assert desk.database.query("SELECT count(*), min(urgency) FROM records WHERE waiting") == [(210, 0.6)]
+    assert sql(desk.database, "SELECT count(*), min(urgency) FROM records WHERE waiting") == [(210, 0.6)]
     desk.label(*({"id": name, "label": label} for name, label in labels.items()))
     first, second = chosen(desk, path).versions
     assert list(first.rows.ids) == list(second.rows.ids)
@@ -53,16 +55,20 @@ def test_a_shadows_prediction_is_kept_and_one_label_teaches_both_versions(desk, 
         assert list(own.rows.records.confidence[300:]) == [max(one["probabilities"].values()) for one in sent[:140]]
         assert [record.probabilities for record, _ in own.held_out] == [one["probabilities"] for one in sent[140:]]
     desk.label({"id": "r0", "erase": True})
-    assert desk.database.query("SELECT count(*) FROM predictions") == [(209,)]
+    assert sql(desk.database, "SELECT count(*) FROM predictions") == [(209,)]
 
 
-def test_another_version_may_take_more_features_but_other_values_are_another_record(desk):
+def test_another_version_may_take_more_features_but_other_values_are_another_record(desk, loans_snapshot):
+    def reused(record):
+        schema = loans_snapshot.manifest.inputs
+        (digest,) = digests_of([to_record(record, "")], schema, schema, b"")
+        return desk.review([record | {"digest": digest_text(digest)}]).reused_ids
+
     (first, second), _ = traffic(2, seed=1, version="v1")
-    desk.review([first, second])
     more = first | {"model_version": "v2", "features": first["features"] | {"x9": 1}}
-    assert desk.review([more]).reused_ids == 0
-    assert desk.review([second | {"model_version": "v2", "features": first["features"]}]).reused_ids == 1
-    assert desk.review([more | {"features": more["features"] | {"x9": 2}}]).reused_ids == 1
+    assert [reused(one) for one in (first, second, more)] == [0, 0, 0]
+    assert reused(second | {"model_version": "v2", "features": first["features"]}) == 1
+    assert reused(more | {"features": more["features"] | {"x9": 2}}) == 1
 
 
 def test_a_version_collects_labels_until_it_has_enough_and_then_keeps_its_snapshot_with_fewer(desk, path):
@@ -105,18 +111,22 @@ def test_a_file_without_a_version_stays_with_the_first_one_while_a_canary_gets_i
 
 
 def test_a_version_has_gone_only_after_both_time_and_traffic_went_on_without_it(desk):
+    def gone():
+        with desk.database.read() as db:
+            return gone_versions(db, DAY)
+
     desk.review(traffic(5, seed=1, prefix="a", version="v1")[0], scored_at=ago(3))
     desk.review(traffic(200, seed=2, prefix="b", version="v2")[0], scored_at=ago(2.5))
-    assert gone_versions(desk.database, DAY) == set()
+    assert gone() == set()
     desk.review(traffic(5, seed=3, prefix="c", version="v3")[0])
-    assert gone_versions(desk.database, DAY) == {"v1"}
+    assert gone() == {"v1"}
     desk.review(traffic(1, seed=4, prefix="d", version="v1")[0])
-    assert gone_versions(desk.database, DAY) == set()
+    assert gone() == set()
 
 
 def test_a_new_version_in_every_record_cannot_grow_the_list(desk):
     desk.review([record | {"model_version": record["id"]} for record in traffic(500, seed=1)[0]])
-    assert len(seen_versions(desk.database)) == 200
+    assert sql(desk.database, "SELECT count(*) FROM versions") == [(200,)]
 
 
 @pytest.mark.slow

@@ -14,8 +14,10 @@ import reference
 from harness.monitors import InMemory, strict_json, tables
 from harness.traffic import NUMBERS, traffic
 from monitor.formats.json import JsonFormat
+from monitor.messages.record import STEM_BITS
 from monitor.metrics import Registry
 from monitor.settings import Settings
+from monitor.snapshots.follower import InUse
 from monitor.transport.memory import MemoryMessage
 from monitor.worker.judge import Judge, audited
 from monitor.worker.metrics import WorkerMetrics
@@ -133,11 +135,11 @@ def test_without_an_id_a_record_is_named_by_its_position(run):
     assert verdict_of(run, id=None)["id"] == f"loans:0:{offset}"
 
 
-def test_the_audit_is_a_fair_sample_even_of_ids_that_count_up():
-    picked = audited([str(number) for number in range(200_000)], 0.01)
+def test_the_audit_is_a_fair_sample_even_of_stems_that_count_up():
+    picked = audited(stems := np.arange(200_000) << STEM_BITS, 0.01)
     assert picked.mean() == pytest.approx(0.01, abs=0.001)
     assert all(0.007 < picked[digit::10].mean() < 0.013 for digit in range(10))
-    assert (audited(["a", "b"], 0).any(), audited(["a", "b"], 1).all()) == (False, True)
+    assert (audited(stems, 0).any(), audited(stems, 1).all()) == (False, True)
 
 
 def outputs(snapshot, values, tmp_path):
@@ -149,7 +151,7 @@ def outputs(snapshot, values, tmp_path):
     if decoded.records:
         metrics = WorkerMetrics(Registry("loans"))
         judge = Judge(settings.policy, StreamWatch("loans", tmp_path, metrics), metrics)
-        judged = judge.decide(snapshot, decoded.records)
+        judged = judge.decide(InUse.of(snapshot), decoded.records)
         sent += routes.for_judged(judged)
         judge.account(judged)
     topics = {

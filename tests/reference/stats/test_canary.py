@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from harness.canaries import VERSIONS, answers, looks
+from harness.canaries import VERSIONS, answers, labeled, looks
 from reference.core import objects
-from reference.stats import Answers, ModelVersion, compare_versions
+from reference.stats import ModelVersion, compare_versions
 from reference.stats.canary import difference_interval
 
 LABELS_STATED = {None: 700, 0.5: 2_000, 0.1: 9_000}  # in docs/versions.md, for a baseline that errs on a tenth
@@ -29,22 +29,24 @@ def test_a_canary_that_took_more_traffic_on_the_hard_days_is_not_blamed_for_them
     is_new, wrong = rng.random(20_000) < np.where(is_hard, 0.5, 0.05), rng.random(20_000) < np.where(is_hard, 0.3, 0.05)
     assert wrong[is_new].mean() > wrong[~is_new].mean() + 0.1
     (found,) = compare_versions(
-        VERSIONS, Answers(np.arange(20_000), objects(["v1", "v2"])[is_new * 1], times, times, wrong)
+        VERSIONS, labeled(np.arange(20_000), objects(["v1", "v2"])[is_new * 1], times, times, wrong)
     )
     assert (found.verdict, found.error.lower < 0 < found.error.upper < 0.05) == ("too early", True)
 
 
 def test_versions_that_never_ran_in_the_same_hours_are_not_compared():
     versions, times = np.repeat(objects(["v1", "v2"]), 500), np.repeat([0.0, 86_400], 500)
-    (found,) = compare_versions(VERSIONS, Answers(np.arange(1_000), versions, times, times, versions == "v2"))
+    (found,) = compare_versions(VERSIONS, labeled(np.arange(1_000), versions, times, times, versions == "v2"))
     assert (found.verdict, found.error.difference, found.error.lower, found.error.upper) == ("too early", None, -1, 1)
 
 
 def test_with_costs_the_cost_has_the_last_word():
     found, cheap = answers(0, 4_000, (0, 0)), np.tile(np.arange(4_000) % 5 > 0, 2)
-    errs = np.tile(np.arange(4_000) // 5 % 4 == 0, 2) & (cheap == (found.versions == "v2"))
+    errs = np.tile(np.arange(4_000) // 5 % 4 == 0, 2) & (cheap == (found.version == "v2"))
     costs = np.where(cheap, 1.0, 20.0)
-    (compared,) = compare_versions(VERSIONS, found._replace(wrong=errs, costs=costs, stakes=np.full(8_000, 20.0)))
+    (compared,) = compare_versions(
+        VERSIONS, found._replace(wrong=errs, cost=costs, stake=np.full(8_000, 20.0)), priced=True
+    )
     assert (compared.error.verdict, compared.verdict, compared.paired, compared.matched) == (
         "worse",
         "better",

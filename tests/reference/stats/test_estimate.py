@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from reference.stats import Stratum, corrected_error
+from reference.stats.estimate import Stratum, corrected_error
 
 
 @pytest.mark.parametrize(

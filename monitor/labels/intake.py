@@ -1,0 +1,226 @@
+"""Writing reviews and labels down. Offsets go in the same transaction, so each message counts exactly once."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, bindparam, case, insert, select, update
+
+from monitor.labels import log as label_log
+from monitor.labels.audits import Counting, ticket
+from monitor.labels.database import Database
+from monitor.labels.log import Entry
+from monitor.labels.outbox import KEY_HEADER, came_back
+from monitor.labels.records import erase, erased_among
+from monitor.labels.schema import has_label, in_parts, note_change, offsets, predictions, records, upsert
+from monitor.labels.versions import note_versions, stored_name
+from monitor.messages.label import Label
+from monitor.messages.record import STEM_BITS, Position, RecordKey, read_digest
+from monitor.messages.review import Review
+from monitor.transport.base import Message, Partition
+from reference.core import MAX_NAME_LENGTH, InputError, as_name, quoted
+
+log = logging.getLogger(__name__)
+_r, _p = records.c, predictions.c
+
+
+@dataclass
+class Written:
+    labels: Counter[str] = field(default_factory=Counter)  # by outcome
+    reused_ids: int = 0
+    audits: list[Review] = field(default_factory=list)  # the new ones
+
+
+class _Arrival(NamedTuple):
+    review: Review
+    body: bytes
+    key: RecordKey
+    version: str
+    time: float
+    scored_at: float
+
+    @classmethod
+    def read(cls, body: bytes) -> "_Arrival":
+        review = Review.read(body)
+        return cls(review, body, review.key, stored_name(review), review.own_time, review.seconds)
+
+
+class Intake:
+    def __init__(self, database: Database, labels_topic: str) -> None:
+        self._database, self._labels_topic = database, labels_topic
+
+    def offsets(self) -> dict[Partition, int]:
+        with self._database.read() as db:
+            return {Partition(topic, number): at for topic, number, at in db.execute(select(offsets))}
+
+    def write(self, messages: Sequence[Message]) -> Written:
+        written, arrivals, entries, erasures = Written(), list[_Arrival](), list[Entry](), list[str]()
+        for message in messages:  # before the transaction, so that reviewers get their turn meanwhile
+            is_label = message.topic == self._labels_topic
+            try:
+                if message.value is None:
+                    written.labels["ignored"] += is_label
+                elif not is_label:
+                    arrivals.append(_Arrival.read(message.value))
+                elif (label := Label.read(message.value)).erase:
+                    erasures.append(label.id)
+                else:
+                    entries.append(_entry(label, message))
+            except InputError as error:
+                written.labels["invalid"] += is_label
+                log.warning("Skipping %s: %s", Position.of(message), quoted(error.problem.cause, 200))
+        with self._database.write() as db:
+            gone = erased_among(db, {*erasures, *(one.key.id for one in arrivals), *(one.id for one in entries)})
+            erase(db, fresh := sorted(set(erasures) - gone))
+            gone.update(fresh)
+            for part in in_parts([one for one in arrivals if one.key.id not in gone]):
+                _store(db, part, written)
+            kept = [one for one in entries if one.id not in gone]
+            kinds = came_back(db, kept) + [one.kind for one in label_log.append(db, kept)]
+            ends = {(message.topic, message.partition): message.offset + 1 for message in messages}
+            upsert(db, offsets, [{"topic": key[0], "partition": key[1], "next": at} for key, at in ends.items()])
+        written.labels.update(labeled=kinds.count("label"), withdrawn=kinds.count("withdrawal"), erased=len(fresh))
+        written.labels["ignored"] += len(entries) + len(erasures) - len(kinds) - len(fresh)
+        written.labels = +written.labels
+        return written
+
+
+def _entry(label: Label, message: Message) -> Entry:
+    received, name = message.timestamp / 1000, as_name(label.label)
+    at = min(received, label.labeled_at.timestamp()) if label.labeled_at else received  # or it would block corrections
+    own = (value[: 2 * MAX_NAME_LENGTH] for header, value in message.headers if header == KEY_HEADER and value)
+    key = next(own, b"").decode(errors="replace") or f"{message.timestamp}:{message.partition}:{message.offset}"
+    kind: label_log.Kind = "withdrawal" if name is None else "label"
+    said = label.id, read_digest(label.digest), kind, name, as_name(label.reviewer) or "", label.note
+    return Entry(*said, at, received, "topic", key, body=message.value if label.complete else None)
+
+
+@dataclass
+class _Known:
+    """A record, stored or about to be."""
+
+    seq: int | None
+    block: int
+    digests: set[int] = field(default_factory=set)
+    versions: set[str] = field(default_factory=set)
+
+
+_KIN = (
+    select(_p.id, _p.digest, _p.model_version, _r.seq, _r.block)
+    .join(records, _r.seq == _p.record)
+    .where(_p.id.in_(bindparam("ids", expanding=True)))
+    .where(_p.digest.bitwise_rshift(STEM_BITS).in_(bindparam("stems", expanding=True)))
+    .order_by(_r.seq)
+)
+_seen, _urgency = bindparam("seen", type_=_r.time.type), bindparam("own_urgency", type_=_r.urgency.type)
+_RIVALLED = (
+    update(records)
+    .where(_r.id == bindparam("name"), _r.time == bindparam("first"), _r.rival.is_(None) | (_r.rival > _seen))
+    .values(rival=_seen)
+)
+# A record waits in the place that the most worried version gives it.
+_WORRIED = (
+    update(records)
+    .where(_r.seq == bindparam("number"))
+    .values(
+        urgency=case((_r.urgency < _urgency, _urgency), else_=_r.urgency),
+        by_risk=_r.by_risk | (_r.waiting & bindparam("doubted", type_=_r.by_risk.type)),
+    )
+)
+
+
+def _store(db: Connection, arrivals: Sequence[_Arrival], written: Written) -> None:
+    earliest = label_log.earliest_times(db, {one.key.id for one in arrivals})
+    kin, counting = (
+        _kin(db, [one.key for one in arrivals if one.key.id in earliest]),
+        Counting(db, min(map(_past, arrivals))),
+    )
+    new, judged, further, rivals = list[tuple[_Known, dict[str, Any]]](), [], [], []
+    for one in arrivals:
+        (name, digest), review = one.key, one.review
+        alike = kin[name, digest >> STEM_BITS]
+        if (known := _same_record(alike, one)) and one.version in known.versions:  # a replay
+            continue
+        if known:
+            further.append((known, review))
+        else:
+            alike.append(known := _Known(None, counting.add_record(review, _past(one))))
+            new.append((known, _row(one) | {"block": known.block, "rival": earliest.get(name)}))
+            if name in earliest:  # only to the earliest record does it matter when another came
+                rivals.append({"name": name, "first": earliest[name], "seen": one.time})
+            earliest[name] = min(one.time, earliest.get(name, one.time))
+        known.digests.add(digest)
+        known.versions.add(one.version)
+        counting.add_totals(review, known.block)
+        judged.append((known, one))
+    if new:
+        made = db.execute(insert(records).returning(_r.id, _r.digest, _r.seq), [row for _, row in new])
+        numbers = {(name, digest): seq for name, digest, seq in made}
+        for known, row in new:
+            known.seq = numbers[row["id"], row["digest"]]
+    worried = [{"number": to.seq, "own_urgency": by.urgency, "doubted": by.decision == "review"} for to, by in further]
+    added = [_prediction(one) | {"record": known.seq} for known, one in judged]
+    for statement, rows in ((insert(predictions), added), (_RIVALLED, rivals), (_WORRIED, worried)):
+        if rows:
+            db.execute(statement, rows)
+    if further and db.scalar(select(_r.seq).where(_r.seq.in_([known.seq for known, _ in further]), has_label)):
+        note_change(db)
+    counting.store()
+    note_versions(db, ((one.version, one.time) for one in arrivals))
+    label_log.settle(db, [one.key for _, one in judged])
+    written.reused_ids += len(rivals)
+    written.audits += [one.review for _, one in judged if one.review.audit]
+
+
+def _kin(db: Connection, keys: list[RecordKey]) -> dict[tuple[str, int], list[_Known]]:
+    """The stored records that share an id and a stem with one of these."""
+    kin, found = defaultdict[tuple[str, int], list[_Known]](list), dict[int, _Known]()
+    wanted = {"ids": list({key.id for key in keys}), "stems": list({key.digest >> STEM_BITS for key in keys})}
+    for name, digest, version, seq, block in db.execute(_KIN, wanted) if keys else ():
+        if seq not in found:
+            kin[name, digest >> STEM_BITS].append(found.setdefault(seq, _Known(seq, block)))
+        found[seq].digests.add(digest)
+        found[seq].versions.add(version)
+    return kin
+
+
+def _same_record(alike: list[_Known], arrival: _Arrival) -> _Known | None:
+    """The one with its digest, or else one that only other versions of the model have judged."""
+    exact = (known for known in alike if arrival.key.digest in known.digests)
+    twins = (known for known in alike if arrival.version not in known.versions)
+    has_stem = arrival.key.digest >> STEM_BITS  # which the digest of an earlier release's message lacks
+    return next(exact, None) or (next(twins, None) if has_stem else None)
+
+
+def _past(arrival: _Arrival) -> float:
+    return min(arrival.time, arrival.scored_at)
+
+
+def _row(arrival: _Arrival) -> dict[str, Any]:
+    (name, digest), review = arrival.key, arrival.review
+    return {
+        "id": name,
+        "digest": digest,
+        "time": arrival.time,
+        "scored_at": arrival.scored_at,
+        "audit": review.audit,
+        "accepted": review.decision == "accept",
+        "by_risk": review.decision == "review" or not review.audit,
+        "by_ticket": review.audit,
+        "waiting": True,
+        "urgency": review.urgency,
+        "ticket": ticket(f"{name} {digest}") if review.audit else None,
+    }
+
+
+def _prediction(arrival: _Arrival) -> dict[str, Any]:
+    review = arrival.review
+    verdict = {"prediction": as_name(review.prediction), "decision": review.decision, "risk": review.risk}
+    return {
+        "id": review.id,
+        "digest": arrival.key.digest,
+        "model_version": arrival.version,
+        "body": arrival.body,
+    } | verdict

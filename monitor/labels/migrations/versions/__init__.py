@@ -1,0 +1,1 @@
+"""Alembic's revisions, each named for the format that it makes."""

@@ -1,0 +1,120 @@
+"""The stored records: finding one, and forgetting or erasing it with all that hangs on it."""
+
+import hashlib
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
+
+from monitor.labels.schema import (
+    AnySelect,
+    erased,
+    in_parts,
+    is_stored,
+    label_log,
+    note_change,
+    outbox,
+    predictions,
+    records,
+    tasks,
+    upsert,
+)
+from monitor.messages.record import NO_DIGEST, RecordKey
+
+_r, _p = records.c, predictions.c
+is_ambiguous = ~is_stored & (_r.digest == NO_DIGEST) & _r.rival.is_not(None) & _r.brought.is_(None)
+
+
+class StoredRecord(NamedTuple):
+    """A row of `records`, which describes the columns."""
+
+    seq: int
+    id: str
+    digest: int
+    stored: bool
+    ambiguous: bool
+    waiting: bool
+    label: str | None
+    word: int | None
+    undecided: bool
+    dispute: int | None
+    second_since: float | None
+    seat: str | None
+    held_since: float
+    held_until: float
+    held_for_second: bool
+
+    @property
+    def key(self) -> RecordKey:
+        return RecordKey(self.id, self.digest)
+
+
+_WORKED_OUT = {"stored": is_stored, "ambiguous": is_ambiguous}
+ROWS = select(*(_WORKED_OUT[name] if name in _WORKED_OUT else _r[name] for name in StoredRecord._fields))
+_OF_ID = ROWS.where(_r.id == bindparam("id"), ~is_ambiguous).limit(2)
+_JUDGED = ROWS.join(predictions, _p.record == _r.seq).where(_p.id == bindparam("id"), _p.digest == bindparam("digest"))
+_STAND_IN = ROWS.where(~is_stored, _r.id == bindparam("id"), _r.digest == bindparam("digest"))
+_NUMBERED = ROWS.where(_r.seq == bindparam("seq"))
+_BODY = select(_p.body).where(_p.record == bindparam("seq")).order_by(_p.seq).limit(1)
+_ERASED = select(erased.c.digest).where(erased.c.digest.in_(bindparam("digests", expanding=True)))
+
+
+def read(db: Connection, query: AnySelect, **parameters: object) -> list[StoredRecord]:
+    """`query` narrows `ROWS` down."""
+    return [StoredRecord(*row) for row in db.execute(query, parameters)]
+
+
+def find(db: Connection, key: RecordKey) -> StoredRecord | None:
+    """Without a digest, only if no other record has its id."""
+    if key.digest == NO_DIGEST:
+        found = read(db, _OF_ID, id=key.id)
+        return found[0] if len(found) == 1 else None
+    return next(iter(read(db, _JUDGED, **key._asdict()) or read(db, _STAND_IN, **key._asdict())), None)
+
+
+def numbered(db: Connection, seq: int | None) -> StoredRecord | None:
+    return next(iter(read(db, _NUMBERED, seq=seq)), None)
+
+
+def newest_number(db: Connection) -> int | None:
+    return db.execute(select(func.max(_r.seq))).scalar()
+
+
+def review_body(db: Connection, record: StoredRecord) -> bytes | None:
+    """The first review message about it."""
+    return db.execute(_BODY, {"seq": record.seq}).scalar()
+
+
+def id_digest(record_id: str) -> bytes:
+    """What stays of an erased id, so that a replay does not bring its records back."""
+    return hashlib.sha256(record_id.encode()).digest()[:16]
+
+
+def erased_digests(db: Connection) -> set[bytes]:
+    return set(db.scalars(select(erased.c.digest)))
+
+
+def erased_among(db: Connection, ids: Collection[str]) -> set[str]:
+    named = {id_digest(name): name for name in ids}
+    return {named[one] for part in in_parts(list(named)) for one in db.scalars(_ERASED, {"digests": part})}
+
+
+def erase(db: Connection, ids: Sequence[str]) -> None:
+    """Every record with one of these ids."""
+    for part in in_parts(ids):
+        db.execute(update(tasks).where(tasks.c.record.in_(select(_r.seq).where(_r.id.in_(part)))).values(open=True))
+        forget(db, _r.id.in_(part))
+        upsert(db, erased, [{"digest": id_digest(name)} for name in part])
+        note_change(db)
+
+
+def forget(db: Connection, which: ColumnElement[bool]) -> None:
+    """An open task in Label Studio is marked to be deleted there."""
+    chosen = select(_r.seq).where(which)
+    said = label_log.c.record.in_(chosen)
+    db.execute(delete(outbox).where(outbox.c.entry.in_(select(label_log.c.seq).where(said))))
+    db.execute(delete(label_log).where(said))
+    db.execute(delete(predictions).where(_p.record.in_(chosen)))
+    db.execute(delete(tasks).where(tasks.c.record.in_(chosen), ~tasks.c.open))
+    db.execute(update(tasks).where(tasks.c.record.in_(chosen)).values(record=None))
+    db.execute(delete(records).where(which))

@@ -1,0 +1,252 @@
+"""The tables. A change here needs a revision in migrations/versions, and a new `FORMAT`."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+import msgspec
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    ColumnElement,
+    Connection,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Row,
+    Select,
+    Table,
+    Text,
+    false,
+    text,
+    true,
+)
+from sqlalchemy.dialects import sqlite
+
+from reference.core import chunks
+
+FORMAT = 5
+_T = TypeVar("_T")
+AnyRow = Row[*tuple[Any, ...]]
+AnySelect = Select[*tuple[Any, ...]]
+metadata = MetaData()
+
+
+def _serial() -> Column[int]:
+    return Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+def _flag(name: str) -> Column[bool]:
+    return Column(name, Boolean, nullable=False, server_default=false())
+
+
+def _count(name: str) -> Column[int]:
+    return Column(name, BigInteger, nullable=False, server_default=text("0"))
+
+
+def _index(name: str, *columns: Any, where: ColumnElement[bool] | None = None, unique: bool = False) -> None:
+    Index(name, *columns, unique=unique, sqlite_where=where, postgresql_where=where)
+
+
+# A row without a `time` is a *stand-in*. It holds the labels that mean no stored record.
+records = Table(
+    "records",
+    metadata,
+    _serial(),
+    Column("id", Text, nullable=False),
+    Column("digest", BigInteger, nullable=False),
+    Column("time", Double),  # its own
+    Column("scored_at", Double, nullable=False),  # of a stand-in: the time of its latest label
+    Column("rival", Double),  # the time of the earliest other record with its id
+    _flag("audit"),
+    _flag("accepted"),
+    _flag("normal"),  # an operator took the audit as normal
+    # queue.py
+    _flag("by_risk"),
+    _flag("by_ticket"),
+    Column("urgency", Double),
+    Column("seat", Text),
+    Column("held_since", Double),
+    Column("held_until", Double),
+    _flag("held_for_second"),
+    # audits.py
+    Column("block", BigInteger),
+    Column("ticket", Double),
+    _flag("asked"),
+    _flag("early"),
+    # What the log says of it. Only log.py writes these, but for a record that leaves the queue unanswered.
+    _flag("waiting"),
+    Column("label", Text),
+    Column("labeled_at", Double),
+    Column("word", BigInteger),  # the entry whose label stands, or else the latest withdrawal or "cannot tell"
+    Column("brought", BigInteger),  # the latest entry that brought features
+    _flag("undecided"),
+    Column("dispute", BigInteger),  # a second reading that differs, and that nobody has settled
+    Column("second_since", Double),  # while a second reading is wanted
+    sqlite_autoincrement=True,
+)
+_r = records.c
+is_stored, has_label = _r.time.is_not(None), _r.label.is_not(None)
+is_audit, is_waiting = _r.audit == true(), _r.waiting == true()
+_index("records_by_id", _r.id, _r.time)
+_index("records_by_scoring", _r.scored_at)
+_index("all_audits", _r.seq, where=is_audit)
+_index("normal_records", _r.seq, where=_r.normal == true())
+_index("stand_ins", _r.id, _r.digest, where=~is_stored, unique=True)
+_index("risk_line", _r.urgency, where=_r.waiting & _r.by_risk)
+_index("ticket_line", _r.ticket, where=_r.waiting & _r.by_ticket)
+_index("waiting_records", _r.by_ticket, _r.scored_at, where=is_waiting)
+_index("second_line", _r.second_since, where=_r.second_since.is_not(None))
+_index("seats", _r.seat, where=_r.seat.is_not(None), unique=True)
+_index("unasked_audits", _r.block, _r.ticket, where=_r.audit & ~_r.asked)
+_index("asked_audits", _r.block, _r.seq, where=_r.asked == true())
+_index("labeled_by_age", _r.labeled_at, where=has_label)
+_index("labeled_by_block", _r.block, where=has_label & _r.by_risk)
+_index("undecided_records", _r.word, where=_r.undecided == true())
+_index("disputes", _r.dispute, where=_r.dispute.is_not(None))
+
+# A review message for each version of the model that judged a record. An empty version stands for none.
+predictions = Table(
+    "predictions",
+    metadata,
+    _serial(),
+    Column("record", BigInteger, nullable=False),
+    Column("id", Text, nullable=False),
+    Column("digest", BigInteger, nullable=False),
+    Column("model_version", Text, nullable=False),
+    Column("prediction", Text),
+    Column("decision", Text, nullable=False),
+    Column("risk", Double, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+_index("predictions_by_key", predictions.c.id, predictions.c.digest, predictions.c.model_version, unique=True)
+_index("predictions_by_record", predictions.c.record)
+
+# log.Entry describes the columns. Only `record` ever changes, when it turns out that an entry means another.
+label_log = Table(
+    "label_log",
+    metadata,
+    _serial(),
+    Column("id", Text, nullable=False),
+    Column("digest", BigInteger, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("label", Text),
+    Column("reviewer", Text, nullable=False),
+    Column("note", Text),
+    Column("at", Double, nullable=False),
+    Column("received", Double, nullable=False),
+    Column("via", Text, nullable=False),
+    Column("key", Text),
+    Column("seconds", Double),
+    _flag("novel"),
+    _flag("reread"),
+    Column("about", BigInteger),
+    Column("record", BigInteger),
+    Column("body", LargeBinary),
+    sqlite_autoincrement=True,
+)
+_l = label_log.c
+_index("log_by_id", _l.id, _l.digest, _l.at)
+_index("log_by_record", _l.record)
+_index("log_by_key", _l.key, where=_l.key.is_not(None))
+_index("log_by_subject", _l.about, where=_l.about.is_not(None))
+_index("log_by_time", _l.at)
+_index("log_by_reviewer", _l.reviewer, _l.at)
+_index("log_by_label", _l.label, _l.at)
+_index("log_by_both", _l.reviewer, _l.label, _l.at)
+_index("log_of_new_classes", _l.label, where=_l.novel == true())
+
+# Entries of the log that the labels topic or the history is yet to get.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("entry", BigInteger, primary_key=True),
+    Column("destination", Text, primary_key=True),
+    Column("sent_at", Double),
+)
+_index("outbox_in_order", outbox.c.destination, outbox.c.entry)
+
+blocks = Table(
+    "blocks",
+    metadata,
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    Column("start", Double, nullable=False),
+    Column("last", Double, nullable=False),  # the time of its newest audit
+    _count("audits"),
+    _count("reviews"),
+    _count("forgotten"),  # skipped audits that are no longer stored
+)
+
+# All valid records of a block, as its audits counted them.
+totals = Table(
+    "totals",
+    metadata,
+    Column("block", BigInteger, primary_key=True),
+    Column("model_version", Text, primary_key=True),
+    Column("decision", Text, primary_key=True),
+    _count("records"),
+    Column("risk", Double, nullable=False),
+)
+
+versions = Table(
+    "versions",
+    metadata,
+    Column("model_version", Text, primary_key=True),
+    Column("first_seen", Double, nullable=False),
+    Column("last_seen", Double, nullable=False),
+    _count("last_seq"),  # of `records`, when it was last seen
+    _count("messages"),
+)
+
+days = Table("days", metadata, Column("day", Text, primary_key=True), _count("answered"), _count("expired"))
+
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("record", BigInteger),  # NULL once the task is to be deleted in Label Studio
+    Column("task", BigInteger),  # NULL until Label Studio is known to have it
+    _flag("open"),
+)
+_index("tasks_by_record", tasks.c.record, unique=True)
+_index("tasks_by_number", tasks.c.task, unique=True)
+_index("tasks_still_open", tasks.c.task, where=tasks.c.open == true())
+
+erased = Table("erased", metadata, Column("digest", LargeBinary, primary_key=True))
+
+offsets = Table(
+    "offsets",
+    metadata,
+    Column("topic", Text, primary_key=True),
+    Column("partition", BigInteger, primary_key=True),
+    _count("next"),
+)
+
+facts = Table("facts", metadata, Column("name", Text, primary_key=True), Column("value", Text, nullable=False))  # JSON
+
+revision = Table("alembic_version", metadata, Column("version_num", Text, primary_key=True))
+
+
+def upsert(db: Connection, table: Table, rows: Sequence[dict[str, Any]], *, adding: Sequence[str] = ()) -> None:
+    """Where a row with that primary key exists, the columns in `adding` are added to it, and the others replace."""
+    if rows:
+        insert, key = sqlite.insert(table), table.primary_key.columns.keys()
+        new: dict[str, Any] = {name: insert.excluded[name] for name in rows[0] if name not in key}
+        new |= {name: table.c[name] + insert.excluded[name] for name in adding}
+        db.execute(insert.on_conflict_do_update(key, set_=new) if new else insert.on_conflict_do_nothing(), rows)
+
+
+def in_parts(values: Sequence[_T], most: int = 250) -> Iterator[Sequence[_T]]:
+    """A statement takes only so many parameters."""
+    return (values[part] for part in chunks(len(values), most))
+
+
+def set_facts(db: Connection, **values: Any) -> None:
+    upsert(db, facts, [{"name": name, "value": msgspec.json.encode(own).decode()} for name, own in values.items()])
+
+
+def note_change(db: Connection) -> None:
+    """The rows that a fit would see are no longer the same."""
+    set_facts(db, revision=uuid.uuid4().hex)
