@@ -33,38 +33,35 @@ def fill(path: Path, bodies: list[dict], count: int) -> list[str]:
     """Copies of a worker's review messages, with new ids and times. A tenth are audits, and half are labeled."""
     rng, now = random.Random(0), time.time()
     ids = [str(uuid.UUID(int=rng.getrandbits(128))) for _ in range(count)]
-    texts = [json.dumps(body | {"id": "@"}, separators=(",", ":")).encode() for body in bodies]
+    texts = [json.dumps(body | {"id": "@", "digest": "#"}, separators=(",", ":")).encode() for body in bodies]
 
-    def records():
+    def body(at: int, name: str, digest: int) -> bytes:
+        return texts[at % len(texts)].replace(b"@", name.encode()).replace(b"#", b"%016x" % digest)
+
+    def rows():
         for at, name in enumerate(ids):
-            audit, labeled, risk = at % 20 < 2, at % 2, rng.random()
-            body = texts[at % len(texts)].replace(b"@", name.encode())
-            verdict = audit, audit, risk, risk, "accept" if audit else "review", rng.random() if audit else None
-            yield (
-                name,
-                now - DAYS * 86_400 * (1 - at / count),
-                *verdict,
-                not labeled,
-                audit and labeled,
-                at // 1000,
-                body,
-            )
+            audit, labeled, risk, when = at % 20 < 2, at % 2, rng.random(), now - DAYS * 86_400 * (1 - at / count)
+            label = ("yes" if risk < 0.7 else "no") if labeled else None
+            yield at + 1, name, rng.getrandbits(63), when, audit, risk, rng.random() if audit else None, label
 
     with closing(sqlite3.connect(path)) as db, db:
         db.executescript("PRAGMA synchronous = OFF; PRAGMA cache_size = -1000000")
+        db.create_function("body_of", 3, body)
         db.executemany(
-            """INSERT INTO records (id, scored_at, audit, accepted, urgency, risk, decision, ticket, waiting, asked,
-                                    stretch, body, prediction) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'yes')""",
-            records(),
+            """INSERT INTO records (seq, id, digest, time, scored_at, audit, accepted, by_ticket, by_risk, urgency,
+                                    ticket, block, label, waiting, asked, labeled_at, word)
+               VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?5, ?5, NOT ?5, ?6, ?7, ?1 / 1000, ?8, ?8 IS NULL, ?5 AND ?8 NOT NULL,
+                       iif(?8 IS NULL, NULL, ?4), iif(?8 IS NULL, NULL, ?1))""",
+            rows(),
         )
         db.executescript(
-            f"""INSERT INTO stretches (number, audits, reviews, last_audit_at)
-                    SELECT stretch, total(audit), total(NOT audit), max(scored_at) FROM records GROUP BY stretch;
-                INSERT INTO labels SELECT id, iif(risk < 0.7, 'yes', 'no'), 'reviewer-' || (seq / 2 % {REVIEWERS}),
-                                          scored_at, '', NULL FROM records WHERE NOT waiting;
-                INSERT INTO answers (id, kind, label, reviewer, at, via, key, seconds, stands)
-                    SELECT id, 'label', label, reviewer, labeled_at, 'queue', id, 9, 1 FROM labels
-                    ORDER BY labeled_at"""
+            f"""INSERT INTO predictions SELECT seq, seq, id, digest, '', 'yes', iif(audit, 'accept', 'review'), urgency,
+                                               body_of(seq, id, digest) FROM records;
+                INSERT INTO blocks SELECT block, min(time), max(time), total(audit), total(NOT audit), 0
+                    FROM records GROUP BY block;
+                INSERT INTO label_log (seq, record, id, digest, kind, label, reviewer, at, received, via, key, seconds)
+                    SELECT seq, seq, id, digest, 'label', label, 'reviewer-' || (seq / 2 % {REVIEWERS}), time, time,
+                           'queue', id, 9 FROM records WHERE NOT waiting"""
         )
     return ids
 

@@ -197,6 +197,17 @@ groups:
           summary: "{{ $value }} labels of {{ $labels.monitor }} name a class that is not known, and are not fitted."
           runbook: docs/runbook.md#hardnessunknownclass
 
+      - alert: HardnessAmbiguousLabels
+        expr: |
+          max by (monitor) (
+            hardness_unused_labels{reason="ambiguous"} - min_over_time(hardness_unused_labels{reason="ambiguous"}[1d])
+          ) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} new labels of {{ $labels.monitor }} are not used, since several records have their id."
+          runbook: docs/runbook.md#hardnessambiguouslabels
+
   - name: hardness-monitor.trust
     rules:
       # The worker has already weighed the evidence and the harm. The wait only spares people a glitch that is over at once.

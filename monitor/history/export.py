@@ -23,7 +23,6 @@ _Key = tuple[str, int]
 _T = TypeVar("_T")
 _OWN = (
     "id",
-    "digest",
     "label",
     "prediction",
     "model_version",
@@ -32,7 +31,7 @@ _OWN = (
     "labeled_at",
     "suspect_features",
 )
-_NOTE = "label_note"
+_LAST = "label_note", "digest"
 
 
 class _Said(NamedTuple):
@@ -112,12 +111,12 @@ def _from_history(views: Views, stored: set[_Key]) -> Iterator[dict[str, Any]]:
 def _flat(record: Record, digest: int, said: _Said, suspects: list[str]) -> Row:
     """A feature that is named like one of the other columns gets a prefix."""
     named = numbered(record.features)
-    features = {f"features.{name}" if name in (*_OWN, _NOTE) else name: value for name, value in named.items()}
+    features = {f"features.{name}" if name in (*_OWN, *_LAST) else name: value for name, value in named.items()}
     given = record.probabilities if isinstance(record.probabilities, dict) else {}
     outputs = {f"proba_{name}": share for name, share in given.items()} or {"confidence": record.confidence}
     if not given and (alone := record.probabilities) not in (None, {}):  # of the positive class
         outputs["probabilities"] = alone[0] if isinstance(alone, list) and len(alone) == 1 else alone
-    key = record.id, digest_text(digest) if digest else None
+    last = said.note, digest_text(digest) if digest else None
     labeled = said.source, said.reviewer, rfc3339(said.labeled_at), " ".join(suspects)
-    own = *key, said.label, record.prediction, record.model_version, *labeled
-    return dict(zip(_OWN, own, strict=True)) | outputs | features | {_NOTE: said.note}
+    own = record.id, said.label, record.prediction, record.model_version, *labeled
+    return dict(zip(_OWN, own, strict=True)) | outputs | features | dict(zip(_LAST, last, strict=True))

@@ -21,6 +21,7 @@ RESERVE = "reserve"  # a file that holds back the room that opening and deleting
 SHRINKABLE = "PRAGMA auto_vacuum = INCREMENTAL"  # it takes effect only in a new file
 Transaction = Connection  # to other packages, only something to pass on to this one's functions
 _WAIT_SECONDS = 30  # for another writer
+_CACHE_KIB = 16_384  # for each connection, at most
 _FACT = select(facts.c.value).where(facts.c.name == sqlalchemy.bindparam("name"))
 
 
@@ -95,7 +96,7 @@ class Database:
         if self._is_closed:
             raise sqlite3.OperationalError("the database is closed")
         file = sqlite3.connect(self.folder / FILE, _WAIT_SECONDS, isolation_level=None, check_same_thread=False)
-        file.execute("PRAGMA secure_delete = ON")
+        file.executescript(f"PRAGMA secure_delete = ON; PRAGMA cache_size = -{_CACHE_KIB}")
         return file
 
     def _prepare(self) -> None:

@@ -44,7 +44,7 @@ class _Arrival(NamedTuple):
     @classmethod
     def read(cls, body: bytes) -> "_Arrival":
         review = Review.read(body)
-        return cls(review, body, review.key, stored_name(review), review.own_time, review.seconds)
+        return cls(review, body, review.key, stored_name(review), *review.times)
 
 
 class Intake:
@@ -137,11 +137,11 @@ def _store(db: Connection, arrivals: Sequence[_Arrival], written: Written) -> No
         _kin(db, [one.key for one in arrivals if one.key.id in earliest]),
         Counting(db, min(map(_past, arrivals))),
     )
-    new, judged, further, rivals = list[tuple[_Known, dict[str, Any]]](), [], [], []
+    new, judged, further, rivals = list[tuple[_Known, dict[str, Any]]](), [], [], dict[tuple[str, float], float]()
     for one in arrivals:
         (name, digest), review = one.key, one.review
         alike = kin[name, digest >> STEM_BITS]
-        if (known := _same_record(alike, one)) and one.version in known.versions:  # a replay
+        if (known := _same_record(alike, one) if alike else None) and one.version in known.versions:  # a replay
             continue
         if known:
             further.append((known, review))
@@ -149,7 +149,8 @@ def _store(db: Connection, arrivals: Sequence[_Arrival], written: Written) -> No
             alike.append(known := _Known(None, counting.add_record(review, _past(one))))
             new.append((known, _row(one) | {"block": known.block, "rival": earliest.get(name)}))
             if name in earliest:  # only to the earliest record does it matter when another came
-                rivals.append({"name": name, "first": earliest[name], "seen": one.time})
+                written.reused_ids += 1
+                rivals[name, earliest[name]] = min(one.time, rivals.get((name, earliest[name]), one.time))
             earliest[name] = min(one.time, earliest.get(name, one.time))
         known.digests.add(digest)
         known.versions.add(one.version)
@@ -162,15 +163,18 @@ def _store(db: Connection, arrivals: Sequence[_Arrival], written: Written) -> No
             known.seq = numbers[row["id"], row["digest"]]
     worried = [{"number": to.seq, "own_urgency": by.urgency, "doubted": by.decision == "review"} for to, by in further]
     added = [_prediction(one) | {"record": known.seq} for known, one in judged]
-    for statement, rows in ((insert(predictions), added), (_RIVALLED, rivals), (_WORRIED, worried)):
+    for statement, rows in ((insert(predictions), added), (_WORRIED, worried)):
         if rows:
             db.execute(statement, rows)
     if further and db.scalar(select(_r.seq).where(_r.seq.in_([known.seq for known, _ in further]), has_label)):
         note_change(db)
     counting.store()
     note_versions(db, ((one.version, one.time) for one in arrivals))
-    label_log.settle(db, [one.key for _, one in judged])
-    written.reused_ids += len(rivals)
+    changed = {row["id"] for _, row in new if row["rival"] is None or row["time"] < row["rival"]}
+    for (name, first), seen in rivals.items():
+        changed.update([name] * db.execute(_RIVALLED, {"name": name, "first": first, "seen": seen}).rowcount)
+    said = label_log.ids_among(db, {one.key.id for _, one in judged})
+    label_log.settle(db, [key for key in (*(one.key for _, one in judged), *map(RecordKey, changed)) if key.id in said])
     written.audits += [one.review for _, one in judged if one.review.audit]
 
 

@@ -36,7 +36,7 @@ from monitor.labels.schema import (
     predictions,
     records,
 )
-from monitor.messages.record import NO_DIGEST, RecordKey
+from monitor.messages.record import RecordKey
 
 Kind = Literal["label", "withdrawal", "cannot_tell", "second", "skip", "undo"]
 Via = Literal["queue", "record", "label_studio", "topic", "import", "presumed"]
@@ -151,43 +151,54 @@ def _is_repeat(entry: Entry, same_instant: list[Entry]) -> bool:
     )
 
 
-def _time(entry: Entry | AnyRow) -> float:
+def _time(entry: "Entry | _Said") -> float:
     return entry.at
 
 
-_in_scope = _l.id.in_(_IDS) & _l.digest.in_(_DIGESTS)
+_in_scope = _l.id.in_(_IDS) & (_l.digest + 0).in_(_DIGESTS)  # or each id is looked up with each digest
 _SCOPE = select(_l.seq, _l.id, _l.digest, _l.record).where(_in_scope)
-_MEANT = rule.meant(
-    select(_l.seq, _l.id, _l.digest, _l.received).where(_in_scope).subquery("said"),
-    select(_p.record, _p.id, _p.digest, _r.time, _r.rival).join(records, _r.seq == _p.record).subquery("judged"),
-    "seq",
-)
+_SPOKEN_OF = select(_l.id).where(_l.id.in_(_IDS)).distinct()
 _STAND_INS = select(_r.id, _r.digest, _r.seq).where(~is_stored, _r.id.in_(_IDS))
-_EARLIEST = select(_r.id, func.min(_r.time)).where(_r.id.in_(_IDS)).group_by(_r.id)
+_EARLIEST = select(_r.id, func.min(_r.time).label("time")).where(_r.id.in_(_IDS)).group_by(_r.id)
+_said = select(_l.seq, _l.id, _l.digest, _l.received).where(_in_scope).subquery("said")
+_judged = select(_p.record, _p.id, _p.digest, _r.time, _r.rival).join(records, _r.seq == _p.record)
+_first = _EARLIEST.subquery("first")
+_firsts = select(_r.seq.label("record"), _r.id, _r.digest, _r.time, _r.rival).join(
+    _first, (_first.c.id == _r.id) & (_first.c.time == _r.time)
+)
+# An id may have many records, and only the earliest can be meant without a digest.
+_MEANT = {True: rule.meant(_said, _judged.subquery(), "seq"), False: rule.meant(_said, _firsts.subquery(), "seq")}
 _POINT = update(label_log).where(_l.seq == bindparam("number"))
 _NOTE = update(records).where(_r.seq == bindparam("number"))
 
 
 def settle(db: Connection, keys: Collection[RecordKey]) -> None:
-    """After something was said under these keys, or records with them have come."""
-    for part in in_parts(list(keys)):
-        scope = {"ids": list({key.id for key in part}), "digests": [NO_DIGEST, *{key.digest for key in part}]}
-        if not (entries := db.execute(_SCOPE, scope).all()):
-            continue
-        homes = {seq: record for record, seq in db.execute(_MEANT, scope)}
-        if homeless := {one.seq: RecordKey(one.id, one.digest) for one in entries if one.seq not in homes}:
-            stand_ins = _stand_ins(db, set(homeless.values()))
-            homes |= {seq: stand_ins[key] for seq, key in homeless.items()}
-        if moved := [{"number": one.seq, "record": homes[one.seq]} for one in entries if one.record != homes[one.seq]]:
-            db.execute(_POINT, moved)
-        derive(db, list({*homes.values(), *(one.record for one in entries if one.record)}))
+    """Find the record that each entry under these keys means now."""
+    for has_digest, query in _MEANT.items():
+        for part in in_parts([key for key in keys if bool(key.digest) == has_digest]):
+            scope = {"ids": list({key.id for key in part}), "digests": list({key.digest for key in part})}
+            if not (entries := db.execute(_SCOPE, scope).all()):
+                continue
+            homes = {seq: record for record, seq in db.execute(query, scope).all()}
+            if homeless := {seq: RecordKey(name, digest) for seq, name, digest, _ in entries if seq not in homes}:
+                stand_ins = _stand_ins(db, set(homeless.values()))
+                homes |= {seq: stand_ins[key] for seq, key in homeless.items()}
+            if moved := {seq: before for seq, _, _, before in entries if before != homes[seq]}:
+                db.execute(_POINT, [{"number": seq, "record": homes[seq]} for seq in moved])
+                derive(db, list({*(homes[seq] for seq in moved), *filter(None, moved.values())}))
 
 
 def settle_all(db: Connection) -> None:
     """For rows that were migrated or salvaged."""
+    db.execute(update(label_log).values(record=None))
     settle(db, [RecordKey(*key) for key in db.execute(select(_l.id, _l.digest).distinct())])
     derive(db, db.scalars(select(_r.seq).where(~exists().where(_l.record == _r.seq), ~_r.waiting)).all())
     note_change(db)
+
+
+def ids_among(db: Connection, ids: Iterable[str]) -> set[str]:
+    """Those of which anything was said."""
+    return set(db.scalars(_SPOKEN_OF, {"ids": list(ids)}))
 
 
 def earliest_times(db: Connection, ids: Iterable[str]) -> dict[str, float]:
@@ -201,7 +212,12 @@ def lower_rivals(db: Connection, rivals: Sequence[tuple[RecordKey, float]]) -> N
     lowered = update(records).where(_r.seq.in_(own), _r.rival.is_(None) | (_r.rival > bindparam("seen")))
     lowered = lowered.values(rival=bindparam("seen"))
     settle(
-        db, [key for key, at in rivals if db.execute(lowered, {"name": key.id, "own": key.digest, "seen": at}).rowcount]
+        db,
+        [
+            RecordKey(key.id)
+            for key, at in rivals
+            if db.execute(lowered, {"name": key.id, "own": key.digest, "seen": at}).rowcount
+        ],
     )
 
 
@@ -226,11 +242,24 @@ _SAID = select(
 _STATE = select(records).where(_r.seq.in_(_NUMBERS))
 
 
+class _Said(NamedTuple):
+    record: int
+    seq: int
+    kind: Kind
+    label: str | None
+    at: float
+    via: Via
+    reread: bool
+    about: int | None
+    brings: bool
+    stamp: int
+
+
 def derive(db: Connection, numbers: Sequence[int]) -> None:
     """Note in the rows of these records what their entries say."""
     for part in in_parts(numbers):
-        said, scope = defaultdict[int, list[AnyRow]](list), {"numbers": part}
-        for entry in sorted(db.execute(_SAID, scope), key=_time):
+        said, scope = defaultdict[int, list[_Said]](list), {"numbers": part}
+        for entry in sorted(map(_Said._make, db.execute(_SAID, scope).all()), key=_time):
             said[entry.record].append(entry)
         stamps = {row.record: row.stamp for row in db.execute(_STANDING, scope)}
         changes, empty, answered, is_news = [], [], [], False
@@ -253,12 +282,12 @@ def derive(db: Connection, numbers: Sequence[int]) -> None:
             note_change(db)
 
 
-def _state(record: AnyRow, entries: list[AnyRow], stamp: int | None) -> dict[str, Any]:
+def _state(record: AnyRow, entries: list[_Said], stamp: int | None) -> dict[str, Any]:
     """`entries` come oldest first."""
     undone = {one.about for one in entries if one.kind in _TAKING_BACK}
     valid = [one for one in entries if one.seq not in undone]
 
-    def latest(*kinds: str) -> AnyRow | None:
+    def latest(*kinds: str) -> _Said | None:
         return next((one for one in reversed(valid) if one.kind in kinds), None)
 
     standing = next((one for one in entries if one.stamp == stamp and one.kind == "label"), None)
@@ -279,5 +308,5 @@ def _state(record: AnyRow, entries: list[AnyRow], stamp: int | None) -> dict[str
     }
 
 
-def _is_reading(entry: AnyRow) -> bool:
+def _is_reading(entry: _Said) -> bool:
     return entry.via not in rule.OUTCOMES

@@ -56,6 +56,7 @@ _JUDGED = ROWS.join(predictions, _p.record == _r.seq).where(_p.id == bindparam("
 _STAND_IN = ROWS.where(~is_stored, _r.id == bindparam("id"), _r.digest == bindparam("digest"))
 _NUMBERED = ROWS.where(_r.seq == bindparam("seq"))
 _BODY = select(_p.body).where(_p.record == bindparam("seq")).order_by(_p.seq).limit(1)
+_ANY_ERASED = select(erased).limit(1)
 _ERASED = select(erased.c.digest).where(erased.c.digest.in_(bindparam("digests", expanding=True)))
 
 
@@ -95,7 +96,7 @@ def erased_digests(db: Connection) -> set[bytes]:
 
 
 def erased_among(db: Connection, ids: Collection[str]) -> set[str]:
-    named = {id_digest(name): name for name in ids}
+    named = {id_digest(name): name for name in ids} if db.scalar(_ANY_ERASED) else {}
     return {named[one] for part in in_parts(list(named)) for one in db.scalars(_ERASED, {"digests": part})}
 
 

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -232,13 +233,18 @@ revision = Table("alembic_version", metadata, Column("version_num", Text, primar
 def upsert(db: Connection, table: Table, rows: Sequence[dict[str, Any]], *, adding: Sequence[str] = ()) -> None:
     """Where a row with that primary key exists, the columns in `adding` are added to it, and the others replace."""
     if rows:
-        insert, key = sqlite.insert(table), table.primary_key.columns.keys()
-        new: dict[str, Any] = {name: insert.excluded[name] for name in rows[0] if name not in key}
-        new |= {name: table.c[name] + insert.excluded[name] for name in adding}
-        db.execute(insert.on_conflict_do_update(key, set_=new) if new else insert.on_conflict_do_nothing(), rows)
+        db.execute(_upsert(table, tuple(rows[0]), tuple(adding)), rows)
 
 
-def in_parts(values: Sequence[_T], most: int = 250) -> Iterator[Sequence[_T]]:
+@cache
+def _upsert(table: Table, columns: tuple[str, ...], adding: tuple[str, ...]) -> sqlite.Insert:
+    insert, key = sqlite.insert(table), table.primary_key.columns.keys()
+    new: dict[str, Any] = {name: insert.excluded[name] for name in columns if name not in key}
+    new |= {name: table.c[name] + insert.excluded[name] for name in adding}
+    return insert.on_conflict_do_update(key, set_=new) if new else insert.on_conflict_do_nothing()
+
+
+def in_parts(values: Sequence[_T], most: int = 500) -> Iterator[Sequence[_T]]:
     """A statement takes only so many parameters."""
     return (values[part] for part in chunks(len(values), most))
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, func, select
 
+from monitor.labels.records import newest_number
 from monitor.labels.schema import is_audit, predictions, records, upsert, versions
 from monitor.messages.review import Review
 from reference.core import as_name
@@ -38,7 +39,7 @@ def note_versions(db: Connection, messages: Iterable[tuple[str, float]], weight:
     times: dict[str, list[float]] = {}
     for name, time in messages:
         times.setdefault(name, []).append(time)
-    known, last_seq = {one.model_version: one for one in _seen(db)}, db.scalar(select(func.max(_r.seq))) or 0
+    known, last_seq = {one.model_version: one for one in _seen(db)}, newest_number(db) or 0
     for name, own in times.items():
         _, first, last, _, count = known.get(name, (name, own[0], own[0], 0, 0))
         known[name] = Seen(name, min(first, *own), max(last, *own), last_seq, count + weight * len(own))

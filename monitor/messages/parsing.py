@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
@@ -42,6 +43,9 @@ def parse_json(data: bytes) -> Any:
 
 
 def parse_as(kind: type[_M], data: bytes) -> _M:
+    if len(data) <= MAX_MESSAGE_BYTES and data.count(b"{") + data.count(b"[") <= MAX_NESTING:
+        with suppress(ValueError, msgspec.DecodeError):  # in one step, which is quicker. The long way names the fault.
+            return msgspec.json.decode(data, type=kind)
     try:
         return msgspec.convert(parse_json(data), kind)
     except msgspec.ValidationError as error:

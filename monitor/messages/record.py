@@ -39,7 +39,7 @@ Features = dict[str, Any] | list[Any]
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
-class Position(msgspec.Struct):
+class Position(msgspec.Struct, gc=False):
     """The `source` of a review message or a dead letter."""
 
     topic: str
@@ -149,7 +149,12 @@ def redacted(features: Features, privacy: PrivacySettings) -> Features:
 def own_times(timestamps: Ints, scored_at: float) -> Floats:
     """A record's time is that of its message, or when it was scored if that is absent or absurd. In seconds."""
     times = timestamps / 1000
-    return np.where((times < _YEAR_2000) | (times > scored_at + 86_400), scored_at, times)
+    return np.where(is_absurd(times, scored_at), scored_at, times)
+
+
+def is_absurd(time: Any, scored_at: float) -> Any:
+    """For one time or an array."""
+    return (time < _YEAR_2000) | (time > scored_at + 86_400)
 
 
 def checked_id(value: Any, field: str) -> str | None:

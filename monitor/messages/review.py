@@ -6,11 +6,10 @@ from datetime import datetime
 from typing import Any, cast
 
 import msgspec
-import numpy as np
 from msgspec import UNSET, Struct, UnsetType
 
 from monitor.messages.parsing import parse_as
-from monitor.messages.record import CarriesRecord, Position, RecordKey, checked_id, own_times, read_digest
+from monitor.messages.record import CarriesRecord, Position, RecordKey, checked_id, is_absurd, read_digest
 from monitor.messages.verdict import Verdict
 from reference.core import InputError, as_time
 
@@ -18,18 +17,18 @@ from reference.core import InputError, as_time
 _DISPENSABLE = (("context",), ("features", "feature_names"), ("probabilities", "neighbours", "signals"))
 
 
-class Effect(Struct):
+class Effect(Struct, gc=False):
     name: str  # of a signal
     effect: float = 0.0  # what it added to the log-odds of an error
 
 
-class Neighbour(Struct):
+class Neighbour(Struct, gc=False):
     id: str
     label: str
     distance: float
 
 
-class Tally(Struct):
+class Tally(Struct, gc=False):
     records: int
     risk: float  # their sum
 
@@ -65,14 +64,13 @@ class Review(Verdict, CarriesRecord, kw_only=True):
         return RecordKey(self.id, digest)
 
     @property
-    def seconds(self) -> float:
-        """When it was scored, since the epoch."""
-        return cast(datetime, as_time(self.scored_at)).timestamp()
-
-    @property
-    def own_time(self) -> float:
-        """That of its record."""
-        return float(own_times(np.array([self.source.timestamp if self.source else 0]), self.seconds)[0])
+    def times(self) -> tuple[float, float]:
+        """Its record's own, and when it was scored. In seconds since the epoch."""
+        sent, scored_at = (
+            self.source.timestamp / 1000 if self.source else 0,
+            cast(datetime, as_time(self.scored_at)).timestamp(),
+        )
+        return scored_at if is_absurd(sent, scored_at) else sent, scored_at
 
     @property
     def uncorrected_risk(self) -> float:

@@ -1,5 +1,6 @@
 """Named files that appear whole or not at all, in a folder or behind an fsspec URL."""
 
+import errno
 import fcntl
 import glob
 import os
@@ -88,19 +89,27 @@ class Remote:
             if (holder := self.read(_LOCK)) != seen:
                 seen, since = holder, time.monotonic()
             elif time.monotonic() - since > STALE_LOCK_SECONDS:
-                self.remove(_LOCK)
+                self._unlock()
             time.sleep(0.05)
         try:
             yield
         finally:
-            self.remove(_LOCK)
+            self._unlock()
+
+    def _unlock(self) -> None:
+        """Without looking whether it is gone, since the next writer may have it already."""
+        with self._reaching(), _unless_missing():
+            self.system.rm_file(f"{self._root}/{_LOCK}")
 
     def _take_lock(self) -> bool:
         own = uuid.uuid4().hex.encode()
 
         def create(path: str) -> None:
-            with suppress(FileExistsError):
+            try:
                 self.system.pipe_file(path, own, mode="create")
+            except OSError as error:  # S3 says that a precondition failed, which arrives as an invalid argument
+                if not (isinstance(error, FileExistsError) or error.errno == errno.EINVAL):
+                    raise
 
         self._create(_LOCK, create)
         return self.read(_LOCK) == own

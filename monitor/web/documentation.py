@@ -84,7 +84,7 @@ def _verdict_schema() -> dict[str, Any]:
         "title": "Verdict",
         "type": "object",
         "properties": fields,
-        "required": [n for n in fields if n not in OPTIONAL],
+        "required": [n for n in fields if n not in OPTIONAL or n == "digest"],
     }
 
 

@@ -20,6 +20,7 @@ BATCHES, LAG, DRIFT = "batch_duration_seconds_count", "consumer_lag_records", 'd
 REFRESHED, SKIPPED = "refresh_success_timestamp_seconds", "retention_skipped_records_total"
 TOO_FEW, DOUBTS = 'audit_state{state="too_few_labels"}', "snapshot_doubts_total"
 UNKNOWN, FAULT = 'unused_labels{reason="unknown_class"}', 'column_fault_ratio{feature="age",kind="zero"}'
+AMBIGUOUS = 'unused_labels{reason="ambiguous"}'
 LABELS_LOST, AUDITS_LOST = (
     f'forgotten_records_total{{cause="size",kind="{kind}"}}' for kind in ("bulk_label", "audit")
 )
@@ -62,6 +63,7 @@ HEALTHY = {
     TOO_FEW: 0,
     DOUBTS: "0+100",
     UNKNOWN: 0,
+    AMBIGUOUS: 12,
     LABELS_LOST: 0,
     AUDITS: 30,
     OLDEST_AUDIT: "0+60",
@@ -101,6 +103,7 @@ FIRING = [
     ("ReviewRateOffPlan", {REVIEW: "0+20", DOUBTS: "0+20"}),
     ("TooFewLabels", {TOO_FEW: 1}),
     ("UnknownClass", {UNKNOWN: 3}),
+    ("AmbiguousLabels", {AMBIGUOUS: "12+1"}),
     ("DatabaseFull", {LABELS_LOST: "0x30 7x30"}),
     ("DatabaseFull", {LABELS_LOST: "_x30 7x30", "process_start_time_seconds": "_x30 1800x30"}),
     ("HistoryFailing", {'history_failures_total{work="write"}': "0+12"}),

@@ -20,7 +20,9 @@ ROWS = [
 
 
 def test_the_table_has_exactly_the_fixed_limits():
-    fixed = vars(reference.core.limits) | vars(monitor.limits)
+    fixed = vars(reference.core.limits) | {
+        name: limit for name, limit in vars(monitor.messages.parsing).items() if name.startswith("MAX_")
+    }
     assert {name: limit for _, limit, name in ROWS if name.isupper()} == {
         name: limit for name, limit in fixed.items() if name.isupper()
     }

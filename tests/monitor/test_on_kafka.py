@@ -62,7 +62,7 @@ def test_the_stream_gives_the_verdicts_of_score_and_lowers_the_error(kafka_broke
 
     rows = write_table(tmp_path / "traffic.csv", records, labels)
     lines = subprocess.run([COMMAND, "score", rows, "--snapshot", snapshot], capture_output=True, check=True).stdout
-    scored, aside = [json.loads(line) for line in lines.splitlines()], {"scored_at": None, "audit": None}
+    scored, aside = [json.loads(line) for line in lines.splitlines()], dict.fromkeys(["scored_at", "audit", "digest"])
     assert [verdict | aside for verdict in scored] == [streamed[record["id"]] | aside for record in records]
 
     verdicts = pd.DataFrame(scored)

@@ -2,6 +2,7 @@ import time
 import uuid
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import typer
@@ -134,6 +135,17 @@ def test_the_command_prints_its_tally_and_fails_if_a_letter_did(monitor, tmp_pat
     result = invoke("--config", str(config))
     assert (result.exit_code, result.stdout) == (1, "Replayed 1; repeats 0; not selected 0; failed 1.\n")
     assert "no longer there" in result.stderr
+
+
+def test_the_command_reads_times_as_report_does(monkeypatch, tmp_path):
+    (config := tmp_path / "monitor.toml").write_text('kafka.bootstrap_servers = "a:1"\ntopics.input = "t"')
+    replay = Mock(**{"return_value.run.return_value": Tally()})
+    monkeypatch.setattr("monitor.transport.kafka.KafkaTransport", Mock())
+    monkeypatch.setattr("monitor.service.replay.Replay", replay)
+    invoke("--config", str(config), "--since", "7d", "--until", "2999-01-01T00:00")
+    chosen = replay.call_args.args[2]
+    assert (datetime.now(UTC) - chosen.since).days == 7
+    assert chosen.until == datetime(2999, 1, 1, tzinfo=UTC)
 
 
 @pytest.mark.parametrize("option", ["--reason", "--since", "--until"])

@@ -1,5 +1,7 @@
 import json
-from unittest.mock import Mock
+import time
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock, patch
 
 import pytest
 from typer.testing import CliRunner
@@ -44,6 +46,23 @@ def test_pruning_keeps_the_newest_the_held_and_the_pinned(settings, versions):
     assert store.load(store.active()).manifest == versions[0].manifest
     with pytest.raises(InputError, match="no snapshot"):
         store.load(versions[2].manifest.id)
+
+
+@pytest.mark.parametrize("place", ["folder", "s3"])
+def test_writers_at_once_lose_no_versions_snapshot(place, request, tmp_path, loans_snapshot):
+    def publish(name):
+        manifest = loans_snapshot.manifest.model_copy(update={"model_version": name})
+        Store(settings).publish(sealed(manifest, loans_snapshot.scorer, loans_snapshot.baseline), main=False)
+
+    def slowly(store, versions, write=Store._set_versions):
+        time.sleep(0.3)  # between reading the list and writing it
+        write(store, versions)
+
+    options = request.getfixturevalue("s3_server").options if place == "s3" else {}
+    settings = SnapshotSettings(url="s3://snapshots/at-once" if options else str(tmp_path), storage_options=options)
+    with patch.object(Store, "_set_versions", slowly), ThreadPoolExecutor(3) as pool:
+        list(pool.map(publish, ["v1", "v2", "v3"]))
+    assert set(Store(settings).versions()) == {"v1", "v2", "v3"}
 
 
 @pytest.mark.parametrize("writes", range(4))

@@ -41,13 +41,13 @@ def test_each_role_works_with_its_documented_rights_and_says_so_with_fewer(s3_se
     assert followed(worker).failing
     assert "docs/deploy.md lists the rights" in caplog.text
 
-    allow(worker=["s3:GetObject"], curator=["s3:GetObject", "s3:PutObject"])
+    allow(worker=["s3:GetObject"], curator=["s3:GetObject", "s3:PutObject", "s3:DeleteObject"])
     until(lambda: not followed(curator).failing)
     curator.publish(loans_snapshot)
     assert followed(worker).current.manifest.id == snapshot_id
     curator.activate(snapshot_id, pin=True)
     with pytest.raises(StoreUnavailable, match="Access Denied"):
-        curator.activate(snapshot_id, pin=False)
+        worker.activate(snapshot_id, pin=False)
     assert worker.pinned() == snapshot_id
 
     allow(worker=["s3:PutObject"], curator=["s3:GetObject", "s3:PutObject", "s3:DeleteObject"])

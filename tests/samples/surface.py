@@ -76,8 +76,10 @@ def _of_the_service(folder):
         records[0]["features"][0] = 1e6  # so that this array goes to review
         run.process([*records, b"not JSON"])
         run.send([{"id": name, "label": label} for name, label in list(labels.items())[:100]], run.topics.labels)
-        run.process(traffic(200, seed=2, prefix="drifted", shift=3)[0])
-        run.wait(lambda: run.metric("audited_error_ratio", bound="observed") is not None)
+        drifted, labels = traffic(200, seed=2, prefix="drifted", shift=3)
+        run.process(drifted)
+        run.label(dict(list(labels.items())[:150]))
+        run.wait(lambda: run.metric("corrected_error_ratio") is not None)
         run.wait(lambda: run.metric("refresh_success_timestamp_seconds"))
         addresses = {"api": run.service.api_address, "metrics": run.service.metrics_address}
         with httpx.Client(headers={"authorization": "Bearer sesame"}, trust_env=False, timeout=30) as client:

@@ -81,4 +81,4 @@ def _correction(
     has_features = np.array([review.complete for review in reviews], bool) & batch.valid
     seen = Seen.of(batch, risk, np.where(has_features[:, None], snapshot.points(batch), np.nan), predictions[used])
     by_chance = np.array([review.decision != "review" for review in reviews], bool)
-    return learn(snapshot, Labeled(*seen, wrong[used], by_chance, np.array([review.own_time for review in reviews])))
+    return learn(snapshot, Labeled(*seen, wrong[used], by_chance, np.array([review.times[0] for review in reviews])))

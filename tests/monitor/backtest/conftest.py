@@ -43,7 +43,7 @@ class Commands:
     def undated(verdicts):
         """To compare them. The last digits of a sum depend on the size of the batch."""
         rounded = json.loads(json.dumps(list(verdicts)), parse_float=lambda text: round(float(text), 4))
-        return [verdict | {"scored_at": None} for verdict in rounded]
+        return [verdict | {"scored_at": None, "digest": None} for verdict in rounded]
 
 
 @pytest.fixture(scope="session")

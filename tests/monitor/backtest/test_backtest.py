@@ -111,11 +111,14 @@ def test_without_labels_the_true_error_is_not_known(run, frame):
     assert all(text in Path("page.html").read_text() for text in ("True error</dt><dd>not known", "lead unclear"))
 
 
-def test_labels_that_spell_no_class_are_counted_and_marks_of_absence_are_not(run, frame):
+def test_a_misspelt_label_is_missing_a_new_class_is_an_error_and_marks_of_absence_are_neither(run, frame):
     frame[:100].assign(label=["Yes", "maybe", "NULL", "", *frame.label[4:100]]).to_csv("month.csv", index=False)
     found = run.report("month.csv")
-    assert (found["unknown_labels"], found["overall"]["labeled"], found["overall"]["error"]) == (2, 96, None)
-    assert '2 of them, such as "Yes", "maybe"' in run("backtest", "month.csv").err
+    assert (found["unknown_labels"], found["overall"]["labeled"], found["overall"]["error"]) == (1, 97, None)
+    said = run("backtest", "month.csv").err
+    assert all(
+        f'{kind}: 1 of them, such as "{name}"' in said for kind, name in [("missing", "Yes"), ("errors", "maybe")]
+    )
 
 
 def test_records_of_another_version_are_warned_of(run, frame):
@@ -153,7 +156,7 @@ def test_a_bad_destination_is_refused_before_the_work(run, frame, flag):
 
 
 def test_a_page_without_matplotlib_is_refused_before_the_work(run, frame, monkeypatch):
-    for name in ("pages", *(f"analysis.reports.{name}" for name in ("page", "evaluation", "study", "timeline"))):
+    for name in ("pages", *(f"reports.pages.{name}" for name in ("page", "evaluation", "study", "timeline"))):
         monkeypatch.delitem(sys.modules, f"reference.{name}", raising=False)
     monkeypatch.setitem(sys.modules, "matplotlib.style", None)
     assert run("backtest", "month.csv", "--html", "page.html", code=2).err.startswith("error: --html needs matplotlib")

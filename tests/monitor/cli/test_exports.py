@@ -131,7 +131,6 @@ def test_json_is_printed_in_an_ascii_locale(command, monkeypatch):
 @pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
 def test_score_holds_one_part_at_a_time_and_takes_any_length(snapshot, monkeypatch, ending):
     monkeypatch.setattr("monitor.history.backtest.traffic.CHUNK", 250)
-    monkeypatch.setattr("monitor.history.backtest.number_style._PART_ROWS", 250)
     monkeypatch.setattr("reference.data.tables.formats._BATCH", 250)
     monkeypatch.setattr("reference.core.limits.MAX_ROWS", 500)
 

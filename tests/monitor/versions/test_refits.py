@@ -55,7 +55,7 @@ def test_a_shadows_prediction_is_kept_and_one_label_teaches_both_versions(desk, 
         assert list(own.rows.records.confidence[300:]) == [max(one["probabilities"].values()) for one in sent[:140]]
         assert [record.probabilities for record, _ in own.held_out] == [one["probabilities"] for one in sent[140:]]
     desk.label({"id": "r0", "erase": True})
-    assert sql(desk.database, "SELECT count(*) FROM predictions") == [(209,)]
+    assert sql(desk.database, "SELECT count(*) FROM predictions") == [(2 * 209,)]
 
 
 def test_another_version_may_take_more_features_but_other_values_are_another_record(desk, loans_snapshot):

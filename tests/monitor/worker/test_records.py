@@ -37,7 +37,11 @@ def run(tmp_path_factory, loans_snapshot):
 
 def verdict_of(run, **changes):
     run.process([RECORD | changes])
-    return {name: value for name, value in run.read(run.topics.verdicts)[-1].items() if name != "scored_at"}
+    return {
+        name: value
+        for name, value in run.read(run.topics.verdicts)[-1].items()
+        if name not in ("scored_at", "digest", "audit")
+    }
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ def upgrade() -> None:
     db = op.get_bind()
     file = cast(sqlite3.Connection, db.connection.driver_connection)
     file.create_function("digest_of", 1, _from_review(lambda review: review.key.digest))
-    file.create_function("time_of", 1, _from_review(lambda review: review.own_time))
+    file.create_function("time_of", 1, _from_review(lambda review: review.times[0]))
     earlier = "SELECT type, name FROM sqlite_master WHERE type IN ('index', 'trigger') AND sql NOT NULL"
     for kind, name in db.exec_driver_sql(earlier).all():
         db.exec_driver_sql(f"DROP {kind} {name}")
