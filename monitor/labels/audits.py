@@ -43,7 +43,7 @@ class Counting:
         self._touched: dict[int, dict[str, Any]] = {}
         self._records, self._risks = Counter[tuple[int, str, str]](), Counter[tuple[int, str, str]]()
 
-    def add_record(self, review: Review, time: float) -> int:
+    def add_record(self, time: float, *, is_audit: bool, is_review: bool) -> int:
         """Returns the number of its block. `time` must not lie in the future."""
         known = self._blocks
         block = known[max(0, bisect_right(known, time, key=lambda one: one["start"]) - 1)] if known else None
@@ -52,9 +52,9 @@ class Counting:
             known.append(
                 block := {"number": number, "start": time, "last": 0, "audits": 0, "reviews": 0, "forgotten": 0}
             )
-        block["audits"] += review.audit
-        block["reviews"] += review.decision == "review"
-        block["last"] = max(block["last"], review.audit * time)
+        block["audits"] += is_audit
+        block["reviews"] += is_review
+        block["last"] = max(block["last"], is_audit * time)
         self._touched[block["number"]] = block
         return int(block["number"])
 

@@ -4,9 +4,10 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
-from sqlalchemy import Connection, bindparam, case, insert, select, update
+from msgspec import Struct
+from sqlalchemy import Connection, bindparam, case, insert, select, true, update
 
 from monitor.labels import log as label_log
 from monitor.labels.audits import Counting, ticket
@@ -33,18 +34,27 @@ class Written:
     audits: list[Review] = field(default_factory=list)  # the new ones
 
 
-class _Arrival(NamedTuple):
-    review: Review
+class _Arrival(Struct, gc=False):
+    """What is stored of a review message. Only an audit's is kept whole, as a batch of those would burden memory."""
+
     body: bytes
-    key: RecordKey
+    id: str
+    digest: int
     version: str
     time: float
     scored_at: float
+    decision: str
+    prediction: str | None
+    risk: float
+    urgency: float
+    audit: Review | None
 
     @classmethod
     def read(cls, body: bytes) -> "_Arrival":
         review = Review.read(body)
-        return cls(review, body, review.key, stored_name(review), *review.times)
+        (name, digest), (time, scored_at) = review.key, review.times
+        verdict = review.decision, as_name(review.prediction), review.risk, review.urgency
+        return cls(body, name, digest, stored_name(review), time, scored_at, *verdict, review if review.audit else None)
 
 
 class Intake:
@@ -72,10 +82,10 @@ class Intake:
                 written.labels["invalid"] += is_label
                 log.warning("Skipping %s: %s", Position.of(message), quoted(error.problem.cause, 200))
         with self._database.write() as db:
-            gone = erased_among(db, {*erasures, *(one.key.id for one in arrivals), *(one.id for one in entries)})
+            gone = erased_among(db, {*erasures, *(one.id for one in arrivals), *(one.id for one in entries)})
             erase(db, fresh := sorted(set(erasures) - gone))
             gone.update(fresh)
-            for part in in_parts([one for one in arrivals if one.key.id not in gone]):
+            for part in in_parts([one for one in arrivals if one.id not in gone]):
                 _store(db, part, written)
             kept = [one for one in entries if one.id not in gone]
             kinds = came_back(db, kept) + [one.kind for one in label_log.append(db, kept)]
@@ -97,16 +107,17 @@ def _entry(label: Label, message: Message) -> Entry:
     return Entry(*said, at, received, "topic", key, body=message.value if label.complete else None)
 
 
-@dataclass
-class _Known:
+class _Known(Struct, gc=False):
     """A record, stored or about to be."""
 
-    seq: int | None
+    seq: int  # 0 until it is
     block: int
-    digests: set[int] = field(default_factory=set)
-    versions: set[str] = field(default_factory=set)
+    digests: list[int]
+    versions: list[str]
 
 
+_NEW_RECORDS = insert(records).values(waiting=true()).returning(_r.id, _r.digest, _r.seq)
+_NEW_PREDICTIONS = insert(predictions)
 _KIN = (
     select(_p.id, _p.digest, _p.model_version, _r.seq, _r.block)
     .join(records, _r.seq == _p.record)
@@ -132,69 +143,78 @@ _WORRIED = (
 
 
 def _store(db: Connection, arrivals: Sequence[_Arrival], written: Written) -> None:
-    earliest = label_log.earliest_times(db, {one.key.id for one in arrivals})
-    kin, counting = (
-        _kin(db, [one.key for one in arrivals if one.key.id in earliest]),
-        Counting(db, min(map(_past, arrivals))),
-    )
-    new, judged, further, rivals = list[tuple[_Known, dict[str, Any]]](), [], [], dict[tuple[str, float], float]()
+    earliest = label_log.earliest_times(db, {one.id for one in arrivals})
+    kin, counting = _kin(db, [one for one in arrivals if one.id in earliest]), Counting(db, min(map(_past, arrivals)))
+    judged, further, rows = list[tuple[_Known, _Arrival]](), list[tuple[_Known, _Arrival]](), []
+    rivals: dict[tuple[str, float], float] = {}  # by an id and its earliest time: when another record came
     for one in arrivals:
-        (name, digest), review = one.key, one.review
-        alike = kin[name, digest >> STEM_BITS]
-        if (known := _same_record(alike, one) if alike else None) and one.version in known.versions:  # a replay
-            continue
-        if known:
-            further.append((known, review))
-        else:
-            alike.append(known := _Known(None, counting.add_record(review, _past(one))))
-            new.append((known, _row(one) | {"block": known.block, "rival": earliest.get(name)}))
-            if name in earliest:  # only to the earliest record does it matter when another came
+        alike = kin[one.id, one.digest >> STEM_BITS]
+        if (known := _same_record(alike, one) if alike else None) is None:
+            block = counting.add_record(_past(one), is_audit=bool(one.audit), is_review=one.decision == "review")
+            alike.append(known := _Known(0, block, [], []))
+            rows.append(_row(one, block, first := earliest.get(one.id)))
+            if first is not None:
+                rivals[one.id, first] = min(one.time, rivals.get((one.id, first), one.time))
                 written.reused_ids += 1
-                rivals[name, earliest[name]] = min(one.time, rivals.get((name, earliest[name]), one.time))
-            earliest[name] = min(one.time, earliest.get(name, one.time))
-        known.digests.add(digest)
-        known.versions.add(one.version)
-        counting.add_totals(review, known.block)
+            earliest[one.id] = one.time if first is None else min(first, one.time)
+        elif one.version in known.versions:  # a replay
+            continue
+        else:
+            further.append((known, one))
+        known.digests.append(one.digest)
+        known.versions.append(one.version)
         judged.append((known, one))
-    if new:
-        made = db.execute(insert(records).returning(_r.id, _r.digest, _r.seq), [row for _, row in new])
-        numbers = {(name, digest): seq for name, digest, seq in made}
-        for known, row in new:
-            known.seq = numbers[row["id"], row["digest"]]
-    worried = [{"number": to.seq, "own_urgency": by.urgency, "doubted": by.decision == "review"} for to, by in further]
-    added = [_prediction(one) | {"record": known.seq} for known, one in judged]
-    for statement, rows in ((insert(predictions), added), (_WORRIED, worried)):
-        if rows:
-            db.execute(statement, rows)
-    if further and db.scalar(select(_r.seq).where(_r.seq.in_([known.seq for known, _ in further]), has_label)):
-        note_change(db)
+        if one.audit:
+            counting.add_totals(one.audit, known.block)
+            written.audits.append(one.audit)
+    _insert(db, rows, judged)
+    _note_further(db, further)
     counting.store()
     note_versions(db, ((one.version, one.time) for one in arrivals))
-    changed = {row["id"] for _, row in new if row["rival"] is None or row["time"] < row["rival"]}
+    # A label without a digest may now mean another record, or none.
+    changed = {row["id"] for row in rows if row["rival"] is None or row["time"] < row["rival"]}
     for (name, first), seen in rivals.items():
         changed.update([name] * db.execute(_RIVALLED, {"name": name, "first": first, "seen": seen}).rowcount)
-    said = label_log.ids_among(db, {one.key.id for _, one in judged})
-    label_log.settle(db, [key for key in (*(one.key for _, one in judged), *map(RecordKey, changed)) if key.id in said])
-    written.audits += [one.review for _, one in judged if one.review.audit]
+    if said := label_log.ids_among(db, {one.id for _, one in judged}):
+        keys = [RecordKey(one.id, one.digest) for _, one in judged if one.id in said]
+        label_log.settle(db, [*keys, *map(RecordKey, changed & said)])
 
 
-def _kin(db: Connection, keys: list[RecordKey]) -> dict[tuple[str, int], list[_Known]]:
+def _insert(db: Connection, rows: list[dict[str, Any]], judged: list[tuple[_Known, _Arrival]]) -> None:
+    numbers = {(name, digest): seq for name, digest, seq in db.execute(_NEW_RECORDS, rows).all()} if rows else {}
+    for known, one in judged:
+        known.seq = known.seq or numbers[one.id, one.digest]
+    if judged:
+        db.execute(_NEW_PREDICTIONS, [_prediction(one, known.seq) for known, one in judged])
+
+
+def _note_further(db: Connection, further: list[tuple[_Known, _Arrival]]) -> None:
+    """Further versions have judged these records."""
+    if rows := [
+        {"number": to.seq, "own_urgency": by.urgency, "doubted": by.decision == "review"} for to, by in further
+    ]:
+        db.execute(_WORRIED, rows)
+        if db.scalar(select(_r.seq).where(_r.seq.in_([known.seq for known, _ in further]), has_label)):
+            note_change(db)
+
+
+def _kin(db: Connection, keys: list[_Arrival]) -> dict[tuple[str, int], list[_Known]]:
     """The stored records that share an id and a stem with one of these."""
     kin, found = defaultdict[tuple[str, int], list[_Known]](list), dict[int, _Known]()
     wanted = {"ids": list({key.id for key in keys}), "stems": list({key.digest >> STEM_BITS for key in keys})}
     for name, digest, version, seq, block in db.execute(_KIN, wanted) if keys else ():
         if seq not in found:
-            kin[name, digest >> STEM_BITS].append(found.setdefault(seq, _Known(seq, block)))
-        found[seq].digests.add(digest)
-        found[seq].versions.add(version)
+            kin[name, digest >> STEM_BITS].append(found.setdefault(seq, _Known(seq, block, [], [])))
+        found[seq].digests.append(digest)
+        found[seq].versions.append(version)
     return kin
 
 
 def _same_record(alike: list[_Known], arrival: _Arrival) -> _Known | None:
     """The one with its digest, or else one that only other versions of the model have judged."""
-    exact = (known for known in alike if arrival.key.digest in known.digests)
+    exact = (known for known in alike if arrival.digest in known.digests)
     twins = (known for known in alike if arrival.version not in known.versions)
-    has_stem = arrival.key.digest >> STEM_BITS  # which the digest of an earlier release's message lacks
+    has_stem = arrival.digest >> STEM_BITS  # which the digest of an earlier release's message lacks
     return next(exact, None) or (next(twins, None) if has_stem else None)
 
 
@@ -202,29 +222,31 @@ def _past(arrival: _Arrival) -> float:
     return min(arrival.time, arrival.scored_at)
 
 
-def _row(arrival: _Arrival) -> dict[str, Any]:
-    (name, digest), review = arrival.key, arrival.review
+def _row(one: _Arrival, block: int, rival: float | None) -> dict[str, Any]:
     return {
-        "id": name,
-        "digest": digest,
-        "time": arrival.time,
-        "scored_at": arrival.scored_at,
-        "audit": review.audit,
-        "accepted": review.decision == "accept",
-        "by_risk": review.decision == "review" or not review.audit,
-        "by_ticket": review.audit,
-        "waiting": True,
-        "urgency": review.urgency,
-        "ticket": ticket(f"{name} {digest}") if review.audit else None,
+        "id": one.id,
+        "digest": one.digest,
+        "time": one.time,
+        "scored_at": one.scored_at,
+        "rival": rival,
+        "audit": bool(one.audit),
+        "accepted": one.decision == "accept",
+        "by_risk": one.decision == "review" or not one.audit,
+        "by_ticket": bool(one.audit),
+        "urgency": one.urgency,
+        "block": block,
+        "ticket": ticket(f"{one.id} {one.digest}") if one.audit else None,
     }
 
 
-def _prediction(arrival: _Arrival) -> dict[str, Any]:
-    review = arrival.review
-    verdict = {"prediction": as_name(review.prediction), "decision": review.decision, "risk": review.risk}
+def _prediction(one: _Arrival, record: int) -> dict[str, Any]:
     return {
-        "id": review.id,
-        "digest": arrival.key.digest,
-        "model_version": arrival.version,
-        "body": arrival.body,
-    } | verdict
+        "record": record,
+        "id": one.id,
+        "digest": one.digest,
+        "model_version": one.version,
+        "prediction": one.prediction,
+        "decision": one.decision,
+        "risk": one.risk,
+        "body": one.body,
+    }
