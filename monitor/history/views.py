@@ -1,5 +1,6 @@
 """The history as SQL sees it: each verdict once, with its record, and for each record the label that stands."""
 
+import logging
 from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import date, datetime
@@ -9,13 +10,15 @@ import pyarrow as pa
 
 from monitor.history.archive import LABELS, SAME_VERDICT, Archive, Part, Query
 from monitor.labels import rule
-from monitor.labels.database import FILE, existing
+from monitor.labels.database import FILE, DatabaseUnusable, existing
 from monitor.labels.log import Entry
 from monitor.labels.outbox import unarchived
 from monitor.messages.record import STEM_BITS
 from monitor.settings import Settings
 from monitor.snapshots.store import Store
 from reference.stats import ModelVersion, by_age, usable_labels
+
+log = logging.getLogger(__name__)
 
 SOURCES = ["topic", *rule.OUTCOMES]
 _MOST_CLASSES, _STAMP_BITS = 10_000, 20
@@ -56,8 +59,12 @@ def open_history(settings: Settings, **limits: int) -> Archive:
     """Where the curator's database is at hand, the labels that it has yet to hand over count too."""
 
     def on_their_way() -> pa.Table:
-        with existing(settings.state.path) as database, database.read() as db:
-            return label_rows(unarchived(db))
+        try:
+            with existing(settings.state.path) as database, database.read() as db:
+                return label_rows(unarchived(db))
+        except DatabaseUnusable as error:
+            log.warning("The newest labels may be missing. %s", error)
+            return label_rows([])
 
     archive = Archive(settings.history, **limits)
     if (settings.state.path / FILE).exists():

@@ -122,18 +122,18 @@ class Store:
         It judges its own version of the model. The `main` one also judges every version that has no snapshot.
         """
         snapshot_id = snapshot.manifest.id
-        for name, content in snapshot.files().items():
-            self._files.write(f"{snapshot_id}/{name}", content)
-        self.load(snapshot_id)  # another publisher's pruning may have taken the unlisted folder for a leftover
         note = Published(id=snapshot_id, published_at=datetime.now(UTC), held_back=held_back)
-        with self._files.locked():
+        with self._files.locked():  # or another publisher's pruning would take the unlisted folder for a leftover
+            for name, content in snapshot.files().items():
+                self._files.write(f"{snapshot_id}/{name}", content)
+            self.load(snapshot_id)
             self._make_secret()
             self._write(f"{snapshot_id}/{_PUBLISHED}", note)
             if held_back is None:
                 self._assign(snapshot.manifest)
             if held_back is None and main:
                 self._write(_CURRENT, _Pointer(id=snapshot_id))
-        self._prune()
+            self._prune()
 
     def activate(self, snapshot_id: str, *, pin: bool) -> None:
         manifest = self.load(snapshot_id).manifest  # never point workers at what they cannot load

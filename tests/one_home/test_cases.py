@@ -264,6 +264,13 @@ def test_a_column_that_a_later_release_added_survives_a_merge(home, first):
     assert sorted(str(row["mood"]) for row in rows(home.archive)) == ["None"] * 5 + ["good"] * 5
 
 
+def test_a_report_outlives_a_damaged_database_and_says_what_it_may_lack(home, caplog):
+    home.serve(traffic(5, seed=1)[0])
+    home.close()
+    (home.database.folder / FILE).write_bytes(b"no database" * 100)
+    assert (home.reported().overall.records, "newest labels may be missing" in caplog.text) == (5, True)
+
+
 @pytest.fixture
 def released(tmp_path):
     shutil.copytree(RELEASED / "state", tmp_path / "state")

@@ -56,6 +56,25 @@ def test_a_double_click_or_tap_labels_one_record(screen, run):
     assert sent(run) == [("a", "no")]
 
 
+def test_two_records_with_one_id_are_shown_and_labeled_apart(screen, run):
+    jobs = {"1" * 16: "pilot", "2" * 16: "baker"}
+    run.send(
+        [review("a", 1 - int(own[0]) / 10, digest=own, features={"job": job}) for own, job in jobs.items()],
+        run.topics.review,
+    )
+    run.wait(lambda: run.metric("review_queue_records") == 2)
+    screen.open(run)
+    for job, choice in zip(jobs.values(), ("yes", "no"), strict=True):
+        expect(screen.page.locator("#record")).to_contain_text(job)
+        screen.tap(screen.choice(choice))
+    expect(screen.page.locator("#empty")).to_be_visible()
+    assert [(one["digest"][0], one["label"]) for one in run.read(run.topics.labels)] == [("1", "yes"), ("2", "no")]
+    screen.page.goto(f"http://{run.service.api_address}/record?id=a")  # which lists both
+    screen.page.locator("a.id").last.click()
+    expect(screen.page.locator("#record")).to_contain_text("baker")
+    expect(screen.page.locator("h1")).to_contain_text("Labeled no")
+
+
 def test_with_26_classes_the_buttons_stay_put_and_the_letters_act(screen, tmp_path, loans_snapshot):
     classes = {"classes": [f"class {letter}" for letter in string.ascii_uppercase[:24]]}
     with InMemory(tmp_path, loans_snapshot, reference=classes).running("curator") as run:

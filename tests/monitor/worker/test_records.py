@@ -38,9 +38,7 @@ def run(tmp_path_factory, loans_snapshot):
 def verdict_of(run, **changes):
     run.process([RECORD | changes])
     return {
-        name: value
-        for name, value in run.read(run.topics.verdicts)[-1].items()
-        if name not in ("scored_at", "digest", "audit")
+        name: value for name, value in run.read(run.topics.verdicts)[-1].items() if name not in ("scored_at", "digest")
     }
 
 
