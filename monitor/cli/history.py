@@ -146,7 +146,7 @@ def import_file(
 ) -> None:
     """Join true classes to the records of the history. Running it twice does no harm."""
     from monitor.history.outcomes import Outcomes, import_outcomes
-    from monitor.history.views import known_classes, open_history
+    from monitor.history.views import erased_ids, known_classes, open_history
 
     if (others is None) != (after_days is None) or not 0 <= (after_days or 0) < 1e6:
         raise InputError("--others CLASS and --after-days N go together.")
@@ -161,7 +161,7 @@ def import_file(
         *classes,
         after_days or 0,
     )
-    done = import_outcomes(archive, given, known_classes(settings))
+    done = import_outcomes(archive, given, known_classes(settings), erased_ids(settings))
     if done.unknown_classes:
         names = ", ".join(f"{quoted(name)} ({count:,})" for name, count in done.unknown_names.items())
         warn([f"These classes are not known, and were left out: {names}. Correct them, or see reference.classes."])

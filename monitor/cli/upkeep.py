@@ -72,7 +72,7 @@ def erase(ids: Annotated[list[str], typer.Argument(metavar="ID...")], config: fl
 
 def erase_stored(settings: Settings, ids: list[str]) -> list[str]:
     """Says what it did, and what it could not reach. The curator does the same again, for what is still on its way."""
-    done, left, names = [], [], set(ids)
+    done, left, failed, names = [], [], [], set(ids)
     if settings.history.keep_days:
         from monitor.history import upkeep
         from monitor.history.archive import Archive
@@ -82,14 +82,17 @@ def erase_stored(settings: Settings, ids: list[str]) -> list[str]:
             gone = upkeep.erase(archive, {id_digest(name) for name in ids})
             done.append(f"Records and labels erased from the history {archive}: {gone:,}.")
         except (OSError, InputError) as error:
-            left.append(f"the history, which the curator will try again: {error}")
+            failed.append(f"the history, which the curator will try again: {error}")
     try:
         store = Store(settings.snapshots)
         deleted, kept = store.erase(lambda name: name in names or as_name(name) in names)
         done.append(f"Snapshots deleted from {store} for holding such a row: {len(deleted)}.")
         left += [f"snapshot {name}: {why}" for name, why in kept.items()]
     except (OSError, InputError) as error:
-        left.append(f"stored snapshots, which the curator will try again: {error}")
+        failed.append(f"stored snapshots, which the curator will try again: {error}")
     files = filter(None, (settings.reference.path, settings.reference.training))
     left += [*(f"{path}, though fits now skip those ids" for path in files), "Kafka's topics", "exports and backups"]
-    return [*done, "Not reached:", *(f"  - {place}" for place in left)]
+    lines = [*done, "Not reached:", *(f"  - {place}" for place in failed + left)]
+    if failed:
+        raise InputError("\n".join(["The erasure is not complete.", *lines]))
+    return lines

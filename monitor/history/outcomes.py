@@ -12,6 +12,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from monitor.history.archive import Archive, Query, today
+from monitor.history.upkeep import is_erased
 from monitor.history.views import Views, code, source
 from monitor.labels.rule import IMPORT, PRESUMED
 from monitor.messages.record import read_digest
@@ -52,11 +53,14 @@ class Imported:
     unmatched_ids: list[str] = field(default_factory=list)  # a few
 
 
-def import_outcomes(archive: Archive, outcomes: Outcomes, known: Collection[str]) -> Imported:
-    return archive.query(partial(_import, outcomes=outcomes, known=known))
+def import_outcomes(
+    archive: Archive, outcomes: Outcomes, known: Collection[str], erased: Collection[bytes]
+) -> Imported:
+    """Nothing is kept of an `erased` id."""
+    return archive.query(partial(_import, outcomes=outcomes, known=known, erased=erased))
 
 
-def _import(query: Query, outcomes: Outcomes, known: Collection[str]) -> Imported:
+def _import(query: Query, outcomes: Outcomes, known: Collection[str], erased: Collection[bytes]) -> Imported:
     views, done = Views(query, known), Imported()
     classes = views.classes
     for flag, name in (("--listed", outcomes.listed), ("--others", outcomes.others)):
@@ -64,6 +68,7 @@ def _import(query: Query, outcomes: Outcomes, known: Collection[str]) -> Importe
             raise InputError(f"{flag} {quoted(name)} is not a known class. They are {quoted(', '.join(classes), 300)}.")
     _copy(outcomes, classes, query.scratch / "given.parquet", done)
     _compare(query, views, outcomes)
+    kept = f"NOT {is_erased(query, 'id', erased)}" if erased else "true"
     ((done.matched, done.unmatched, done.ambiguous, done.new, done.changed),) = query.rows(
         """SELECT count() FILTER (records = 1), count() FILTER (records = 0), count() FILTER (records > 1),
                   count() FILTER (records = 1 AND before IS NULL),
@@ -80,13 +85,15 @@ def _import(query: Query, outcomes: Outcomes, known: Collection[str]) -> Importe
                {query.value(outcomes.name)} AS file"""
     # Unmatched ones are kept too: their records may still be on their way.
     news = f"SELECT id, nullif(digest, 0) AS digest, label, '{IMPORT}' AS source, {rest}"
-    query.store("labels", today(), f"{news} FROM compared JOIN classes USING (code) WHERE is_news ORDER BY id")
+    query.store(
+        "labels", today(), f"{news} FROM compared JOIN classes USING (code) WHERE is_news AND {kept} ORDER BY id"
+    )
     if outcomes.others is not None:
         others = query.value(outcomes.others)
         presumed = f"""
             SELECT DISTINCT ON (record) id, digest, {others} AS label, '{PRESUMED}' AS source, {rest}
             FROM {views.labeled} ANTI JOIN compared USING (record)
-            WHERE record IS NOT NULL AND epoch(time) <= {time.time() - 86_400 * outcomes.after_days}
+            WHERE record IS NOT NULL AND {kept} AND epoch(time) <= {time.time() - 86_400 * outcomes.after_days}
                   AND (stamp IS NULL OR (label_source = '{PRESUMED}' AND label <> {others}))"""
         done.presumed = query.store("labels", today(), f"FROM ({presumed}) ORDER BY id")
     return done

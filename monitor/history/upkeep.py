@@ -68,7 +68,7 @@ def erase(archive: Archive, erased: Collection[bytes]) -> int:
                 query.rows(
                     f"""SELECT parse_filename(filename), sum(own)
                         FROM (SELECT id, filename, 1 AS own FROM {rows} {near})
-                        WHERE {_is_erased(query, "id", erased)} GROUP BY ALL"""
+                        WHERE {is_erased(query, "id", erased)} GROUP BY ALL"""
                 )
             )
             for part in (part for part in parts if part.name.rpartition("/")[2] in found):
@@ -86,20 +86,20 @@ def _rewrite(query: Query, kind: Kind, parts: Sequence[Part], erased: Collection
     if not (parts := [part for part in parts if part.name in there]):
         return
     rows, columns = query.source(kind, parts), "* EXCLUDE (filename, file_row_number)"
-    kept = f"NOT {_is_erased(query, 'id', erased)}" if erased else "true"
+    kept = f"NOT {is_erased(query, 'id', erased)}" if erased else "true"
     if kind == "labels":
         sql = f"SELECT {columns} FROM {rows} WHERE {kept}"
     else:
         if erased:
             columns += (
-                f" REPLACE ([one FOR one IN neighbours IF NOT {_is_erased(query, 'one.id', erased)}] AS neighbours)"
+                f" REPLACE ([one FOR one IN neighbours IF NOT {is_erased(query, 'one.id', erased)}] AS neighbours)"
             )
         repeats = f"SELECT filename, file_row_number FROM {rows} QUALIFY row_number() OVER ({SAME_VERDICT}) > 1"
         sql = f"SELECT {columns} FROM {rows} ANTI JOIN ({repeats}) USING (filename, file_row_number) WHERE {kept}"
     query.store(kind, parts[0].day, f"{sql} ORDER BY id", parts)
 
 
-def _is_erased(query: Query, name: str, erased: Collection[bytes]) -> str:
+def is_erased(query: Query, name: str, erased: Collection[bytes]) -> str:
     digests = query.value(sorted(digest.hex() for digest in erased))
     plain = f"regexp_replace({name}, '^{TRAINING_ID_PREFIX}|#{DIGEST}$', '', 'g')"  # as `id_of_row` reads it
     return (

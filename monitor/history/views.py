@@ -13,6 +13,7 @@ from monitor.labels import rule
 from monitor.labels.database import FILE, DatabaseUnusable, existing
 from monitor.labels.log import Entry
 from monitor.labels.outbox import unarchived
+from monitor.labels.records import erased_digests
 from monitor.messages.record import STEM_BITS
 from monitor.settings import Settings
 from monitor.snapshots.store import Store
@@ -70,6 +71,14 @@ def open_history(settings: Settings, **limits: int) -> Archive:
     if (settings.state.path / FILE).exists():
         archive.unarchived = on_their_way
     return archive
+
+
+def erased_ids(settings: Settings) -> set[bytes]:
+    """As far as the curator's database is at hand."""
+    if not (settings.state.path / FILE).exists():
+        return set()
+    with existing(settings.state.path) as database, database.read() as db:
+        return erased_digests(db)
 
 
 def label_rows(entries: Sequence[Entry]) -> pa.Table:

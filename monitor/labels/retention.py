@@ -1,4 +1,4 @@
-"""Keeps the database within its age and size, a little at a time, also on a full disk. A person's label goes last."""
+"""Keeps the database within its age and size, a little at a time, also on a full disk. A person's label stays."""
 
 import logging
 import os
@@ -17,6 +17,7 @@ from monitor.labels.metrics import CuratorMetrics
 from monitor.labels.outbox import mark_archived
 from monitor.labels.queue import sizes
 from monitor.labels.records import forget
+from monitor.labels.rule import OUTCOMES
 from monitor.labels.schema import (
     AnyRow,
     AnySelect,
@@ -44,9 +45,13 @@ _r, _l, _b = records.c, label_log.c, blocks.c
 _is_sent = ~exists().where(_l.record == _r.seq, outbox.c.entry == _l.seq)
 _is_signed = exists().where(_l.seq == _r.word, _l.reviewer != "")
 
+_is_read = exists().where(_l.seq == _r.word, _l.via.not_in(OUTCOMES))
+# Not an outcome, which the history has, nor a label that has neither a record nor a name under it.
+_is_a_persons = has_label & _is_read & (is_stored | _is_signed)
+
 
 def _in_order(which: ColumnElement[bool], *order: Any) -> AnySelect:
-    return select(_r.seq, _r.word).where(which, _is_sent, _r.seat.is_(None)).order_by(*order)
+    return select(_r.seq, _r.word).where(which, ~_is_a_persons, _is_sent, _r.seat.is_(None)).order_by(*order)
 
 
 # The last in line go first, so that what is left is still a random sample.
@@ -54,7 +59,7 @@ _WAITING_AUDITS = _in_order(in_line, _r.normal, _r.asked, _r.ticket.desc())
 _WAITING_REVIEWS = _in_order(_r.waiting & ~_r.by_ticket, _r.seq)
 _SET_ASIDE = _in_order(is_stored & ~(_r.by_risk | _r.by_ticket | _r.normal | has_label), _r.seq)
 _AFTER_THE_QUEUES = (
-    _in_order(~is_stored & ~(has_label & _is_signed), _r.brought.is_not(None), _r.scored_at),
+    _in_order(~is_stored, _r.brought.is_not(None), _r.scored_at),
     _in_order(~has_label, _r.seq),
     _in_order(~_r.audit, _r.scored_at),
     _in_order(is_audit, _r.seq),
@@ -80,8 +85,11 @@ def prune(database: Database, settings: StateSettings, now: float, step: int = S
         while rows := chosen(query, _room(database, settings)[1]):
             yield from drop("size", rows)
 
-    oldest = now - settings.retention_days * 86_400
-    aged = select(_r.seq, _r.word).where(_r.scored_at < oldest, func.coalesce(_r.labeled_at, 0) < oldest, _is_sent)
+    oldest, is_lasting = now - settings.retention_days * 86_400, _is_a_persons | (has_label & _r.brought.is_not(None))
+    is_old = ~is_lasting & (_r.scored_at < oldest) & (func.coalesce(_r.labeled_at, 0) < oldest)
+    if settings.label_retention_days:
+        is_old |= has_label & (_r.labeled_at < now - settings.label_retention_days * 86_400)
+    aged = select(_r.seq, _r.word).where(is_old, _is_sent)
     while rows := chosen(aged, _MOST_CHOSEN):
         yield from drop("age", rows)
     if _room(database, settings)[1] > 0:
@@ -112,11 +120,14 @@ def _longer_queues(database: Database, settings: StateSettings) -> Iterator[tupl
 
 
 def _room(database: Database, settings: StateSettings) -> tuple[int, int]:
-    """About how many records fit, and how many are too many."""
+    """About how many records fit, and how many are too many. None makes way for one that only waits to be sent."""
     with database.read() as db:
         count = db.execute(select(func.count()).select_from(records)).scalar_one()
+        unsent = db.execute(
+            select(func.count(_l.record.distinct())).where(_l.seq.in_(select(outbox.c.entry)))
+        ).scalar_one()
     room = min(settings.max_records, int(count * settings.max_megabytes * 1e6 / database.size()))
-    return room, count - room
+    return room, count - unsent - room
 
 
 def _forget(db: Connection, words: dict[int, int | None], *, even_if_held: bool) -> Counter[str]:

@@ -1,6 +1,7 @@
 """The message that stands in for an input that got no verdict."""
 
 import base64
+import re
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
@@ -16,6 +17,10 @@ from reference.core import InputError, Problem
 
 MAX_LETTER_BYTES = 1_000_000  # a default topic takes 1,048,588, with the key and the framing
 MAX_ERROR_LENGTH = 1_000
+
+_CREDENTIAL = re.compile(
+    "auth(?!or(?!i[sz]))|cookie|credential|jwt|passw|secret|session|signature|token|api.?key", re.I
+)
 
 DeadReason = Literal["unreadable", "invalid", "expired"]
 
@@ -50,7 +55,7 @@ class DeadLetter(msgspec.Struct, kw_only=True):
             def text(data: bytes | None) -> str | None:
                 return None if data is None else spell(data)
 
-            headers = [(name, text(value)) for name, value in message.headers]
+            headers = [(name, text(value)) for name, value in message.headers if not _CREDENTIAL.search(name)]
             return replace(self, encoding=encoding, key=text(message.key), headers=headers, value=text(message.value))
 
         try:

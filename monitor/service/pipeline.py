@@ -62,7 +62,7 @@ class Pipeline:
         self._settings, self._connect, self._roles = settings, connect, roles
         self.registry, self._store = Registry(settings.name), Store(settings.snapshots)
         self._snapshot_metrics = SnapshotMetrics(self.registry)
-        hides = settings.privacy.features is not None or not settings.privacy.context
+        hides = settings.privacy.hides_anything
         self.follower = Follower(self._store, self._snapshot_metrics, settings.reference.max_versions, keyed=hides)
         self._history_metrics, self._broker_lost = HistoryMetrics(self.registry), False
 
@@ -126,7 +126,8 @@ class Pipeline:
         source: Source | None = None
         if not settings.policy.shadow:
             topics = [settings.topics.review, settings.topics.labels]
-            transport.ensure_topics(topics, create=settings.topics.create)
+            transport.ensure_topics(topics[:1], create=settings.topics.create)
+            transport.ensure_topics(topics[1:], create=settings.topics.create, lasting=True)
             offsets = Intake(database, settings.topics.labels).offsets()
             source = stack.enter_context(closing(transport.reader(topics, offsets)))
 

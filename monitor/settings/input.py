@@ -40,6 +40,13 @@ class InputSettings(Section):
     registry_cafile: FilePath | None = None
 
     @property
+    def outputs_among_features(self) -> set[str]:
+        """The keys that hold the model's answer, where that lies within the features, as in a flat message."""
+        around = "" if self.features == "." else f"{self.features}."
+        paths = self.prediction, self.probabilities, self.confidence
+        return {path.removeprefix(around).partition(".")[0] for path in paths if path.startswith(around)}
+
+    @property
     def is_paired(self) -> bool:
         """Whether a record is a request and its response."""
         return self.format in ("kserve", "oip-v2")

@@ -1,6 +1,8 @@
 """All the sections together, read from the file and the environment, and what to say when they are wrong."""
 
 import difflib
+import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, Self
@@ -31,6 +33,8 @@ from monitor.settings.sections import (
     StateSettings,
 )
 from reference.core import InputError, Options, quoted
+
+_INJECTED = re.compile(r"_(SERVICE_HOST|SERVICE_PORT\w*|PORT(_\d+_\w+)?)$")  # for a service with "--" in its name
 
 
 class Settings(BaseSettings):
@@ -150,22 +154,18 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 class _Variables(EnvSettingsSource):
     def __call__(self) -> dict[str, Any]:
-        return _known(super().__call__(), Settings)
+        """One that names no setting is passed on, to be refused. Without `__` it is Kubernetes', and is left out."""
+        found = super().__call__()
+        for name, value in os.environ.items():
+            section, is_path, _ = name.lower().removeprefix("hardness_").partition("__")
+            if name.upper().startswith("HARDNESS_") and value and is_path and not _INJECTED.search(name):
+                found.setdefault(section, {})
+        return found
 
 
 def _section(model: type[BaseModel], key: str) -> type[BaseModel] | None:
     kind = model.model_fields[key].annotation
     return kind if isinstance(kind, type) and issubclass(kind, BaseModel) else None
-
-
-def _known(values: dict[str, Any], model: type[BaseModel]) -> dict[str, Any]:
-    """Without the variables that name no setting: Kubernetes injects some with our prefix."""
-    known = {}
-    for key, value in values.items():
-        if key in model.model_fields:
-            section = _section(model, key)
-            known[key] = _known(value, section) if section and isinstance(value, dict) else value
-    return known
 
 
 def _describe(details: ErrorDetails) -> str:

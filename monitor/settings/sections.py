@@ -46,6 +46,17 @@ class PrivacySettings(Section):
     context: bool = True
     dead_letters: Literal["full", "pointer"] = "full"
 
+    @model_validator(mode="after")
+    def _keep_letters_private(self) -> Self:
+        """A full letter would hold what the other keys hide."""
+        if self.hides_anything and "dead_letters" not in self.model_fields_set:
+            self.__dict__.update(dead_letters="pointer")
+        return self
+
+    @property
+    def hides_anything(self) -> bool:
+        return self.features is not None or not self.context
+
     @cached_property
     def allowed(self) -> frozenset[str]:
         """In any case, as the scorer matches them."""
@@ -83,6 +94,7 @@ class HistorySettings(Section):
 class StateSettings(Section):
     path: Path = Path(".hardness-monitor")
     retention_days: PositiveFloat = 90
+    label_retention_days: PositiveFloat | None = None
     max_records: PositiveInt = 1_000_000
     max_megabytes: PositiveFloat = 2_000
 

@@ -112,8 +112,8 @@ class Transport(Protocol):
 
     def sink(self) -> Sink: ...
 
-    def ensure_topics(self, topics: Sequence[str], *, create: bool) -> None:
-        """Return once all exist, or raise `TransportError` with the reason."""
+    def ensure_topics(self, topics: Sequence[str], *, create: bool, lasting: bool = False) -> None:
+        """Return once all exist, or raise `TransportError` with the reason. A `lasting` one is made to keep all."""
 
     def partition_count(self, topic: str) -> int: ...
 

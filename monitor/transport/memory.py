@@ -78,7 +78,7 @@ class MemoryTransport:
     def sink(self) -> Sink:
         return _MemorySink(self)
 
-    def ensure_topics(self, topics: Sequence[str], *, create: bool) -> None:
+    def ensure_topics(self, topics: Sequence[str], *, create: bool, lasting: bool = False) -> None:
         for topic in topics:
             if create:
                 self.create_topic(topic)

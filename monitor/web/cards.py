@@ -12,7 +12,7 @@ from monitor.labels.records import erased_among, find, review_body
 from monitor.messages.batching import batch_of_records
 from monitor.messages.record import RecordKey, digest_text, id_of_row, numbered, redacted
 from monitor.messages.review import Neighbour, Review
-from monitor.settings import PrivacySettings
+from monitor.settings import PrivacySettings, Settings
 from monitor.snapshots.follower import Follower
 from reference.core import as_category, as_name, as_numbers, objects
 from reference.offline import ROW_ID_PREFIX
@@ -162,8 +162,9 @@ _KINDS: dict[str, Kind] = {"free_text": "text", "embedding": "vector"}
 
 
 class CardBuilder:
-    def __init__(self, database: Database, follower: Follower, privacy: PrivacySettings) -> None:
-        self._database, self._follower, self._privacy = database, follower, privacy
+    def __init__(self, database: Database, follower: Follower, settings: Settings) -> None:
+        self._database, self._follower, self._privacy = database, follower, settings.privacy
+        self._outputs = settings.input.outputs_among_features
         self._layouts = WeakKeyDictionary[Snapshot, Layout]()
 
     def card(self, key: RecordKey) -> dict[str, Any] | None:
@@ -172,6 +173,9 @@ class CardBuilder:
             return None
         snapshot = self._follower.for_version(review.model_version)
         near = neighbours_of(review, snapshot)
+        if isinstance(given := review.features, dict):  # or the label would not be blind
+            review.digest = digest_text(review.key.digest)
+            review.features = {name: value for name, value in given.items() if name not in self._outputs}
         with self._database.read() as db:
             erased = erased_among(db, [id_of_row(one.id) for one, _ in near])
         near = [pair for pair in near if id_of_row(pair[0].id) not in erased]

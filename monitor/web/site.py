@@ -37,7 +37,7 @@ def open_review_site(
     """`notices` are sentences for the top of the page, such as how many labels are still needed."""
     metrics = DeskMetrics(registry)
     desk = Desk(settings, database, metrics)
-    cards, classes = CardBuilder(database, follower, settings.privacy), Classes(settings, database, follower)
+    cards, classes = CardBuilder(database, follower, settings), Classes(settings, database, follower)
     sender = Sender(database, stack.enter_context(closing(transport.sink())), settings.topics.labels)
     loops.add("labels", sender.step, watched=False)
     loops.add("desk", Periodic("The desk's upkeep", desk.keep_up, 0), UPKEEP_SECONDS, watched=False)

@@ -34,6 +34,18 @@ def test_a_letter_holds_the_cause_the_position_and_the_original():
     }
 
 
+def test_no_credential_in_a_header_is_copied():
+    names = ["Authorization", "proxy-authorization", "Cookie", "X-Api-Key", "ce_authtoken", "client_secret", "author"]
+    assert json.loads(write(headers=[(name, b"value") for name in names]).value)["headers"] == [["author", "value"]]
+
+
+@pytest.mark.parametrize("privacy", [{"features": []}, {"context": False}])
+def test_once_privacy_hides_anything_a_letter_is_a_pointer(privacy):
+    settings = Settings(kafka={"bootstrap_servers": "x:1"}, topics={"input": "in"}, privacy=privacy)
+    unreadable = Unreadable(MemoryMessage("in", 2, 7, 1234, b"k", b"Ada"), Problem("not JSON", '"Ada"'))
+    assert b"Ada" not in dead_letter(unreadable, settings).value
+
+
 def test_a_letter_is_keyed_by_the_records_own_id():
     assert write(identity="é1").key == "é1".encode()
 

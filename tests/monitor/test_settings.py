@@ -70,9 +70,20 @@ def test_the_environment_alone_is_enough(load, monkeypatch):
     assert load_settings(None).kafka.bootstrap_servers == "a:1,b:2"
 
 
-def test_unknown_and_empty_variables_are_ignored(load):
+@pytest.mark.parametrize("name", ["PRIVACY__FEATURE", "PRIVAZY__FEATURES", "KAFKA__CONSUMER__NOPE"])
+def test_a_misspelt_variable_is_refused(load, name):
+    with pytest.raises(InputError, match=f'"{name.split("__")[0].lower()}[a-z.]*" is not'):
+        load(**{name: "[]"})
+
+
+def test_empty_variables_and_those_of_kubernetes_are_ignored(load):
     plain = load()
-    unknown = {"MONITOR_PORT": "tcp://x:1", "KAFKA__NOPE": "1", "KAFKA__CONSUMER__NOPE": "{", "NOPE__X": "1"}
+    unknown = {
+        "MONITOR_PORT": "tcp://x:1",
+        "MONITOR__A_SERVICE_HOST": "x",
+        "MONITOR__A_PORT_80_TCP": "x",
+        "NOPE__X": "",
+    }
     assert load(API__TOKEN="", **unknown) == plain
 
 

@@ -15,6 +15,7 @@ from harness.audits import Office
 from harness.histories import Remembering, rows
 from harness.monitors import sql
 from harness.traffic import as_version, traffic
+from monitor.cli.upkeep import erase_stored
 from monitor.history import upkeep
 from monitor.history.archive import today
 from monitor.history.views import Views
@@ -224,6 +225,13 @@ def test_pruning_spares_a_record_that_was_answered_after_it_was_chosen(home):
     assert sql(home.database, "SELECT count(time), count(label) FROM records") == [(5, 5)]
 
 
+def test_labels_that_wait_for_the_history_push_no_record_out_of_the_queue(home):
+    home.serve(traffic(30, seed=1)[0])
+    home.tell(*({"id": f"other{at}", "label": "no"} for at in range(100)))
+    list(prune(home.database, StateSettings(max_records=40), time.time()))
+    assert sql(home.database, "SELECT sum(waiting), count(label) FROM records") == [(30, 100)]
+
+
 def test_a_second_writer_waits_for_the_first(tmp_path):
     with closing(Database(tmp_path)) as curator, closing(Database(tmp_path)) as refit:
         second = threading.Thread(target=refit.set_facts, kwargs={"turn": 2})
@@ -269,6 +277,21 @@ def test_a_report_outlives_a_damaged_database_and_says_what_it_may_lack(home, ca
     home.close()
     (home.database.folder / FILE).write_bytes(b"no database" * 100)
     assert (home.reported().overall.records, "newest labels may be missing" in caplog.text) == (5, True)
+
+
+def test_an_import_brings_no_erased_id_back(home):
+    home.serve(traffic(2, seed=1)[0])
+    home.tell({"id": "r0", "erase": True})
+    home.upkeep.erase()
+    home.import_outcomes({("r0", None): "no", ("r1", None): "no"})
+    assert [row["id"] for row in rows(home.archive, "labels")] == ["r1"]
+
+
+def test_an_erasure_that_a_damaged_file_of_the_history_stops_is_an_error(home):
+    home.serve(traffic(2, seed=1)[0])
+    home.archive.files.write(home.archive.parts("verdicts")[0].name, b"damaged")
+    with pytest.raises(InputError, match=r"(?s)not complete.*the history"):
+        erase_stored(home.settings, ["r0"])
 
 
 @pytest.fixture

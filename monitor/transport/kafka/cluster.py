@@ -54,7 +54,7 @@ class KafkaTransport:
         self._opened.add(sink)
         return sink
 
-    def ensure_topics(self, topics: Sequence[str], *, create: bool) -> None:
+    def ensure_topics(self, topics: Sequence[str], *, create: bool, lasting: bool = False) -> None:
         if not topics:
             return
         with self._reporting(f"look up {', '.join(topics)}"), self._admin() as admin:
@@ -62,7 +62,7 @@ class KafkaTransport:
             if missing and not create:
                 raise _missing(missing)
             if missing:
-                _create(admin, missing)
+                _create(admin, missing, {"retention.ms": "-1", "retention.bytes": "-1"} if lasting else {})
 
     def partition_count(self, topic: str) -> int:
         with self._reporting(f"look up {topic}"), self._admin() as admin:
@@ -137,9 +137,9 @@ def _partition_counts(admin: Any, topics: Sequence[str]) -> dict[str, int | None
     return counts
 
 
-def _create(admin: Any, topics: list[str]) -> None:
-    """With the broker's default partitions, replication and retention."""
-    for topic in admin.create_topics(topics, raise_errors=False)["topics"]:
+def _create(admin: Any, topics: list[str], configs: dict[str, str]) -> None:
+    """With the broker's defaults for all else."""
+    for topic in admin.create_topics({name: {"configs": configs} for name in topics}, raise_errors=False)["topics"]:
         error = errors.for_code(topic["error_code"])
         if error is errors.NoError:
             log.info("Created the topic %s", topic["name"])

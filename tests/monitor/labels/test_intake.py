@@ -81,26 +81,26 @@ def test_an_erased_record_is_gone_from_the_file_and_no_replay_brings_it_back(des
     assert all(b"PRIVATE" not in path.read_bytes() for path in (tmp_path / "state").iterdir())
 
 
-def test_retention_by_age(desk):
+def test_by_age_a_persons_label_goes_only_if_labels_have_a_retention(desk):
+    old = {"label": "no", "labeled_at": "2001-01-02T00:00:00Z"}
     desk.review(RECORDS[:11], scored_at="2001-01-01T00:00:00Z")
-    desk.label({"id": "r0", "label": "no", "labeled_at": "2001-01-02T00:00:00Z"}, {"id": "r10", "label": "no"})
-    desk.answer(RECORDS[11:12], LABELS)
-    desk.label({"id": "alone", "label": "no", "labeled_at": "2001-01-01T00:00:00Z"})
-    desk.prune(retention_days=30)
-    assert set(desk.labels) == {"r10", "r11"}
-    assert sql(desk.database, "SELECT count(time) FROM records") == [(2,)]
+    desk.label(old | {"id": "r0"}, {"id": "r10", "label": "no"}, old | {"id": "alone"}, old | RECORDS[20])
+    desk.label(old | {"id": "signed", "reviewer": "reviewer-1"})
+    assert desk.prune(retention_days=30)["age"] == {"review": 9, "unmatched_label": 1}
+    assert set(desk.labels) == {"r0", "r10", "r20", "signed"}
+    desk.prune(label_retention_days=30)
+    assert sql(desk.database, "SELECT id FROM records") == [("r10",)]
 
 
-def test_retention_by_count_shortens_the_longer_queue_first_and_gives_up_labels_last(desk):
+def test_by_count_the_longer_queue_gives_way_first_and_a_persons_label_never(desk):
     desk.answer(RECORDS[:10], LABELS)
     desk.review(RECORDS[10:15], audit=True)
     desk.review(RECORDS[15:])
     assert desk.prune(max_records=21)["size"] == {"review": 29}
     assert (len(desk.labels), desk.waiting) == (10, {f"r{at}" for at in (*range(10, 15), *range(44, 50))})
     desk.label({"id": "r10", "label": "no"}, {"id": "nobody", "label": "no"})
-    forgotten = desk.prune(max_records=8)["size"]
-    assert forgotten == {"audit": 4, "review": 6, "unmatched_label": 1, "review_label": 3}
-    assert set(desk.labels) == {f"r{at}" for at in range(3, 11)}
+    assert desk.prune(max_records=8)["size"] == {"audit": 4, "review": 6, "unmatched_label": 1}
+    assert set(desk.labels) == {f"r{at}" for at in range(11)}
 
 
 def test_retention_by_size_stops_the_file_growing(desk, tmp_path):

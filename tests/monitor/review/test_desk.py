@@ -173,7 +173,7 @@ def test_a_label_that_kafka_refuses_outlives_a_restart_and_the_size_limit(room, 
     room.restart()
     assert room.metric("unsent_labels") == 1
     assert (room.labels(), room.metric("unsent_labels")) == ({"a": "yes"}, 0)
-    assert sql(room.database, "SELECT id FROM predictions") == [("a",), ("r8",)]
+    assert sql(room.database, "SELECT id FROM predictions") == [("a",), ("r7",), ("r8",)]
 
 
 def test_a_label_that_is_acknowledged_and_never_comes_back_is_sent_again(room):

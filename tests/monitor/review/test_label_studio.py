@@ -103,7 +103,7 @@ def bridged(room_with, project, loans_snapshot):
             with closing(LabelStudio(room.settings.review.label_studio)) as client:
                 vars(client).update({name: partial(fault, client) for name, fault in faults.items()})
                 parts = (
-                    CardBuilder(room.database, follower, room.settings.privacy),
+                    CardBuilder(room.database, follower, room.settings),
                     Classes(room.settings, room.database, follower),
                 )
                 bridge = Bridge(room.settings, client, room.desk, *parts, room.metrics)

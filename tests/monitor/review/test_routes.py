@@ -56,6 +56,14 @@ def test_a_neighbours_value_is_right_or_is_not_given(distance):
         assert [one.value for one in values.values()] == ([] if distance == "cosine" else row)
 
 
+def test_the_card_of_a_flat_message_leaves_the_models_answer_out(tmp_path, loans_snapshot):
+    (record,), _ = traffic(1, seed=1)
+    with InMemory(tmp_path, loans_snapshot, input={"features": "."}, policy={"audit_rate": 1}).running() as run:
+        run.process([record.pop("features") | record])
+        shown = {one["name"] for one in run.wait(Seat(run.service.api_address).record)["features"]}
+    assert shown & {"job", "prediction", "probabilities"} == {"job"}
+
+
 def test_only_what_privacy_allows_is_shown_of_the_record_and_of_its_neighbours(tmp_path, loans_snapshot):
     with InMemory(tmp_path, loans_snapshot, privacy={"features": ["x1"], "context": False}).running("curator") as run:
         enqueue(run, [review("sent before the rule", context="private")])

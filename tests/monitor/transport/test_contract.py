@@ -4,10 +4,12 @@ import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 from kafka import TopicPartition
+from kafka.admin import ConfigResource
 
 from harness.polling import after, drain, numbered, until
 from monitor.settings import KafkaSettings
@@ -251,3 +253,16 @@ def test_memory_keeps_only_its_retention():
     transport.create_topic("t")
     transport.sink().deliver(numbered("t", 10))
     assert [message.offset for message in transport.messages("t")] == [7, 8, 9]
+
+
+@pytest.mark.kafka
+def test_a_lasting_topic_keeps_its_messages(kafka_broker):
+    lasting, usual = uuid.uuid4().hex, uuid.uuid4().hex
+    with closing(KafkaTransport(KafkaSettings(bootstrap_servers=kafka_broker.bootstrap_servers))) as transport:
+        transport.ensure_topics([lasting], create=True, lasting=True)
+        transport.ensure_topics([usual], create=True)
+    with kafka_broker.admin() as admin:
+        found = admin.describe_configs(
+            [ConfigResource("TOPIC", name) for name in (lasting, usual)], config_filter="all"
+        )
+    assert [found["topic"][name]["retention.ms"]["value"] == "-1" for name in (lasting, usual)] == [True, False]
