@@ -144,11 +144,8 @@ def _new_among(db: Connection, entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _is_repeat(entry: Entry, same_instant: list[Entry]) -> bool:
-    """Another tool has sent it twice, or it is one that has no key to know it by."""
-    earlier = [one for one in same_instant if not one.key] + (same_instant[-1:] if entry.body is None else [])
-    return entry.via in ("topic", *rule.OUTCOMES) and any(
-        one[:6] == entry[:6] and one.via == entry.via for one in earlier
-    )
+    """Outcomes, and an earlier release's labels, have no key to know them by."""
+    return any(not one.key and one[:6] == entry[:6] and one.via == entry.via for one in same_instant)
 
 
 def _time(entry: "Entry | _Said") -> float:
@@ -160,6 +157,7 @@ _SCOPE = select(_l.seq, _l.id, _l.digest, _l.record).where(_in_scope)
 _SPOKEN_OF = select(_l.id).where(_l.id.in_(_IDS)).distinct()
 _STAND_INS = select(_r.id, _r.digest, _r.seq).where(~is_stored, _r.id.in_(_IDS))
 _EARLIEST = select(_r.id, func.min(_r.time).label("time")).where(_r.id.in_(_IDS)).group_by(_r.id)
+_SEEN = _EARLIEST.union_all(select(_r.id, _r.rival).where(~is_stored, _r.id.in_(_IDS)))
 _said = select(_l.seq, _l.id, _l.digest, _l.received).where(_in_scope).subquery("said")
 _judged = select(_p.record, _p.id, _p.digest, _r.time, _r.rival).join(records, _r.seq == _p.record)
 _first = _EARLIEST.subquery("first")
@@ -202,8 +200,12 @@ def ids_among(db: Connection, ids: Iterable[str]) -> set[str]:
 
 
 def earliest_times(db: Connection, ids: Iterable[str]) -> dict[str, float]:
-    """Of the stored records with each of these ids."""
-    return {name: time for name, time in db.execute(_EARLIEST, {"ids": list(ids)}) if time is not None}
+    """Of the records with each of these ids. An ambiguous label remembers those that have been forgotten."""
+    found: dict[str, float] = {}
+    for name, time in db.execute(_SEEN, {"ids": list(ids)}).all():
+        if time is not None:
+            found[name] = min(time, found.get(name, time))
+    return found
 
 
 def lower_rivals(db: Connection, rivals: Sequence[tuple[RecordKey, float]]) -> None:

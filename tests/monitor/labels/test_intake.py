@@ -71,6 +71,22 @@ def test_each_record_of_an_id_waits_and_is_labeled_by_itself(desk):
     assert stored == [("1" * 16, 1, None), ("2" * 16, 0, "no")]
 
 
+def test_an_ambiguous_label_stays_so_when_its_records_are_forgotten_and_its_id_comes_again(desk):
+    desk.review([one | {"id": "r0"} for one in RECORDS[:2]], scored_at="2001-01-01T00:00:00Z")
+    desk.label({"id": "r0", "label": "no", "reviewer": "reviewer-1"})
+    assert desk.prune()["age"] == {"review": 2}
+    desk.review([RECORDS[2] | {"id": "r0"}])
+    assert desk.waiting == {"r0"}
+
+
+def test_a_label_that_was_sent_twice_does_not_overtake_its_correction_in_a_replay(desk):
+    said = ({"id": "r0", "label": label, "labeled_at": "2026-01-01T00:00:00Z"} for label in ("yes", "yes", "no"))
+    messages = [desk.message("labels", one) for one in said]
+    for _ in range(2):
+        desk.intake.write(messages)
+        assert desk.labels == {"r0": "no"}
+
+
 def test_an_erased_record_is_gone_from_the_file_and_no_replay_brings_it_back(desk, tmp_path):
     record = FIRST | {"id": "PRIVATE-ID", "context": "PRIVATE-NOTE"}
     desk.answer([record], {"PRIVATE-ID": "no"})
