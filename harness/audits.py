@@ -128,7 +128,7 @@ def certifies(office: Office, error: float, skipped: float) -> tuple[bool, bool]
 
     found = []
     for counted in (chosen.skipped, None):
-        fitted, calibration = set_aside(chosen.rows, "prediction", options, counted)
+        fitted, calibration = set_aside(chosen.rows, roles.schema, options, counted)
         given = fitted.records.numbers[:, 0], calibration, Thresholds(1.0, 1.0, None), options
         found.append(certificate_for(SimpleNamespace(score_all=score_all), *given)[0] is not None)
     return found[0], found[1]

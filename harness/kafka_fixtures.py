@@ -10,6 +10,7 @@ from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, R
 
 from deploy.kafka.broker import Broker, Security, missing_tools
 from harness.certificates import write_certificates
+from harness.polling import until
 from harness.tokens import Signer
 
 
@@ -29,6 +30,12 @@ class Administered:
         with self.admin() as admin:
             admin.create_topics({name: topic}, wait_for_metadata=True)
         return name
+
+    def make_again(self, name, partitions=1):
+        with self.admin() as admin:
+            admin.delete_topics([name])
+            until(lambda: name not in admin.list_topics())
+        self.create_topic(name, partitions)
 
     def allow(self, user, *grants):
         """A grant is like ("READ", "TOPIC", name)."""

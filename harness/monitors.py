@@ -189,7 +189,7 @@ def strict_json(text):
 
 
 def write_config(path, sections):
-    path.write_text("".join(f"[{section}]\n{_toml(keys)}" for section, keys in sections.items()))
+    path.write_text("".join(f"[{section}]\n" * bool(section) + _toml(keys) for section, keys in sections.items()))
     return path
 
 

@@ -11,6 +11,10 @@ RULES = [Path(__file__).parents[1] / "deploy/prometheus" / name for name in ("re
 
 
 def run_promtool(folder, test, **settings):
+    # Left to itself, promtool takes the groups in any order, and an alert may miss the recorded series of its step.
+    settings["group_eval_order"] = [
+        group["name"] for path in RULES for group in yaml.safe_load(path.read_text())["groups"]
+    ]
     (folder / "test.yml").write_text(yaml.safe_dump({"rule_files": list(map(str, RULES)), "tests": [test]} | settings))
     result = subprocess.run([program("promtool"), "test", "rules", folder / "test.yml"], capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr

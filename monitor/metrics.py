@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.metadata import version
 
@@ -155,6 +156,18 @@ class HistoryMetrics:
         self.failures = registry.counters(
             "history_failures", "Work on the history that has to be tried again.", "work", ("write", "upkeep")
         )
+
+
+class Losses:
+    """Times, since Prometheus sees no rise in a counter that starts at 1."""
+
+    def __init__(self, registry: Registry) -> None:
+        self._times: dict[tuple[str, ...], float] = {}
+        meaning = "When a topic, or the history, was found to be another than before."
+        registry.readings("replaced_timestamp_seconds", meaning, ["what"]).set_function(lambda: self._times)
+
+    def report(self, what: str) -> None:
+        self._times = self._times | {(what,): time.time()}
 
 
 class RoleMetrics:

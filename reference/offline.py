@@ -4,6 +4,7 @@ from reference.core.values import is_missing_number
 from reference.data.columns.kinds import UNIQUE_TEXT, decimal_advice
 from reference.data.columns.labels import labels_in
 from reference.data.columns.named import Named, overridden, require_named
+from reference.data.columns.usual_names import PREDICTION_NAMES, plain_name
 from reference.data.nested import as_object
 from reference.data.records import holds_records
 from reference.data.roles import Roles, describe
@@ -45,6 +46,7 @@ __all__ = [
     "LEAST_DOUBT",
     "MOST_VALUES",
     "OTHER_VALUES",
+    "PREDICTION_NAMES",
     "ROW_ID_PREFIX",
     "TRAINING_ID_PREFIX",
     "UNIQUE_TEXT",
@@ -104,6 +106,7 @@ __all__ = [
     "outputs_in",
     "overridden",
     "part_of",
+    "plain_name",
     "read_table",
     "rebaselined",
     "report_tables",

@@ -20,6 +20,7 @@ from reference.data.rows import labeled_rows
 from reference.data.splits import folds, split
 from reference.data.tables.outputs import with_columns
 from reference.data.tables.table import Table, as_table
+from reference.fitting.near_copies import with_clumps_as_groups
 from reference.reports.label_quality import places
 from reference.scoring.verdicts import Verdicts
 
@@ -201,7 +202,9 @@ def _plan(features: Table, y: Cells, groups: Any, options: Options) -> tuple[Boo
     A certificate is about one classifier, so that classifier must predict the calibration rows and not learn them.
     """
     table = with_columns(features, label=y, _group=groups)
-    rows, _ = labeled_rows(table, options.model_copy(update={"group": None if groups is None else "_group"}))
+    options = options.model_copy(update={"group": None if groups is None else "_group"})
+    rows, roles = labeled_rows(table, options)
+    rows = with_clumps_as_groups(rows, roles.schema, options) if options.has_target else rows
     calibrates, fold_of = np.zeros(len(y), bool), np.full(len(y), -1)
     if options.has_target and len(set((fitted := split(rows)[0]).labels)) > 1:
         calibrates[np.setdiff1d(places(rows), places(fitted))] = True

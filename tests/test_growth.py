@@ -33,12 +33,15 @@ def messages_of(snapshot, verdicts, kind=Verdict):
 
 @pytest.mark.parametrize(
     ("pattern", "home"),
-    [(r"\b(SELECT|INSERT INTO|DELETE FROM|PRAGMA)\b", "monitor/(labels|history)"), (r"\.scorer\b", "reference")],
+    [
+        (r"\b(SELECT|INSERT INTO|DELETE FROM|PRAGMA)\b", "monitor/(labels/|history/|transport/spool)"),
+        (r"\.scorer\b", "reference/"),
+    ],
 )
 def test_sql_stays_with_what_it_stores_and_the_scorer_in_the_library(pattern, home):
     found = [path for path in SOURCE if re.search(pattern, path.read_text())]
     assert found
-    assert [path for path in found if not re.match(f"{home}/", str(path.relative_to(ROOT)))] == []
+    assert [path for path in found if not re.match(home, str(path.relative_to(ROOT)))] == []
 
 
 @dataclass(frozen=True)

@@ -104,9 +104,19 @@ groups:
           summary: "Kafka deleted records before {{ $labels.monitor }} read them."
           runbook: docs/runbook.md#hardnessrecordsskipped
 
+      - alert: HardnessStorageReplaced
+        expr: time() - max by (monitor, what) (max_over_time(hardness_replaced_timestamp_seconds[1h])) < 3600
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.monitor }} finds `{{ $labels.what }}` made anew. What it held before is gone."
+          runbook: docs/runbook.md#hardnessstoragereplaced
+
       - alert: HardnessEventsLost
         expr: |
-          sum by (monitor) (increase(hardness_event_posts_total{result!="written"}[15m])) > 0
+          (
+            sum by (monitor) (increase(hardness_event_posts_total{result!="written"}[15m])) > 0
+            or max by (monitor) (min_over_time(hardness_events_waiting[15m])) > 0
+          )
           unless on (monitor) ALERTS{alertname="HardnessBrokerUnreachable"}
         labels: {severity: warning}
         annotations:
@@ -196,6 +206,13 @@ groups:
         annotations:
           summary: "{{ $value }} labels of {{ $labels.monitor }} name a class that is not known, and are not fitted."
           runbook: docs/runbook.md#hardnessunknownclass
+
+      - alert: HardnessUnreadableLabels
+        expr: sum by (monitor) (increase(hardness_labels_total{outcome="invalid"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Messages on the labels topic of {{ $labels.monitor }} cannot be read, and are skipped."
+          runbook: docs/runbook.md#hardnessunreadablelabels
 
       - alert: HardnessAmbiguousLabels
         expr: |

@@ -13,7 +13,7 @@ from monitor.cli import flags
 from monitor.cli.flags import with_options
 from monitor.cli.output import check_destination, print_grids, print_summary
 from monitor.terminal import as_text, print_json, print_table, printable, progress, warn
-from reference.core import InputError, Options, Reading, quoted
+from reference.core import InputError, Options, Reading, own_file, quoted
 from reference.offline import (
     Grid,
     MeasureOptions,
@@ -48,7 +48,7 @@ def fit(
     if out.exists() and not out.is_dir():
         raise InputError(f"--out {out} is a file, and a snapshot is a folder.")
     table = flags.read(reference, reading)
-    training_table = TableFile(training, **dict(reading)) if training else None
+    training_table = TableFile(training, bounded="rows", **dict(reading)) if training else None
     segments, grids = segment_values(table, options), list[Grid]()
     warn(
         f"{table.name} has no column {quoted(name)} to report by." for name in options.segments if name not in segments
@@ -98,7 +98,7 @@ def evaluate(
     with progress() as report:
         fitted = None
         if training:
-            file = TableFile(training, **dict(reading))
+            file = TableFile(training, bounded="rows", **dict(reading))
             fitted = fit_training(file, rows, roles.schema, options, part_of(report, 0, 0.6))
             report = part_of(report, 0.6, 1)
         found = evaluate_rows(rows, roles, options, report, fitted, segments)
@@ -111,7 +111,7 @@ def evaluate(
         print_grids(evaluation_tables(found))
         print("\n\n".join(textwrap.fill(paragraph, 100) for paragraph in found.conclusion.split("\n\n")))
     if html:
-        html.write_text(evaluation_page(reference[0].name, found), encoding="utf-8", errors="replace")
+        own_file(html).write_text(evaluation_page(reference[0].name, found), encoding="utf-8", errors="replace")
 
 
 @with_options([*flags.READING, "calibrate", "kernel", "covariance", "weight_by", "drop"])
@@ -166,4 +166,4 @@ def study(
     else:
         print_grids(study_tables(summaries))
     if html:
-        html.write_text(study_page(studies), encoding="utf-8", errors="replace")
+        own_file(html).write_text(study_page(studies), encoding="utf-8", errors="replace")

@@ -73,9 +73,9 @@ def replay(
     ] = None,
     since: flags.Since = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Only letters written before this time.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count and check the letters, and send nothing.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Judge them, and send nothing.")] = False,
 ) -> None:
-    """Send dead letters back to their source topic, after their cause is fixed."""
+    """Judge the messages of dead letters again, after their cause is fixed. Only the monitor sees them."""
     # Imported here so that the other commands start without the Kafka client.
     from monitor.messages.dead_letter import DeadReason
     from monitor.service.replay import Replay, Selection

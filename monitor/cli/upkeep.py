@@ -1,6 +1,8 @@
 """The commands that mend or forget what a monitor has stored: `database` and `erase`."""
 
+from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,14 +11,15 @@ import typer
 
 from monitor.cli import flags
 from monitor.labels import recovery
-from monitor.labels.records import id_digest
+from monitor.labels.database import LOCK
 from monitor.messages.label import Label
+from monitor.messages.record import id_digest, is_erased
 from monitor.settings import Settings
 from monitor.snapshots.owner import own_settings
-from monitor.snapshots.store import Store
+from monitor.snapshots.store import IN_USE, Store
 from monitor.terminal import printable, warn
 from monitor.transport.base import Outgoing, TransportError
-from reference.core import InputError, as_name
+from reference.core import InputError
 
 database = typer.Typer(no_args_is_help=True, help="Back up, restore and rebuild the curator's database.")
 File = Annotated[Path, typer.Argument(metavar="FILE")]
@@ -33,14 +36,25 @@ def backup(file: File, config: flags.Config = None) -> None:
 def restore(file: File, config: flags.Config = None) -> None:
     """Put a backup in its place. The curator then reads the topics on from where the backup was made."""
     settings = own_settings(config)
-    _report(recovery.restore(settings.state.path, file, Store(settings.snapshots).curator()))
+    _report(recovery.restore(settings.state.path, file, *_from_the_store(settings)))
 
 
 @database.command()
 def rebuild(config: flags.Config = None) -> None:
     """Keep what can still be read. The curator then reads the topics again from their start, for the rest."""
     settings = own_settings(config)
-    _report(recovery.rebuild(settings.state.path, Store(settings.snapshots).curator()))
+    _report(recovery.rebuild(settings.state.path, *_from_the_store(settings)))
+
+
+def _from_the_store(settings: Settings) -> tuple[str | None, set[bytes]]:
+    """Its curator's id, and what was erased. A curator in this very folder is found by its lock."""
+    store = Store(settings.snapshots)
+    if not (settings.state.path / LOCK).exists() and store.bulletin().is_fresh:
+        raise InputError(
+            f"The curator of {store} is at work, and not in {settings.state.path}. Stop it first, and run this where "
+            "it runs. If it has just died, try again in half a minute."
+        )
+    return store.curator(), store.erased()
 
 
 def _report(found: recovery.Replaced) -> None:
@@ -56,42 +70,59 @@ def _report(found: recovery.Replaced) -> None:
 
 def erase(ids: Annotated[list[str], typer.Argument(metavar="ID...")], config: flags.Config = None) -> None:
     """Forget records: in the curator's database, the history, and stored and later snapshots."""
+    settings, failed = own_settings(config), list[str]()
+    if not settings.policy.shadow:  # which has no labels topic
+        try:
+            _ask_the_curator(settings, ids)
+            print(f"Asked the curator to erase {len(ids)}, through {settings.topics.labels}.")
+        except TransportError as error:
+            failed.append(f"the labels topic: {error}")
+    for line in erase_stored(settings, ids, failed):
+        print(printable(line))
+
+
+def _ask_the_curator(settings: Settings, ids: list[str]) -> None:
     from monitor.transport.kafka import KafkaTransport
 
-    settings = own_settings(config)
     topic = settings.topics.labels
     with closing(KafkaTransport(settings.kafka)) as transport:
         transport.ensure_topics([topic], create=False)
         orders = [Outgoing(topic, name.encode(), msgspec.json.encode(Label(id=name, erase=True))) for name in ids]
         if failures := transport.sink().deliver(orders):
             raise TransportError(f"{len(failures)} of {len(ids)} requests were not sent: {failures[0].cause}")
-    print(f"Asked the curator to erase {len(ids)}, through {topic}.")
-    for line in erase_stored(settings, ids):
-        print(printable(line))
 
 
-def erase_stored(settings: Settings, ids: list[str]) -> list[str]:
+def erase_stored(settings: Settings, ids: list[str], missed: Sequence[str] = ()) -> list[str]:
     """Says what it did, and what it could not reach. The curator does the same again, for what is still on its way."""
-    done, left, failed, names = [], [], [], set(ids)
+    done, left, digests = list[str](), list[str](), set(map(id_digest, ids))
+    failed = [*missed, *(f"{path}: delete it" for path in settings.state.path.glob(f"{recovery.REPLACED}*"))]
+    try:
+        store, reference = Store(settings.snapshots), settings.reference
+        if store.has_promoted():
+            store.note_erased(digests)
+        elif settings.policy.shadow:
+            failed.append(f"the snapshot store {store}, which is empty. Run this where the monitor runs")
+        deleted, kept = store.erase(partial(is_erased, erased=digests))
+        done.append(f"Snapshots deleted from {store} for holding such a row: {len(deleted)}.")
+        is_replaced = (reference.path or reference.bootstrap) and settings.snapshots.promotion == "automatic"
+        for name, why in kept.items():
+            (left if why == IN_USE and is_replaced else failed).append(f"snapshot {name}: {why}")
+    except (OSError, InputError) as error:
+        failed.append(f"stored snapshots, which the curator will try again: {error}")
     if settings.history.keep_days:
         from monitor.history import upkeep
         from monitor.history.archive import Archive
 
         try:
             archive = Archive(settings.history)
-            gone = upkeep.erase(archive, {id_digest(name) for name in ids})
-            done.append(f"Records and labels erased from the history {archive}: {gone:,}.")
+            done.append(f"Records and labels erased from the history {archive}: {upkeep.erase(archive, digests):,}.")
         except (OSError, InputError) as error:
             failed.append(f"the history, which the curator will try again: {error}")
-    try:
-        store = Store(settings.snapshots)
-        deleted, kept = store.erase(lambda name: name in names or as_name(name) in names)
-        done.append(f"Snapshots deleted from {store} for holding such a row: {len(deleted)}.")
-        left += [f"snapshot {name}: {why}" for name, why in kept.items()]
-    except (OSError, InputError) as error:
-        failed.append(f"stored snapshots, which the curator will try again: {error}")
     files = filter(None, (settings.reference.path, settings.reference.training))
     left += [*(f"{path}, though fits now skip those ids" for path in files), "Kafka's topics", "exports and backups"]
+    left += ["earlier versions of files, if the bucket keeps them"] * (
+        "://" in settings.snapshots.url + settings.history.url
+    )
     lines = [*done, "Not reached:", *(f"  - {place}" for place in failed + left)]
     if failed:
         raise InputError("\n".join(["The erasure is not complete.", *lines]))

@@ -75,6 +75,7 @@ LABELS = pa.schema(
 SAME_VERDICT = "PARTITION BY time::DATE, id, model_version, digest ORDER BY decision = 'invalid', scored_at"
 
 _NAME = re.compile(r"v\d+/\w+/day=(\d{4}-\d\d-\d\d)/(batch|merged)-(\d+)-\w+\.(parquet|json)")
+_MARK = f"v{FORMAT}/mark"
 _REPLACES = ".replaces"  # beside a merged file: the names of those that it stands for, until they are deleted
 
 
@@ -136,6 +137,12 @@ class Archive:
 
     def __str__(self) -> str:
         return str(self.files)
+
+    def mark(self) -> str:
+        """A random text that stays for as long as the files do. It lies among them, so that it goes with them."""
+        if (found := self.files.read(_MARK)) is None:
+            self.files.write(_MARK, found := uuid.uuid4().hex.encode())
+        return found.decode(errors="replace")
 
     def parts(self, kind: Kind) -> list[Part]:
         sizes = self.files.sizes(folder(kind))

@@ -9,11 +9,10 @@ import msgspec
 import pyarrow as pa
 
 from monitor.history.archive import Query
-from monitor.history.views import Views, known_classes, open_history
+from monitor.history.views import Views, erased_ids, known_classes, open_history
 from monitor.labels.database import FILE, Transaction, existing
-from monitor.labels.labeled import all_labeled, keys_with_brought_features, stored_keys
-from monitor.labels.records import erased_digests, id_digest
-from monitor.messages.record import NO_DIGEST, Record, digest_text, numbered
+from monitor.labels.labeled import all_labeled, keys_of_unasked_audits, keys_with_brought_features, stored_keys
+from monitor.messages.record import NO_DIGEST, Record, digest_text, id_digest, numbered
 from monitor.messages.verdict import rfc3339
 from monitor.settings import Settings
 from reference.core import InputError
@@ -31,7 +30,7 @@ _OWN = (
     "labeled_at",
     "suspect_features",
 )
-_LAST = "label_note", "digest"
+_LAST = "label_note", "digest", "audit"
 
 
 class _Said(NamedTuple):
@@ -50,22 +49,29 @@ def with_labeled(settings: Settings, since: datetime | None, use: Callable[[Iter
             f"There is no curator's database in {settings.state.path}, and no history. Run this where the curator runs."
         )
 
+    erased = erased_ids(settings)
+
     def work(query: Query | None) -> _T:
         with ExitStack() as stack:
             db = (
                 stack.enter_context(stack.enter_context(existing(settings.state.path)).read()) if has_database else None
             )
-            return use(_rows(db, Views(query, known_classes(settings)) if query else None, since))
+            return use(_rows(db, Views(query, known_classes(settings)) if query else None, since, erased))
 
     return open_history(settings).query(work) if settings.history.keep_days else work(None)
 
 
-def _rows(db: Transaction | None, views: Views | None, since: datetime | None) -> Iterator[Row]:
+def _rows(db: Transaction | None, views: Views | None, since: datetime | None, erased: set[bytes]) -> Iterator[Row]:
     """The history has the last word on the label of a record that it holds, since an import reaches it first.
 
     The features come from the database if a label brought them, or if the history has none.
     """
-    erased, brought = (erased_digests(db), keys_with_brought_features(db)) if db else (set(), set())
+    brought, unasked = (keys_with_brought_features(db), keys_of_unasked_audits(db)) if db else (set(), set())
+
+    def is_random(key: _Key, is_audit: bool, said: _Said) -> bool:
+        """An audit that was answered out of its turn, for being doubtful, is no part of the sample yet."""
+        return is_audit and (key not in unasked or said.source != "topic")
+
     stored, later = stored_keys(db) if db else set(), dict[_Key, _Said | None]()
     for found in _from_history(views, stored) if views else ():
         key, said = (found["id"], found["digest"]), _Said(*(found[name] for name in _Said._fields))
@@ -81,13 +87,15 @@ def _rows(db: Transaction | None, views: Views | None, since: datetime | None) -
                 found[name] and msgspec.json.decode(found[name]) for name in ("features", "probabilities")
             )
             record = Record(key[0], features, found["prediction"], shares, found["confidence"], found["model_version"])
-            yield _flat(record, key[1], said, found["suspect_features"])
+            yield _flat(record, key[1], said, found["suspect_features"], is_random(key, found["audit"], said))
     for row, word in all_labeled(db) if db else ():
         own = _Said(word.label, word.source, word.reviewer or None, datetime.fromtimestamp(word.at, UTC), word.note)
-        for one in row.predictions:
+        for one in () if id_digest(row.id) in erased else row.predictions:
             left = later.get((row.id, one.digest), own)
             if left and (since is None or left.labeled_at >= since) and (carried := one.record()):
-                yield _flat(carried, one.digest, left, one.suspect_features)
+                yield _flat(
+                    carried, one.digest, left, one.suspect_features, is_random((row.id, one.digest), row.audit, left)
+                )
 
 
 def _from_history(views: Views, stored: set[_Key]) -> Iterator[dict[str, Any]]:
@@ -103,12 +111,12 @@ def _from_history(views: Views, stored: set[_Key]) -> Iterator[dict[str, Any]]:
     )
     return views.query.stream(
         f"""SELECT id, digest, is_alone, features, withheld, prediction, probabilities, confidence, model_version,
-                   suspect_features, {", ".join(_Said._fields)}
+                   suspect_features, audit, {", ".join(_Said._fields)}
             FROM {views.rows} JOIN picked USING (filename, file_row_number)"""
     )
 
 
-def _flat(record: Record, digest: int, said: _Said, suspects: list[str]) -> Row:
+def _flat(record: Record, digest: int, said: _Said, suspects: list[str], is_random: bool) -> Row:
     """A feature that is named like one of the other columns gets a prefix."""
     named = numbered(record.features)
     features = {f"features.{name}" if name in (*_OWN, *_LAST) else name: value for name, value in named.items()}
@@ -116,7 +124,7 @@ def _flat(record: Record, digest: int, said: _Said, suspects: list[str]) -> Row:
     outputs = {f"proba_{name}": share for name, share in given.items()} or {"confidence": record.confidence}
     if not given and (alone := record.probabilities) not in (None, {}):  # of the positive class
         outputs["probabilities"] = alone[0] if isinstance(alone, list) and len(alone) == 1 else alone
-    last = said.note, digest_text(digest) if digest else None
+    last = said.note, digest_text(digest) if digest else None, is_random
     labeled = said.source, said.reviewer, rfc3339(said.labeled_at), " ".join(suspects)
     own = record.id, said.label, record.prediction, record.model_version, *labeled
     return dict(zip(_OWN, own, strict=True)) | outputs | features | dict(zip(_LAST, last, strict=True))

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 
 import msgspec
 import pyarrow as pa
@@ -16,10 +17,11 @@ from monitor.history.views import ALL_TIME, Views, known_classes, label_rows, op
 from monitor.labels import labeled
 from monitor.labels import log as label_log
 from monitor.labels.database import Database
+from monitor.labels.erasure import erased_among, erased_digests
 from monitor.labels.log import Entry
 from monitor.labels.metrics import VersionMetrics
 from monitor.labels.outbox import mark_archived, unarchived
-from monitor.labels.records import erased_among, erased_digests, newest_number
+from monitor.labels.records import newest_number
 from monitor.labels.rule import OUTCOMES
 from monitor.labels.schema import in_parts, note_change, set_facts
 from monitor.labels.versions import gone_versions, live_versions
@@ -42,7 +44,9 @@ class HistoryUpkeep:
         metrics: HistoryMetrics,
         outcomes: OutcomeMetrics,
         versions: VersionMetrics,
+        report_loss: Callable[[str], None] = lambda _: None,
     ) -> None:
+        self._report_loss = report_loss
         self._settings, self._database, self._outcomes, self._versions = settings, database, outcomes, versions
         self._archive = open_history(settings, threads=1, megabytes=600)
         self._counted = msgspec.convert(database.fact("outcomes_counted") or {}, Counted)
@@ -53,6 +57,7 @@ class HistoryUpkeep:
                 f"Work on the history ({name})", work, rest, multiple=multiple, failed=metrics.failures("upkeep").inc
             )
             for name, work, rest, multiple in (
+                ("recognising", self.recognise, QUICK_SECONDS, 0),
                 ("labels", self.hand_labels_over, QUICK_SECONDS, 0),
                 ("erasing", self.erase, QUICK_SECONDS, 1),
                 ("merging", self._tidy, TIDY_SECONDS, 0),
@@ -74,6 +79,15 @@ class HistoryUpkeep:
             task.silence()
         self._archive.close()
         self._working.acquire(timeout=5)
+
+    def recognise(self) -> None:
+        """Workers make a folder that has vanished again, so a mark in it tells whether it is still the same."""
+        known, found = self._database.fact("history_mark"), self._archive.mark()
+        if found != known:
+            if known:
+                log.error("The history %s is not the one that it was: its earlier records are gone.", self._archive)
+                self._report_loss("history")
+            self._database.set_facts(history_mark=found)
 
     def hand_labels_over(self) -> None:
         while True:
@@ -152,7 +166,7 @@ class HistoryUpkeep:
             set_facts(
                 db, outcomes_counted=self._counted, outcome_window=found.window, ambiguous_in_history=views.ambiguous()
             )
-        self._outcomes.show_errors(labeled_in(views, found.window, _RECENT), reference.segments)
+        self._outcomes.show_errors(labeled_in(views, found.window, _RECENT), reference.segments, self._settings.privacy)
         self._outcomes.show_counts(self._counted)
 
     def _tidy(self) -> None:

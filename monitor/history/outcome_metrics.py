@@ -10,6 +10,7 @@ import numpy as np
 
 from monitor.messages.record import MOST_SEGMENTS, OTHER, segment_values
 from monitor.metrics import Registry
+from monitor.settings import PrivacySettings
 from reference.core import objects
 from reference.stats import LEAST_LABELS, Sample, observed_errors
 
@@ -62,7 +63,7 @@ class OutcomeMetrics:
     def show_counts(self, counted: Counted) -> None:
         self._outcomes.set(dict[tuple[str, ...], float](counted.totals().items()))
 
-    def show_errors(self, rows: Sequence["Sampled"], segments: Sequence[str]) -> None:
+    def show_errors(self, rows: Sequence["Sampled"], segments: Sequence[str], privacy: PrivacySettings) -> None:
         """A record that lacks a label counts as right for the lower end, and as wrong for the upper."""
         rows = [row for row in rows if row.is_complete and not row.is_shadow]
         labeled = np.array([row.label is not None for row in rows], bool)
@@ -72,7 +73,7 @@ class OutcomeMetrics:
         self._until.set({(): rows[-1].time.timestamp()} if rows else {})
         by_segment: dict[tuple[str, ...], float] = {}
         for column in segments:
-            values = segment_values([row.record() for row in rows], column)
+            values = segment_values([row.record() for row in rows], column, privacy)
             for value, count in Counter(values[labeled].tolist()).most_common(MOST_SEGMENTS):
                 if count >= LEAST_LABELS:
                     by_segment[column, value] = float(wrong[labeled & (values == value)].mean())

@@ -11,9 +11,9 @@ import pyarrow as pa
 from monitor.history.archive import LABELS, SAME_VERDICT, Archive, Part, Query
 from monitor.labels import rule
 from monitor.labels.database import FILE, DatabaseUnusable, existing
+from monitor.labels.erasure import erased_digests
 from monitor.labels.log import Entry
 from monitor.labels.outbox import unarchived
-from monitor.labels.records import erased_digests
 from monitor.messages.record import STEM_BITS
 from monitor.settings import Settings
 from monitor.snapshots.store import Store
@@ -74,11 +74,12 @@ def open_history(settings: Settings, **limits: int) -> Archive:
 
 
 def erased_ids(settings: Settings) -> set[bytes]:
-    """As far as the curator's database is at hand."""
+    """The curator's database may know of the latest before the store does."""
+    erased = Store(settings.snapshots).erased()
     if not (settings.state.path / FILE).exists():
-        return set()
+        return erased
     with existing(settings.state.path) as database, database.read() as db:
-        return erased_digests(db)
+        return erased | erased_digests(db)
 
 
 def label_rows(entries: Sequence[Entry]) -> pa.Table:

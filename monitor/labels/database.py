@@ -14,9 +14,10 @@ from sqlalchemy import Connection, select
 
 from monitor.labels import schema
 from monitor.labels.schema import FORMAT, facts, set_facts
-from reference.core import InputError
+from reference.core import InputError, own_file, own_folder
 
 FILE = "curator.sqlite"
+LOCK = "curator.lock"
 RESERVE = "reserve"  # a file that holds back the room that opening and deleting need
 SHRINKABLE = "PRAGMA auto_vacuum = INCREMENTAL"  # it takes effect only in a new file
 Transaction = Connection  # to other packages, only something to pass on to this one's functions
@@ -100,7 +101,9 @@ class Database:
         return file
 
     def _prepare(self) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
+        own_folder(self.folder)
+        with suppress(PermissionError):  # another user's. SQLite gives its other files the same mode.
+            own_file(self.folder / FILE).chmod(0o600)
         with self._translated(), closing(self._connect()) as file:
             if not (found := format_of(file, self.folder / FILE)):
                 file.execute(SHRINKABLE)
@@ -183,9 +186,9 @@ def _reader(path: Path) -> sqlite3.Connection:
 @contextmanager
 def sole_user(folder: Path) -> Iterator[None]:
     """Refuse a second curator on the same folder. The lock dies with the process, however that ends."""
-    folder.mkdir(parents=True, exist_ok=True)
+    own_folder(folder)
     try:
-        lock = sqlite3.connect(folder / "curator.lock", timeout=2, check_same_thread=False)
+        lock = sqlite3.connect(folder / LOCK, timeout=2, check_same_thread=False)
         lock.execute("PRAGMA journal_mode = OFF")  # so that the lock takes no room on the disk
         lock.execute("BEGIN EXCLUSIVE")
     except sqlite3.OperationalError as error:

@@ -16,6 +16,7 @@ from monitor.labels.versions import live_versions
 from monitor.messages.batching import batch_of_records
 from monitor.settings import PolicySettings, Settings
 from monitor.snapshots.follower import NO_VERSION
+from monitor.snapshots.store import Bulletin
 from reference.core import Bools
 from reference.serving import Snapshot
 from reference.stats import (
@@ -53,6 +54,7 @@ class Figures:
         self._settings, self._policy, self._database = settings, settings.policy, database
         self._metrics, self._versions = metrics, versions
         self._state: AuditState | None = None
+        self._broken_versions: tuple[str, ...] = ()
         self._homeless = {"unmatched": 0, "ambiguous": 0}  # as last logged
         if self._policy.max_error:
             metrics.target.set({(): self._policy.max_error})
@@ -66,6 +68,9 @@ class Figures:
         self._show_unused(homeless, unused)
         self._metrics.queue.set({(kind,): 0 for kind in kinds} | {(kinds[audit],): count for audit, count, _ in found})
         self._metrics.queue_since.set({(kinds[audit],): since for audit, _, since in found})
+
+    def bulletin(self) -> Bulletin:
+        return Bulletin(target_broken=self._state == "above_target", broken_versions=self._broken_versions)
 
     def _show_audit(self, check: LiveCheck) -> None:
         metrics = self._metrics
@@ -110,6 +115,7 @@ class Figures:
                 broken[name or NO_VERSION,] = target_broken(own, policy.max_error, policy.audits_per_false_alarm)
         self._versions.audit_error.set(errors)
         self._versions.target_broken.set(broken)
+        self._broken_versions = tuple(name for (name,), is_broken in broken.items() if is_broken)
         if self._settings.history.keep_days:  # the verdict then comes from there, since it has all the outcomes
             return
         priced = snapshot if snapshot and snapshot.manifest.policy.costed else None

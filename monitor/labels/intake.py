@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import Connection, bindparam, case, insert, select, true, update
+from sqlalchemy import Connection, bindparam, case, delete, insert, select, true, update
 
 from monitor.labels import log as label_log
 from monitor.labels.audits import Counting, ticket
 from monitor.labels.database import Database
+from monitor.labels.erasure import erase, erased_among
 from monitor.labels.log import Entry
 from monitor.labels.outbox import KEY_HEADER, came_back
-from monitor.labels.records import erase, erased_among
-from monitor.labels.schema import has_label, in_parts, note_change, offsets, predictions, records, upsert
+from monitor.labels.schema import has_label, in_parts, note_change, offsets, predictions, records, set_facts, upsert
 from monitor.labels.versions import note_versions, stored_name
 from monitor.messages.label import Label
 from monitor.messages.record import STEM_BITS, Position, RecordKey, read_digest
@@ -64,6 +64,19 @@ class Intake:
     def offsets(self) -> dict[Partition, int]:
         with self._database.read() as db:
             return {Partition(topic, number): at for topic, number, at in db.execute(select(offsets))}
+
+    def identities(self) -> dict[str, str]:
+        """Of the topics that the offsets count in."""
+        return dict(self._database.fact("topics") or {})
+
+    def follow(self, identities: dict[str, str]) -> list[str]:
+        """Returns the topics that are others now. Their offsets are forgotten."""
+        known = self.identities()
+        remade = [topic for topic, now in identities.items() if known.get(topic, now) != now]
+        with self._database.write() as db:
+            db.execute(delete(offsets).where(offsets.c.topic.in_(remade)))
+            set_facts(db, topics=known | identities)
+        return remade
 
     def write(self, messages: Sequence[Message]) -> Written:
         written, arrivals, entries, erasures = Written(), list[_Arrival](), list[Entry](), list[str]()

@@ -10,8 +10,9 @@ from sqlalchemy import ColumnElement, Connection, func, select, union, update
 
 from monitor.labels import log
 from monitor.labels.audits import Graded, asked_audits
+from monitor.labels.erasure import erased_digests
 from monitor.labels.log import Entry
-from monitor.labels.records import erased_digests, is_ambiguous
+from monitor.labels.records import is_ambiguous
 from monitor.labels.rule import OUTCOMES
 from monitor.labels.schema import (
     AnySelect,
@@ -174,6 +175,10 @@ def stored_keys(db: Connection, *which: ColumnElement[bool]) -> set[tuple[str, i
 
 def keys_with_brought_features(db: Connection) -> set[tuple[str, int]]:
     return stored_keys(db, _r.brought.is_not(None))
+
+
+def keys_of_unasked_audits(db: Connection) -> set[tuple[str, int]]:
+    return stored_keys(db, _r.audit, has_label, ~_r.asked)
 
 
 def known_outcomes(db: Connection) -> Sequence[Any]:

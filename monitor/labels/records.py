@@ -1,23 +1,17 @@
-"""The stored records: finding one, and forgetting or erasing it with all that hangs on it."""
+"""The stored records: finding one, and forgetting it with all that hangs on it."""
 
-import hashlib
-from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
 
 from monitor.labels.schema import (
     AnySelect,
-    erased,
-    in_parts,
     is_stored,
     label_log,
-    note_change,
     outbox,
     predictions,
     records,
     tasks,
-    upsert,
 )
 from monitor.messages.record import NO_DIGEST, RecordKey
 
@@ -56,8 +50,6 @@ _JUDGED = ROWS.join(predictions, _p.record == _r.seq).where(_p.id == bindparam("
 _STAND_IN = ROWS.where(~is_stored, _r.id == bindparam("id"), _r.digest == bindparam("digest"))
 _NUMBERED = ROWS.where(_r.seq == bindparam("seq"))
 _BODY = select(_p.body).where(_p.record == bindparam("seq")).order_by(_p.seq).limit(1)
-_ANY_ERASED = select(erased).limit(1)
-_ERASED = select(erased.c.digest).where(erased.c.digest.in_(bindparam("digests", expanding=True)))
 
 
 def read(db: Connection, query: AnySelect, **parameters: object) -> list[StoredRecord]:
@@ -84,29 +76,6 @@ def newest_number(db: Connection) -> int | None:
 def review_body(db: Connection, record: StoredRecord) -> bytes | None:
     """The first review message about it."""
     return db.execute(_BODY, {"seq": record.seq}).scalar()
-
-
-def id_digest(record_id: str) -> bytes:
-    """What stays of an erased id, so that a replay does not bring its records back."""
-    return hashlib.sha256(record_id.encode()).digest()[:16]
-
-
-def erased_digests(db: Connection) -> set[bytes]:
-    return set(db.scalars(select(erased.c.digest)))
-
-
-def erased_among(db: Connection, ids: Collection[str]) -> set[str]:
-    named = {id_digest(name): name for name in ids} if db.scalar(_ANY_ERASED) else {}
-    return {named[one] for part in in_parts(list(named)) for one in db.scalars(_ERASED, {"digests": part})}
-
-
-def erase(db: Connection, ids: Sequence[str]) -> None:
-    """Every record with one of these ids."""
-    for part in in_parts(ids):
-        db.execute(update(tasks).where(tasks.c.record.in_(select(_r.seq).where(_r.id.in_(part)))).values(open=True))
-        forget(db, _r.id.in_(part))
-        upsert(db, erased, [{"digest": id_digest(name)} for name in part])
-        note_change(db)
 
 
 def forget(db: Connection, which: ColumnElement[bool]) -> None:

@@ -3,7 +3,7 @@
 import sqlite3
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, exists, func, select
 
 from monitor.labels.database import FILE, SHRINKABLE, Database, copy, format_of, sole_user, unusable
+from monitor.labels.erasure import erase_digests, erase_neighbours
 from monitor.labels.log import settle_all
 from monitor.labels.records import forget
 from monitor.labels.schema import (
@@ -27,6 +28,7 @@ from monitor.labels.schema import (
 )
 from reference.core import InputError, replacing
 
+REPLACED = f"{FILE}.replaced-"  # how the name of a file that was set aside begins
 _LONGEST_GAP = 200_000  # of rows that cannot be read, before the rest of a table is given up
 
 
@@ -52,7 +54,7 @@ def back_up(folder: Path, target: Path) -> None:
         raise unusable(folder, error) from None
 
 
-def restore(folder: Path, backup: Path, curator_id: str | None) -> Replaced:
+def restore(folder: Path, backup: Path, curator_id: str | None, erased: Collection[bytes] = ()) -> Replaced:
     """The curator then reads on from the backup's offsets. `curator_id` is that of the store, if it has one."""
     with sole_user(folder), tempfile.TemporaryDirectory(dir=folder) as scratch:
         try:
@@ -68,10 +70,10 @@ def restore(folder: Path, backup: Path, curator_id: str | None) -> Replaced:
                     f"{backup} is another curator's than the snapshot store's. If it is the right one, delete "
                     "owner.json in the store."
                 )
-        return _put_in_place(new, folder, [])
+        return _put_in_place(new, folder, [], erased)
 
 
-def rebuild(folder: Path, curator_id: str | None) -> Replaced:
+def rebuild(folder: Path, curator_id: str | None, erased: Collection[bytes] = ()) -> Replaced:
     """Keep every row that can still be read, and forget the offsets, so that the topics fill in the rest."""
     with sole_user(folder), tempfile.TemporaryDirectory(dir=folder) as scratch:
         new = Path(scratch) / FILE
@@ -81,10 +83,10 @@ def rebuild(folder: Path, curator_id: str | None) -> Replaced:
                 _drop_halves(db)
                 db.execute(delete(offsets))
                 settle_all(db)
-                set_facts(db, **{"curator_id": curator_id} if curator_id else {})
+                set_facts(db, topics={}, **{"curator_id": curator_id} if curator_id else {})
         except (OSError, sqlite3.OperationalError) as error:
             raise InputError(f"A new database cannot be written in {folder}: {error}.") from None
-        return _put_in_place(new, folder, losses)
+        return _put_in_place(new, folder, losses, erased)
 
 
 def _drop_halves(db: Connection) -> None:
@@ -98,12 +100,14 @@ def _drop_halves(db: Connection) -> None:
     db.execute(delete(outbox).where(~exists().where(label_log.c.seq == outbox.c.entry)))
 
 
-def _put_in_place(new: Path, folder: Path, losses: list[str]) -> Replaced:
-    with closing(Database(new.parent)) as database, database.write() as db:
-        note_change(db)
-        stored, labeled = db.execute(select(func.count().filter(is_stored), func.count().filter(has_label))).one()
+def _put_in_place(new: Path, folder: Path, losses: list[str], erased: Collection[bytes]) -> Replaced:
+    with closing(Database(new.parent)) as database:
+        erase_neighbours(database, erase_digests(database, erased))
+        with database.write() as db:
+            note_change(db)
+            stored, labeled = db.execute(select(func.count().filter(is_stored), func.count().filter(has_label))).one()
     stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
-    earlier = folder / f"{FILE}.replaced-{stamp}" if (folder / FILE).exists() else None
+    earlier = folder / f"{REPLACED}{stamp}" if (folder / FILE).exists() else None
     for suffix in ("-wal", "-shm", ""):
         if (path := folder / f"{FILE}{suffix}").exists():
             path.replace(f"{earlier}{suffix}") if earlier else path.unlink()

@@ -6,7 +6,7 @@ of a model that are sent one record, each with further features of its own, agre
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -30,7 +30,6 @@ from reference.core import (
 )
 from reference.offline import TRAINING_ID_PREFIX
 
-REPLAYED_ID_HEADER = "hardness-id"
 STEM_BITS = 32  # a digest, shifted by so many, is its stem
 NO_DIGEST = 0  # of a label that names none
 DIGEST = "[0-7][0-9a-f]{15}"  # as text
@@ -56,10 +55,7 @@ class Position(msgspec.Struct, gc=False):
 
 
 def default_id(message: Message) -> str:
-    """The id of a record that has none: its position, or the position that it had before a replay."""
-    for name, value in message.headers:
-        if name == REPLAYED_ID_HEADER and value and len(value) <= 2 * MAX_NAME_LENGTH:
-            return value.decode(errors="replace")
+    """The id of a record that has none."""
     return f"{message.topic}:{message.partition}:{message.offset}"
 
 
@@ -90,6 +86,21 @@ class RecordKey(NamedTuple):
 
 def id_of_row(name: str) -> str:
     return re.sub(f"#{DIGEST}$", "", name.removeprefix(TRAINING_ID_PREFIX))
+
+
+def id_digest(record_id: str) -> bytes:
+    """What stays of an erased id, so that nothing brings its records back."""
+    return hashlib.sha256(record_id.encode()).digest()[:16]
+
+
+def id_spellings(name: str) -> set[str]:
+    """Of an id in a file. An export may have written 12 as 12.0."""
+    return {name, as_name(name) or name}
+
+
+def is_erased(row: str, erased: Collection[bytes]) -> bool:
+    """By a row's name in a file or a snapshot."""
+    return any(id_digest(spelling) in erased for spelling in {row, *id_spellings(id_of_row(row))})
 
 
 def digest_text(digest: int) -> str:
@@ -195,11 +206,14 @@ MOST_SEGMENTS, OTHER, MISSING = 20, "(other)", "(missing)"
 _LONGEST = 64
 
 
-def segment_values(records: Sequence[Record], column: str, schema: Schema | None = None) -> Cells:
-    """From `context` if it has that key, or else from the features."""
+def segment_values(
+    records: Sequence[Record], column: str, privacy: PrivacySettings, schema: Schema | None = None
+) -> Cells:
+    """From `context` if it has that key, or else from the features. A hidden value is missing."""
 
     def value(record: Record) -> str:
-        places = record.context, named(record.features, schema) if schema else record.features
+        features = named(record.features, schema) if schema else record.features
+        places = record.context if privacy.context else None, features if privacy.shows([column]) else None
         cell = next((own[column] for own in places if isinstance(own, dict) and own.get(column) is not None), None)
         return (as_category(cell) or MISSING)[:_LONGEST]
 

@@ -75,6 +75,7 @@ class Curator:
         follower: Follower,
         registry: Registry,
         sample: Callable[[], Sequence[Record]],
+        report_loss: Callable[[str], None] = lambda _: None,
     ) -> None:
         """In shadow mode there is no `source`, and the curator only refreshes from the file."""
         self._settings, self._database, self._source = settings, database, source
@@ -84,10 +85,12 @@ class Curator:
         refreshes = settings.reference.path or settings.reference.bootstrap
         self.refresher = Refresher(settings, database, follower, refresh_metrics, sample) if refreshes else None
         self._unwritten: Sequence[Message] = ()
+        self._topics, self._report_loss = self._intake.identities(), report_loss
         self._drift, self._store = AuditDrift(), Store(settings.snapshots)
         self._pruner = Pruner(settings, database, self._metrics)
         self._figures, self._figures_stale = Figures(settings, database, self._metrics, self.version_metrics), True
         self._shown: object = None
+        self.bulletin = self._figures.bulletin
         # A large database makes them slower, so they come less often.
         self._show_when_due = Periodic("Working out the figures", self._show_figures, _FIGURES_SECONDS, multiple=50)
 
@@ -124,6 +127,10 @@ class Curator:
             return
         self._unwritten = self._unwritten or self._source.poll(POLL_SECONDS)
         self._metrics.skipped.inc(self._source.take_expired())
+        if (topics := self._source.identities()) != self._topics:
+            for topic in self._intake.follow(topics):
+                self._report_loss(topic)
+            self._topics = topics
         if not self._unwritten:
             return
         written = self._intake.write(self._unwritten)

@@ -15,8 +15,9 @@ from monitor.labels.database import Database, sole_user
 from monitor.labels.intake import Intake
 from monitor.loops import Health, Loops
 from monitor.messages.record import Record
-from monitor.metrics import HistoryMetrics, Registry
+from monitor.metrics import HistoryMetrics, Losses, Registry
 from monitor.service.curator import Curator
+from monitor.service.exchange import Exchange
 from monitor.settings import Settings
 from monitor.snapshots.changes import ChangeLog
 from monitor.snapshots.follower import Follower, SnapshotMetrics
@@ -25,7 +26,7 @@ from monitor.snapshots.refresh.bootstrap import MOST_RECORDS, decoded_sample
 from monitor.snapshots.refresh.learner import Learner
 from monitor.snapshots.store import Store
 from monitor.transport.base import Source, Transport
-from monitor.web.events import open_event_routes
+from monitor.web.events import Events
 from monitor.web.report_page import report_router
 from monitor.web.scoring import Scoring
 from monitor.web.site import open_review_site
@@ -35,6 +36,7 @@ from monitor.worker.judge import Judge
 from monitor.worker.loop import Commits, Worker
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.routes import Routes
+from monitor.worker.topics import KnownTopics
 from monitor.worker.watch import StreamWatch
 
 log = logging.getLogger(__name__)
@@ -65,6 +67,8 @@ class Pipeline:
         hides = settings.privacy.hides_anything
         self.follower = Follower(self._store, self._snapshot_metrics, settings.reference.max_versions, keyed=hides)
         self._history_metrics, self._broker_lost = HistoryMetrics(self.registry), False
+        self._losses = Losses(self.registry)
+        self.events = Events(settings, self.registry) if "worker" in roles else None
 
     def open(self, role: Role, attempt: Attempt) -> None:
         settings = self._settings
@@ -77,7 +81,10 @@ class Pipeline:
 
     def _open_worker(self, transport: Transport, attempt: Attempt) -> None:
         settings, stack, health = self._settings, attempt.stack, attempt.health
-        metrics, routes = WorkerMetrics(attempt.registry, settings.reference.segments), Routes(settings)
+        metrics, routes = (
+            WorkerMetrics(attempt.registry, settings.reference.segments, settings.privacy),
+            Routes(settings),
+        )
         own_input = settings.input.format == "kserve"  # /v1/events writes it
         transport.ensure_topics(settings.topics.consumed, create=own_input and settings.topics.create)
         transport.ensure_topics(routes.topics, create=settings.topics.create)
@@ -106,14 +113,19 @@ class Pipeline:
                 health.stopping.wait(0.02)
                 return
             if worker is None:
-                source = consumer.enter_context(closing(transport.source(settings.topics.consumed)))
+                known = KnownTopics(settings.state.path, self._losses.report)
+                source = consumer.enter_context(closing(transport.source(settings.topics.consumed, known.identities)))
                 commits = consumer.enter_context(closing(Commits(source, recorder, metrics)))
-                worker = Worker(source, format, judge, routes, delivery, commits, metrics, health)
+                worker = Worker(source, format, judge, routes, delivery, commits, metrics, health, known)
             worker.step(lambda: self.follower.in_use or in_use)
 
         attempt.loops.add("worker", step)
         attempt.routers.append(Scoring(self.follower, judge, routes, delivery, recorder).router())
-        attempt.routers.append(open_event_routes(settings, transport, attempt.registry, stack))
+        if events := self.events:
+            attempt.routers.append(events.router)
+            if events.is_open:
+                stack.enter_context(events.through(transport))
+                attempt.loops.add("events", events.send_waiting, 0.05, watched=False)
 
     def _open_curator(self, transport: Transport, attempt: Attempt) -> None:
         settings, stack, registry, loops = self._settings, attempt.stack, attempt.registry, attempt.loops
@@ -128,14 +140,14 @@ class Pipeline:
             topics = [settings.topics.review, settings.topics.labels]
             transport.ensure_topics(topics[:1], create=settings.topics.create)
             transport.ensure_topics(topics[1:], create=settings.topics.create, lasting=True)
-            offsets = Intake(database, settings.topics.labels).offsets()
-            source = stack.enter_context(closing(transport.reader(topics, offsets)))
+            intake = Intake(database, settings.topics.labels)
+            source = stack.enter_context(closing(transport.reader(topics, intake.offsets(), intake.identities())))
 
         def sample() -> list[Record]:
             return decoded_sample(transport.latest(settings.topics.consumed, MOST_RECORDS), settings, transport)
 
         self.curator = curator = stack.enter_context(
-            closing(Curator(settings, database, source, self.follower, registry, sample))
+            closing(Curator(settings, database, source, self.follower, registry, sample, self._losses.report))
         )
         if curator.refresher is None:
             log.info(
@@ -143,6 +155,9 @@ class Pipeline:
                 "`hardness-monitor snapshots publish`."
             )
         loops.add("curator", curator.step)
+        exchange = stack.enter_context(closing(Exchange(database, self._store, self.follower, curator.bulletin)))
+        loops.add("bulletin", exchange.post, 0.1, watched=False)
+        loops.add("erasing", exchange.erase, 0.1, watched=False)
         if not settings.policy.shadow:
             learner = Learner(database, self._store, self.follower)
             loops.add("learner", learner.step, 0.05, watched=False)
@@ -150,7 +165,9 @@ class Pipeline:
         if settings.history.keep_days:
             from monitor.history.keeper import HistoryUpkeep
 
-            keeper = HistoryUpkeep(settings, database, self._history_metrics, outcomes, curator.version_metrics)
+            keeper = HistoryUpkeep(
+                settings, database, self._history_metrics, outcomes, curator.version_metrics, self._losses.report
+            )
             loops.add("keeper", stack.enter_context(closing(keeper)).step, 0.1, watched=False)
         if not settings.policy.shadow:
             attempt.routers += open_review_site(

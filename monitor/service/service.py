@@ -38,6 +38,8 @@ class Monitor:
         self._metrics = RoleMetrics(pipeline.registry, roles)
         self._metrics.up.set_function(lambda: {(one.role,): _is_well(one) for one in self.runners})
         self._metrics.broker_up.set_function(self._is_broker_up)
+        if pipeline.events and pipeline.events.is_open:
+            self._serve("It is starting.")
 
     def registries(self) -> list[Registry]:
         return [self.pipeline.registry, *(attempt.registry for one in self.runners if (attempt := one.attempt))]
@@ -63,11 +65,15 @@ class Monitor:
     def _changed(self, runner: Runner) -> None:
         if runner.attempt is None:
             self._metrics.failures(runner.role).inc()
+        self._serve(runner.problem or "")
+
+    def _serve(self, problem: str) -> None:
         with self._lock:
-            if not any(one.attempt for one in self.runners):
-                self.served.close(runner.problem or "")
+            lasting = [events.router] if (events := self.pipeline.events) and events.is_open else []
+            if not (lasting or any(one.attempt for one in self.runners)):
+                self.served.close(problem)
                 return
-            each = [attempt.routers if (attempt := one.attempt) else [_refusing(one)] for one in self.runners]
+            each = [attempt.routers if (attempt := one.attempt) else [*lasting, _refusing(one)] for one in self.runners]
             self.served.open([router for routers in each for router in routers])
 
 

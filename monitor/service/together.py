@@ -29,7 +29,7 @@ def load_together(paths: Sequence[Path]) -> list[Settings]:
                     "once, or give each monitor its state.path."
                 )
             if owner != settings.name:
-                own_folder(settings.name).mkdir(parents=True, exist_ok=True)
+                own_folder(settings.name).mkdir(0o700, parents=True, exist_ok=True)
     return [load_settings(path) for path in paths]
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from monitor.settings.fields import Address, Listen, Secret, Section, Share, Text
-from reference.core import MAX_ROWS, Policy, Reading, ReferenceOptions
+from reference.core import MAX_ROWS, Policy, Reading, ReferenceOptions, Schema
 
 MOST_VERSIONS = 8
 
@@ -64,6 +64,10 @@ class PrivacySettings(Section):
 
     def shows(self, features: Iterable[str]) -> bool:
         return self.features is None or self.allowed.issuperset(map(str.casefold, features))
+
+    def shows_costs(self, schema: Schema) -> bool:
+        """A record's cost would give its amount away."""
+        return all(self.shows([name]) if name in schema.names else self.context for name in schema.amounts)
 
     @property
     def hides_values(self) -> bool:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
-from reference.core import InputError, replacing
+from reference.core import InputError, own_folder, replacing
 
 _LOCK, STALE_LOCK_SECONDS = "lock", 30
 _USUALLY_THERE = ("monitor.json", "current.json")
@@ -215,12 +215,13 @@ class _Folder:
             shutil.copyfile(source, partial)
 
     def _replacing(self, name: str) -> AbstractContextManager[Path]:
-        (self._root / name).parent.mkdir(parents=True, exist_ok=True)
+        own_folder(self._root)
+        own_folder((self._root / name).parent)
         return replacing(self._root / name)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        self._root.mkdir(parents=True, exist_ok=True)
+        own_folder(self._root)
         folder = os.open(self._root, os.O_RDONLY)
         try:
             fcntl.flock(folder, fcntl.LOCK_EX)

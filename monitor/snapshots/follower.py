@@ -14,7 +14,8 @@ from monitor.messages.batching import batch_of_records
 from monitor.messages.record import Record
 from monitor.metrics import Registry, bucket_counts, bucket_names, observable
 from monitor.settings import MOST_VERSIONS
-from monitor.snapshots.store import Store
+from monitor.snapshots.erased import Erased
+from monitor.snapshots.store import Bulletin, Store
 from reference.core import InputError, as_name, quoted
 from reference.serving import Arrivals, Correction, Snapshot, Stream
 
@@ -26,6 +27,8 @@ class InUse(NamedTuple):
     by_version: Mapping[str | None, Snapshot]  # the main one among them
     corrections: Mapping[tuple[str, str | None], Correction] = {}  # by the snapshot's id and the model's version
     secret: bytes = b""  # the key of the records' digests
+    erased: Erased = Erased()
+    bulletin: Bulletin = Bulletin()
 
     @classmethod
     def of(cls, main: Snapshot, *others: Snapshot) -> "InUse":
@@ -118,6 +121,7 @@ class Follower:
         """If digests must be `keyed` and the store has no secret yet, one of this process's own stands in."""
         self._secret = secrets.token_bytes(16) if keyed else b""
         self.in_use: InUse | None = None
+        self.erased = Erased()
         self._store, self._metrics, self._most = store, metrics, most_versions
         self._lock = threading.Lock()
         self._problem: str | None = None
@@ -149,6 +153,8 @@ class Follower:
                 self._problem = str(error)
 
     def _follow(self) -> None:
+        if self._store.erased_count() != len(self.erased.digests):
+            self.erased = Erased(self._store.erased())
         wanted = self._store.active()
         if wanted is None:
             if self.current:
@@ -171,8 +177,11 @@ class Follower:
             if problems:
                 raise problems[0]
         finally:
-            in_use = InUse.of(main, *others.values())._replace(secret=self._secret)
+            in_use = InUse.of(main, *others.values())._replace(secret=self._secret, erased=self.erased)
+            for snapshot in in_use.by_version.values():
+                self.erased.rows_of(snapshot)  # or the next batch would have to find them
             try:
+                in_use = in_use._replace(bulletin=self._store.bulletin().model_copy(update={"at": 0}))
                 in_use = in_use._replace(corrections=self._corrections(in_use))
             finally:  # nor does a snapshot wait for a correction that cannot be read
                 self._swap(in_use)

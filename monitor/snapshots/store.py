@@ -8,12 +8,15 @@ current.json                          the latest promotion
 pin.json                              a person's choice, which outranks it; a file of its own, so neither races
 versions.json                         the latest promotion for each version of the model
 secret.json                           the key of the records' digests, where `privacy` hides values
+erased.txt, erased.json               the digests of erased ids, and their number, which is quicker to read
+bulletin.json                         what the curator says: that it is at work, and which targets are broken
 monitor.json                          the monitor that the store belongs to
 owner.json                            the one curator that may write here
 """
 
 import re
 import secrets
+import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -21,7 +24,6 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from monitor.messages.record import id_of_row
 from monitor.settings import MOST_VERSIONS, SnapshotSettings
 from monitor.snapshots.files import open_files
 from monitor.snapshots.owner import check_owner
@@ -31,6 +33,9 @@ from reference.serving import ARRAYS, MANIFEST, Correction, Manifest, Snapshot, 
 _ID = re.compile(r"[0-9a-f]{20}")
 _PUBLISHED, _CURRENT, _PIN, _OWNER = "published.json", "current.json", "pin.json", "owner.json"
 _VERSIONS, _CORRECTIONS, _SECRET = "versions.json", "corrections.json", "secret.json"
+_ERASED, _ERASED_COUNT, _BULLETIN = "erased.txt", "erased.json", "bulletin.json"
+BULLETIN_SECONDS = 10
+IN_USE = "it is in use until the next promotion"
 
 
 class _Note(BaseModel):
@@ -52,6 +57,23 @@ class _Corrections(_Note):
 class Published(_Pointer):
     published_at: datetime
     held_back: str | None = None  # why it was not activated
+
+
+class _Count(_Note):
+    count: int
+
+
+class Bulletin(_Note):
+    at: float = 0  # when it was posted; 0 from a curator that has stopped
+    target_broken: bool = False
+    broken_versions: tuple[str, ...] = ()
+
+    @property
+    def is_fresh(self) -> bool:
+        return time.time() - self.at < 3 * BULLETIN_SECONDS
+
+    def is_broken(self, version: str | None) -> bool:
+        return self.target_broken or version in self.broken_versions
 
 
 _N = TypeVar("_N", bound=_Note)
@@ -169,6 +191,25 @@ class Store:
             with self._files.locked():
                 self._make_secret()
 
+    def bulletin(self) -> Bulletin:
+        return self._read(_BULLETIN, Bulletin) or Bulletin()
+
+    def post(self, bulletin: Bulletin) -> None:
+        if self.active():  # or a store that was deleted would get this and nothing else
+            self._write(_BULLETIN, bulletin)
+
+    def erased_count(self) -> int:
+        return note.count if (note := self._read(_ERASED_COUNT, _Count)) else 0
+
+    def erased(self) -> set[bytes]:
+        return {bytes.fromhex(one.decode()) for one in re.findall(rb"[0-9a-f]{32}", self._files.read(_ERASED) or b"")}
+
+    def note_erased(self, digests: Collection[bytes]) -> None:
+        with self._files.locked():
+            known = self.erased().union(digests)
+            self._files.write(_ERASED, "".join(f"{one.hex()}\n" for one in sorted(known)).encode())
+            self._write(_ERASED_COUNT, _Count(count=len(known)))
+
     def erase(self, is_erased: Callable[[str], bool]) -> tuple[list[str], dict[str, str]]:
         """Delete the snapshots that hold such a row. Returns their ids, and for each that has to stay, why."""
         deleted, kept = [], {}
@@ -178,10 +219,10 @@ class Store:
             except InputError:
                 kept[note.id] = "it cannot be read"
                 continue
-            if not any(is_erased(id_of_row(name)) for name in names):
+            if not any(is_erased(name) for name in names):
                 continue
             if note.id in self._in_use():
-                kept[note.id] = "it is pinned" if note.id == self.pinned() else "it is in use until the next promotion"
+                kept[note.id] = "it is pinned" if note.id == self.pinned() else IN_USE
             else:
                 self._remove(note.id)
                 deleted.append(note.id)

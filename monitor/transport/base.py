@@ -4,7 +4,10 @@ Delivery is at least once. A caller polls, delivers every output of the batch, a
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple, Protocol
+
+NONE_KNOWN: Mapping[str, str] = MappingProxyType({})
 
 
 class Partition(NamedTuple):
@@ -39,6 +42,7 @@ class Outgoing(NamedTuple):
     value: bytes | None
     headers: tuple[tuple[str, bytes], ...] = ()
     partition: int | None = None  # otherwise the key decides
+    timestamp: int | None = None  # otherwise now
 
 
 class Failure(NamedTuple):
@@ -75,6 +79,12 @@ class Source(Protocol):
     def take_expired(self) -> int:
         """Records that retention deleted before they were read, since the last call."""
 
+    def identities(self) -> dict[str, str]:
+        """Of the topics that it reads. One that is deleted and made again, or lies in another cluster, has another."""
+
+    def take_remade(self) -> set[str]:
+        """Topics whose identity has changed since the last call. They are read from their start."""
+
     def pause_only(self, partitions: Collection[Partition]) -> None:
         """Stop reading these partitions, and resume all others. Call it after every poll, to keep their lag known."""
 
@@ -104,10 +114,13 @@ class Sink(Protocol):
 
 
 class Transport(Protocol):
-    def source(self, topics: Sequence[str]) -> Source:
-        """A member of the consumer group. Equal partition numbers of the topics go to the same member."""
+    def source(self, topics: Sequence[str], known: Mapping[str, str] = ...) -> Source:
+        """A member of the consumer group. Equal partition numbers of the topics go to the same member.
 
-    def reader(self, topics: Sequence[str], offsets: Mapping[Partition, int]) -> Reader:
+        `known` are the identities that the topics had when they were last read.
+        """
+
+    def reader(self, topics: Sequence[str], offsets: Mapping[Partition, int], known: Mapping[str, str] = ...) -> Reader:
         """All partitions, outside any group, from `offsets` or else the start. The caller stores its progress."""
 
     def sink(self) -> Sink: ...

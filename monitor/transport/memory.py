@@ -8,7 +8,17 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from monitor.transport.base import Failure, Message, Outgoing, Partition, Reader, Sink, Source, TransportError
+from monitor.transport.base import (
+    NONE_KNOWN,
+    Failure,
+    Message,
+    Outgoing,
+    Partition,
+    Reader,
+    Sink,
+    Source,
+    TransportError,
+)
 from monitor.transport.latest import read_latest
 
 log = logging.getLogger(__name__)
@@ -61,7 +71,7 @@ class MemoryTransport:
         with self._changed:
             return [message for held in self._logs(topic).values() for message in held.messages]
 
-    def source(self, topics: Sequence[str]) -> Source:
+    def source(self, topics: Sequence[str], known: Mapping[str, str] = NONE_KNOWN) -> Source:
         with self._changed:
             self.ensure_topics(topics, create=False)
             source = _MemorySource(self, topics)
@@ -69,7 +79,9 @@ class MemoryTransport:
             self._rebalance()
             return source
 
-    def reader(self, topics: Sequence[str], offsets: Mapping[Partition, int]) -> Reader:
+    def reader(
+        self, topics: Sequence[str], offsets: Mapping[Partition, int], known: Mapping[str, str] = NONE_KNOWN
+    ) -> Reader:
         with self._changed:
             reader = _MemorySource(self, topics)
             reader.assign([partition for topic in topics for partition in self._logs(topic)], offsets)
@@ -130,7 +142,7 @@ class _MemorySink:
         broker, failures = self._broker, []
         now = time.time_ns() // 1_000_000
         with broker._changed:
-            for position, (topic, key, value, headers, number) in enumerate(messages):
+            for position, (topic, key, value, headers, number, time_) in enumerate(messages):
                 logs = broker._topics.get(topic, [])
                 size = len(key or b"") + len(value or b"") + sum(len(name) + len(data) for name, data in headers)
                 if size > broker._max_message_bytes:
@@ -141,7 +153,9 @@ class _MemorySink:
                     if number is None:
                         number = (position if key is None else zlib.crc32(key)) % len(logs)
                     held = logs[number]
-                    held.messages.append(MemoryMessage(topic, number, held.end, now, key, value, list(headers)))
+                    held.messages.append(
+                        MemoryMessage(topic, number, held.end, time_ or now, key, value, list(headers))
+                    )
             if broker._retention is not None:
                 for topic in {message.topic for message in messages}:
                     for held in broker._topics.get(topic, []):
@@ -206,6 +220,12 @@ class _MemorySource:
     def take_expired(self) -> int:
         expired, self._expired = self._expired, 0
         return expired
+
+    def identities(self) -> dict[str, str]:
+        return {}  # no topic is ever deleted here
+
+    def take_remade(self) -> set[str]:
+        return set()
 
     def pause_only(self, partitions: Collection[Partition]) -> None:
         self._paused = set(partitions)

@@ -8,7 +8,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from monitor.labels.database import Database
-from monitor.labels.records import erased_among, find, review_body
+from monitor.labels.erasure import erased_among
+from monitor.labels.records import find, review_body
 from monitor.messages.batching import batch_of_records
 from monitor.messages.record import RecordKey, digest_text, id_of_row, numbered, redacted
 from monitor.messages.review import Neighbour, Review

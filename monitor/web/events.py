@@ -2,15 +2,18 @@
 
 import logging
 import time
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 
 from fastapi import APIRouter, HTTPException, Request
+from prometheus_client import Counter
 
 from monitor.formats.cloudevents import from_http
+from monitor.loops import Periodic
 from monitor.metrics import Registry
 from monitor.settings import Settings, TopicSettings
 from monitor.transport.base import Outgoing, Transport
-from monitor.transport.impatient import ImpatientSink
+from monitor.transport.spool import Spool
 from monitor.web.bodies import raw_body
 from reference.core import InputError
 
@@ -29,24 +32,49 @@ _OPERATION = {
 }
 
 
-def open_event_routes(settings: Settings, transport: Transport, registry: Registry, stack: ExitStack) -> APIRouter:
-    """Only with the format "kserve": other input topics may be ones that a model server answers."""
-    router, is_open = APIRouter(), settings.input.format == "kserve"
-    calls = registry.counters(
-        "event_posts_total", "Calls of /v1/events, by what became of them.", "result", ("written", "refused", "failed")
-    )
-    # KServe's logger holds up the model's own requests once 100 events are waiting for a reply.
-    sink = stack.enter_context(closing(ImpatientSink(transport.sink()))) if is_open else None
+class Events:
+    """The route is there while the worker is down too, since the model goes on answering."""
+
+    def __init__(self, settings: Settings, registry: Registry) -> None:
+        self._spool = Spool(settings.state.path / "events.sqlite")
+        meaning = "Calls of /v1/events, by what became of them."
+        self._calls = registry.counters("event_posts_total", meaning, "result", ("written", "refused", "failed"))
+        self._waiting = registry.readings("events_waiting", "Events that wait on disk for the broker.")
+        # Other input topics may be ones that a model server answers.
+        self.is_open = settings.input.format == "kserve"
+        self.router = _router(settings.topics, self._spool if self.is_open else None, self._calls)
+        self.send_waiting = Periodic("Sending the events that wait", self._send_waiting, 0.2)
+        self._waiting.set_function(self._count)
+
+    @contextmanager
+    def through(self, transport: Transport) -> Iterator[None]:
+        with closing(transport.sink()) as self._spool.sink:
+            try:
+                yield
+            finally:
+                self._spool.sink = None
+
+    def _send_waiting(self) -> None:
+        self._calls("failed").inc(self._spool.drain())
+
+    def _count(self) -> dict[tuple[str, ...], float]:
+        with suppress(OSError):
+            return {(): self._spool.waiting()} if self.is_open else {}
+        return {}
+
+
+def _router(topics: TopicSettings, sink: Spool | None, calls: Callable[[str], Counter]) -> APIRouter:
+    router, is_open = APIRouter(), sink is not None
     next_log = 0.0
 
     @router.post("/v1/events", summary="Take a model server's log", include_in_schema=is_open, openapi_extra=_OPERATION)
     async def events(request: Request) -> dict[str, int]:
-        """Kafka has acknowledged the events before the reply is sent."""
+        """Before the reply is sent, Kafka has acknowledged the events, or they wait on disk for it."""
         nonlocal next_log
         try:
             if sink is None:
                 raise HTTPException(409, 'This route needs input.format = "kserve".')
-            written = await _write(request, settings.topics, sink)
+            written = await _write(request, topics, sink)
         except HTTPException as error:
             calls("failed" if error.status_code == 503 else "refused").inc()
             if time.monotonic() >= next_log:  # KServe's logger neither retries nor shows the reply
@@ -59,13 +87,21 @@ def open_event_routes(settings: Settings, transport: Transport, registry: Regist
     return router
 
 
-async def _write(request: Request, topics: TopicSettings, sink: ImpatientSink) -> int:
+async def _write(request: Request, topics: TopicSettings, sink: Spool) -> int:
     try:
         events = from_http(request.headers, await raw_body(request))
     except InputError as error:
         raise HTTPException(400, f"The event cannot be read: {error}.") from None
+    now = time.time_ns() // 1_000_000  # a record keeps its time, however long it waits
     messages = [
-        Outgoing(topics.consumed[-1 if event.side else 0], str(event.id).encode(), event.data, event.kafka_headers())
+        Outgoing(
+            topics.consumed[-1 if event.side else 0],
+            str(event.id).encode(),
+            event.data,
+            event.kafka_headers(),
+            None,
+            now,
+        )
         for event in events
     ]
     failures = await sink.deliver(messages)

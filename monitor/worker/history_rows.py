@@ -21,6 +21,7 @@ def history_rows(judged: Judged, privacy: PrivacySettings) -> pa.Table:
     manifest, verdicts, valid, count = judged.snapshot.manifest, judged.verdicts, judged.valid, len(judged.ids)
     origins = [record.origin[0] if record.origin else None for record in judged.records]
     errors = [] if valid.all() else judged.batch.errors.tolist()
+    cost = verdicts.expected_cost if privacy.shows_costs(manifest.inputs) else None
     columns = {
         "id": judged.ids,
         "time": (judged.times * 1e3).round().astype(np.int64) * 1000,
@@ -30,7 +31,7 @@ def history_rows(judged: Judged, privacy: PrivacySettings) -> pa.Table:
         "audit": judged.audit,
         "risk": _known(verdicts.risk),
         "threshold": np.broadcast_to(verdicts.threshold, count).astype(float),
-        "expected_cost": None if verdicts.expected_cost is None else _known(verdicts.expected_cost),
+        "expected_cost": None if cost is None else _known(cost),
         "prediction": verdicts.prediction,
         "judges": pa.repeat(manifest.judges, count),
         "certified": verdicts.certified,
@@ -48,7 +49,8 @@ def history_rows(judged: Judged, privacy: PrivacySettings) -> pa.Table:
         **_record(judged, privacy),
         **_reasoning(judged, privacy),
     }
-    return pa.Table.from_arrays([_typed(columns[field.name], field.type, count) for field in VERDICTS], schema=VERDICTS)
+    rows = pa.Table.from_arrays([_typed(columns[field.name], field.type, count) for field in VERDICTS], schema=VERDICTS)
+    return rows.filter(~gone) if (gone := judged.erased.among(judged.ids)).any() else rows
 
 
 def _typed(column: Any, kind: pa.DataType, count: int) -> pa.Array:
@@ -77,6 +79,8 @@ def _reasoning(judged: Judged, privacy: PrivacySettings) -> dict[str, pa.Array]:
     snapshot, valid = judged.snapshot, judged.valid[:, None]
     effects, near = snapshot.explanations(judged.scores)
     raised, found = valid & (effects.added > 0), np.broadcast_to(valid, near.ids.shape)
+    if gone := judged.erased.rows_of(snapshot):
+        found = found & ~np.isin(near.ids, [name.encode() for name in gone])
     signals = {"name": _taken(effects.names, effects.signals[raised]), "effect": effects.added[raised].astype(float)}
     neighbours = {
         "id": pa.array(near.ids[found]).cast(pa.string()),
@@ -85,8 +89,8 @@ def _reasoning(judged: Judged, privacy: PrivacySettings) -> dict[str, pa.Array]:
     }
     measures, schema = judged.verdicts.measures, snapshot.manifest.inputs
     costs = snapshot.costs_if_missed(judged.batch)
-    if not all(privacy.shows([name]) if name in schema.names else privacy.context for name in schema.amounts):
-        costs = costs * np.nan  # they would give the amount away
+    if not privacy.shows_costs(schema):
+        costs = costs * np.nan
     return {
         "signals": pa.ListArray.from_arrays(_offsets(raised), pa.StructArray.from_arrays(signals.values(), signals)),
         "neighbours": pa.ListArray.from_arrays(

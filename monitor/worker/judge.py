@@ -129,7 +129,9 @@ class Judge:
         ids, versions = [record.id for record in records], [record.model_version for record in records]
         times = own_times(np.array([one.origin[0].timestamp if one.origin else 0 for one in records]), time.time())
         batch = batch_of_records(records, snapshot.manifest.inputs)
-        return self.decide_batch(snapshot, batch, ids, digests, versions, times, lane, correction, records)
+        judged = self.decide_batch(snapshot, batch, ids, digests, versions, times, lane, correction, records)
+        judged.verdicts.certified[:] &= not in_use.bulletin.is_broken(lane)
+        return replace(judged, erased=in_use.erased)
 
     def decide_batch(
         self,
@@ -151,6 +153,7 @@ class Judge:
             self._watch.count(own, times)
             unsent = own.unsent(records)
         verdicts, scores = own.stream.judge(snapshot, batch, current, Arrivals(times, partitions, unsent), correction)
+        verdicts.certified[:] &= not own.raised  # the certificate is for traffic like the reference
         audit = audited(digests, self._audit_rate(snapshot.manifest)) & valid
         with self._lock:
             verdicts.decision[self._budget.refused(verdicts, audit)] = "unreviewed"

@@ -1,7 +1,7 @@
 """A batch of records with their decisions, and the totals by which the curator knows of those that it never sees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from monitor.messages.record import Record, digest_text
 from monitor.messages.review import Tally
 from monitor.messages.verdict import Verdict, verdict_messages
+from monitor.snapshots.erased import Erased
 from reference.core import Bools, Floats, Ints
 from reference.serving import Batch, Scores, Snapshot, Verdicts
 
@@ -33,6 +34,7 @@ class Judged:
     drifting: bool  # whether an alarm was raised when the batch came
     lane: str | None  # the version of the model whose stream it belongs to
     places: Ints  # among the records that came with it
+    erased: Erased = field(default_factory=Erased)
 
     @property
     def snapshot_risk(self) -> Floats:

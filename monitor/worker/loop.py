@@ -15,6 +15,7 @@ from monitor.worker.judge import Judge
 from monitor.worker.judged import Judged
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.routes import Routes
+from monitor.worker.topics import KnownTopics
 
 if TYPE_CHECKING:
     from monitor.worker.recorder import Recorder
@@ -88,10 +89,11 @@ class Worker:
         commits: Commits,
         metrics: WorkerMetrics,
         health: Health,
+        topics: KnownTopics | None = None,
     ) -> None:
         self._source, self._format, self._judge, self._routes = source, format, judge, routes
         self._delivery, self._metrics, self._health = delivery, metrics, health
-        self._commits, self._held = commits, _Held()
+        self._commits, self._held, self._topics = commits, _Held(), topics
 
     def step(self, in_use: Callable[[], InUse]) -> None:
         messages = self._source.poll(_POLL_SECONDS)
@@ -100,6 +102,8 @@ class Worker:
         self._commits.forget(revoked)
         self._commits.commit()
         self._metrics.skipped.inc(self._source.take_expired())
+        if self._topics:
+            self._topics.follow(self._source.identities(), self._source.take_remade())
         lag = sum((lags := self._source.lag()).values())
         self._metrics.lag.set(lag + len(messages) + self._held.count)
 

@@ -11,6 +11,7 @@ from monitor.messages.dead_letter import DeadReason
 from monitor.messages.record import MOST_SEGMENTS, OTHER, segment_values
 from monitor.messages.verdict import DECISIONS
 from monitor.metrics import Histograms, Registry
+from monitor.settings import PrivacySettings
 from monitor.snapshots.follower import NO_VERSION
 from monitor.worker.changes import Changes
 from monitor.worker.judged import Judged
@@ -94,7 +95,8 @@ class ColumnMetrics:
 
 
 class SegmentMetrics:
-    def __init__(self, registry: Registry, columns: Sequence[str]) -> None:
+    def __init__(self, registry: Registry, columns: Sequence[str], privacy: PrivacySettings) -> None:
+        self._privacy = privacy
         self._records = registry.grid("segment_records", "Valid records, by segment.", column=(), value=(), decision=())
         self._errors = registry.grid("segment_estimated_errors", "The sum of their risk.", column=(), value=())
         self._known: dict[str, set[str]] = {column: set() for column in columns}
@@ -103,7 +105,7 @@ class SegmentMetrics:
         """The first values to come get series of their own, and of one batch the most frequent come first."""
         valid, verdicts, schema = judged.valid, judged.verdicts, judged.snapshot.manifest.inputs
         for column, known in self._known.items():
-            values = segment_values(judged.records, column, schema)[valid]
+            values = segment_values(judged.records, column, self._privacy, schema)[valid]
             names, places, counts = np.unique(values, return_inverse=True, return_counts=True)
             new = [name for name in names[np.argsort(-counts, kind="stable")].tolist() if name not in known]
             known.update(new[: max(0, MOST_SEGMENTS - len(known))])
@@ -162,9 +164,14 @@ _MOST_COUNTED = 1e12  # of one record's expected cost
 
 
 class WorkerMetrics:
-    def __init__(self, registry: Registry, segments: Sequence[str] = ()) -> None:
+    def __init__(
+        self, registry: Registry, segments: Sequence[str] = (), privacy: PrivacySettings | None = None
+    ) -> None:
         counter, counters, readings = registry.counter, registry.counters, registry.readings
-        self.columns, self._segments = ColumnMetrics(registry), SegmentMetrics(registry, segments)
+        self.columns, self._segments = (
+            ColumnMetrics(registry),
+            SegmentMetrics(registry, segments, privacy or PrivacySettings()),
+        )
         self.versions = VersionMetrics(registry)
         self._records = counters("records", "Records, by decision. Unreadable ones are invalid.", "decision", DECISIONS)
         self._reviews = counters("reviews", "Reasons of the records sent to review.", "reason", list(REASONS))

@@ -24,6 +24,7 @@ from monitor.settings import Settings
 from monitor.worker.history_rows import history_rows
 from monitor.worker.judged import Judged
 from monitor.worker.watch import StreamWatch
+from reference.core import own_file, own_folder
 from reference.serving import Change
 
 
@@ -40,8 +41,8 @@ class Journal:
 
     @classmethod
     def new(cls, folder: Path) -> "Journal":
-        folder.mkdir(parents=True, exist_ok=True)
-        return cls((folder / f"{uuid.uuid4().hex}.arrows").open("a+b"))
+        own_folder(folder)
+        return cls(own_file(folder / f"{uuid.uuid4().hex}.arrows").open("a+b"))
 
     @classmethod
     def abandoned(cls, folder: Path) -> list["Journal"]:

@@ -1,6 +1,7 @@
 """Which messages a batch gives rise to, and what they hold."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -12,8 +13,9 @@ from monitor.messages.verdict import Verdict
 from monitor.settings import Settings
 from monitor.transport.base import Outgoing
 from monitor.worker.judged import Judged
-from reference.core import Schema
+from reference.core import Ints, Schema
 
+_V = TypeVar("_V", bound=Verdict)
 _encode = msgspec.json.Encoder().encode
 
 
@@ -33,8 +35,8 @@ class Routes:
             return []
         outgoing = self._reviews(judged) + self._invalid(judged)
         if topic := self._topics.verdicts:
-            verdicts = judged.messages(Verdict, np.arange(len(judged.ids)))
-            for row in np.flatnonzero(~judged.valid).tolist() if self._privacy.dead_letters == "pointer" else ():
+            verdicts = self._messages(judged, Verdict, np.arange(len(judged.ids)))
+            for row in np.flatnonzero(~judged.valid).tolist() if self._privacy.hides_values else ():
                 verdicts[row].error = judged.batch.errors[row].cause
             outgoing += [Outgoing(topic, verdict.id.encode(), _encode(verdict)) for verdict in verdicts]
         return outgoing
@@ -52,17 +54,24 @@ class Routes:
             return message._replace(value=_encode(review)) if review.shorten() else None
         return None
 
+    def _messages(self, judged: Judged, kind: type[_V], rows: Ints) -> list[_V]:
+        messages = judged.messages(kind, rows)
+        for message in () if self._privacy.shows_costs(judged.snapshot.manifest.inputs) else messages:
+            message.expected_cost = msgspec.UNSET
+        return messages
+
     def _reviews(self, judged: Judged) -> list[Outgoing]:
         rows = np.flatnonzero((judged.verdicts.decision == "review") | judged.audit)
         if not len(rows):
             return []
-        snapshot, reviews = judged.snapshot, judged.messages(Review, rows)
+        snapshot, reviews = judged.snapshot, self._messages(judged, Review, rows)
+        erased = judged.erased.rows_of(snapshot)
         explained = snapshot.raised_by(judged.scores, rows), snapshot.nearest_rows(judged.scores, rows)
         for row, review, signals, neighbours in zip(rows.tolist(), reviews, *explained, strict=True):
             record = judged.records[row]
             self._add_record(review, record, snapshot.manifest.inputs)
             review.signals = [Effect(*signal) for signal in signals]
-            review.neighbours = [Neighbour(*neighbour) for neighbour in neighbours]
+            review.neighbours = [Neighbour(*neighbour) for neighbour in neighbours if neighbour[0] not in erased]
             review.source = Position.of(record.origin[0]) if record.origin else None
             review.stands_for = judged.tallies.get(row, msgspec.UNSET)
         return [Outgoing(self._topics.review, review.id.encode(), _encode(review)) for review in reviews]

@@ -2,7 +2,7 @@
 
 from reference.core.arrays import Bools, Cells, Floats, Ints, chunks, squash
 from reference.core.errors import InputError, Problem, quoted
-from reference.core.files import replacing
+from reference.core.files import own_file, own_folder, replacing
 from reference.core.limits import MAX_CLASSES, MAX_FEATURES, MAX_NAME_LENGTH, MAX_ROWS
 from reference.core.options import Choices, ColumnNames, Flag, Options, Policy, Reading, ReferenceOptions
 from reference.core.schema import Feature, Schema
@@ -37,6 +37,8 @@ __all__ = [
     "as_version",
     "chunks",
     "objects",
+    "own_file",
+    "own_folder",
     "quoted",
     "replacing",
     "squash",

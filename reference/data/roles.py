@@ -13,10 +13,8 @@ from reference.data.columns.hints import id_hint, output_hints
 from reference.data.columns.kinds import UNIQUE_TEXT, boolean_spellings, feature_in
 from reference.data.settled import Settled, settled
 from reference.data.tables.table import Table
-from reference.data.traffic import batch_of
 
-__all__ = ["Roles", "batch_of", "describe", "roles_of"]
-_OF_AN_EXPORT = ("label_source", "reviewer", "labeled_at", "label_note", "suspect_features")  # from `labels export`
+_OF_AN_EXPORT = ("label_source", "reviewer", "labeled_at", "label_note", "suspect_features", "digest", "audit")
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,11 @@ class Roles:
     schema: Schema
     columns: dict[str, str]  # every column, with its role in words
     warnings: list[str]
+
+
+def is_export(table: Table) -> bool:
+    """Whether `labels export` wrote it."""
+    return {"label_source", "labeled_at"} <= table.columns.keys()
 
 
 def describe(table: Table, options: Options) -> Roles:
@@ -38,7 +41,7 @@ def roles_of(reference: Settled, options: Options) -> Roles:
     for role, names in given.items():
         for name in filter(None, names):
             roles.setdefault(table.require(name), role)
-    if {"label_source", "labeled_at"} <= table.columns.keys():
+    if is_export(table):
         roles = {column: "ignored" for column in _OF_AN_EXPORT if column in table.columns} | roles
     positions = [column for column in reference.candidates if column not in roles]
     if outside := [column for column in table.columns if column not in {*roles, *positions}]:
@@ -71,7 +74,7 @@ def roles_of(reference: Settled, options: Options) -> Roles:
         amounts=tuple(sorted(set(options.cost_scale.values()))),
         booleans={f.name: pair for f in features if (pair := boolean_spellings(table.columns[f.name], f.kind))},
         scored_class=scored[0] if len(scored) == 1 and len(classes) == 2 else None,
-        column_names=ColumnNames(**options.model_dump(include=set(ColumnNames.model_fields))),
+        column_names=ColumnNames(**reference.names.model_dump(include=set(ColumnNames.model_fields))),
     )
     return Roles(schema, {column: roles[column] for column in table.columns}, warnings)
 

@@ -1,5 +1,6 @@
 """The labeled rows of a reference, checked and ready to fit."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
@@ -11,16 +12,18 @@ from reference.core import limits
 from reference.core.arrays import Bools, Cells, Floats, Ints
 from reference.core.errors import InputError, quoted
 from reference.core.options import Options
-from reference.core.values import as_name, as_names, as_numbers, as_version, objects
+from reference.core.values import as_name, as_names, as_numbers, as_truth, as_version, objects
 from reference.data.batch import Batch
 from reference.data.columns.hints import confidence_hints
 from reference.data.columns.kinds import decimal_advice
-from reference.data.roles import Roles, roles_of
+from reference.data.roles import Roles, is_export, roles_of
 from reference.data.settled import settled
 from reference.data.tables.table import Table
 from reference.data.traffic import batch_of
 
 ROW_ID_PREFIX = "row:"
+_ROWS_OF_A_TABLE = 20  # different ones, which are hardly all repeated equally often by chance
+_LEAST_AUDITS = 30
 NEVER_LABELED = "No row is labeled with these predicted classes, so they are always reviewed"
 
 
@@ -70,6 +73,7 @@ def labeled_rows(table: Table, options: Options) -> tuple[Rows, Roles]:
     reference = settled(table, options)
     table, named, roles = reference.table, reference.named, roles_of(reference, options)
     labels, ids = _short(table, named.label, reference.labels), _short(table, named.id, reference.ids)
+    sampled = _sampled(table)
     rows = Rows(
         # A row without the model's outputs still serves as a neighbour.
         records=batch_of(table, roles.schema.model_copy(update={"outputs": "none"}), reference.served),
@@ -79,9 +83,9 @@ def labeled_rows(table: Table, options: Options) -> tuple[Rows, Roles]:
         groups=_names(table, options.group and table.require(options.group)),
         versions=_names(table, named.model_version, as_version),
         weights=_weights(table, table.require(options.weight)) if options.weight else np.ones(len(table)),
-        sampled=np.ones(len(table), bool),
+        sampled=sampled,
         times=reference.times,
-        certifies=np.ones(len(table), bool),
+        certifies=sampled,
     )
     labeled, blank = labels.astype(bool), rows.records.missing(roles.schema).all(axis=1)
     blank &= bool(roles.schema.features)
@@ -91,6 +95,9 @@ def labeled_rows(table: Table, options: Options) -> tuple[Rows, Roles]:
             roles.warnings.append(f"{left_out.sum():,} rows with {reason} are left out.")
     rows = rows[labeled & ~blank]
     _check_classes(table.name, rows, roles.warnings)
+    rows = _told_apart(rows, roles.warnings)
+    if not rows.sampled.all():
+        _check_audits(table.name, int(rows.sampled.sum()), roles.warnings)
     if named.confidence and roles.schema.outputs == "confidence":
         roles.warnings.extend(
             confidence_hints(named.confidence, rows.records.predictions, rows.records.confidence, rows.labels)
@@ -99,7 +106,7 @@ def labeled_rows(table: Table, options: Options) -> tuple[Rows, Roles]:
 
 
 def without_copies(rows: Rows, version: str | None = None) -> tuple[Rows, list[str]]:
-    """One row for each id (the last), and of rows without an id, one of each content.
+    """One row for each id (the last). Rows without an id keep their frequency, but a repeated table counts once.
 
     An id may come once for each model version. Then the row of `version` is preferred, and takes the place of the
     id's first row and the label of its last, so that every version gets the same ids and labels in the same order.
@@ -112,10 +119,12 @@ def without_copies(rows: Rows, version: str | None = None) -> tuple[Rows, list[s
     if len(copies) == len(rows):
         return rows, []
     kept, dropped = [], 0  # of each id or content: its place, its row, and the row that gives its label
+    counts = [len(same) for same in copies.values() if not rows.ids[same[0]]]
+    times = math.gcd(*counts) if len(counts) >= _ROWS_OF_A_TABLE else 1
     for same in copies.values():
         if not rows.ids[same[0]]:
-            kept.append((same[0], same[0], same[0]))
-            dropped += len(same) - 1
+            kept += [(row, row, row) for row in same[: len(same) // times]]
+            dropped += len(same) - len(same) // times
             continue
         last, by_version = same[-1], {rows.versions[row]: row for row in same}
         kept.append(
@@ -123,11 +132,47 @@ def without_copies(rows: Rows, version: str | None = None) -> tuple[Rows, list[s
         )
         dropped += len(same) - sum(rows.labels[row] == rows.labels[last] for row in by_version.values())
     _, chosen, labeled = np.array(sorted(kept)).T
-    if rows.ids.astype(bool).all():
-        warning = f"{dropped:,} rows repeat an id, and count once. An id names one prediction, not a customer."
+    if times == 1:
+        warning = f"{dropped:,} rows repeat a record, and count once."
     else:
-        warning = f'{dropped:,} identical rows count once. If they are separate records, add an "id" column.'
+        warning = f"Every row is there {times:,} times over, so {dropped:,} identical rows count once."
     return replace(rows[chosen], labels=rows.labels[labeled]), [warning] if dropped else []
+
+
+def _sampled(table: Table) -> Bools:
+    """Most rows of an export were picked for being hard."""
+    if not is_export(table):
+        return np.ones(len(table), bool)
+    advice = "It is an export of labels, of which only the audits are a random sample. Export it again."
+    return np.array([bool(as_truth(cell)) for cell in table.columns[table.require("audit", advice)].tolist()], bool)
+
+
+def _check_audits(name: str, count: int, warnings: list[str]) -> None:
+    if count < _LEAST_AUDITS:
+        raise InputError(
+            f"{name} is an export of labels with {count} audits. Its other records were picked for being hard, so it "
+            f"takes {_LEAST_AUDITS} audits to say how often the model errs."
+        )
+    warnings.append(f"This is an export of labels, so only its {count:,} audits set the threshold and the figures.")
+
+
+def _told_apart(rows: Rows, warnings: list[str]) -> Rows:
+    """An id may repeat, as a customer's does. Rows that differ in their features are different records.
+
+    A further version of the model may have been sent other values, so each version is looked at by itself.
+    """
+    if len(set(rows.ids.tolist()) - {None}) == np.count_nonzero(rows.ids.astype(bool)):
+        return rows
+    ids, seen = rows.ids.copy(), dict[tuple[str, str | None], dict[str, str]]()
+    has_features = rows.records.numbers.size or rows.records.texts.size
+    contents = rows.contents() if has_features else rows.records.confidence.astype(str)
+    for row, (name, version, content) in enumerate(zip(rows.ids, rows.versions, contents, strict=True)):
+        if name:
+            known = seen.setdefault((name, version), {})
+            ids[row] = known.setdefault(content, f"{name}#{len(known):016x}" if known else name)
+    if further := int(np.count_nonzero(ids != rows.ids)):
+        warnings.append(f"{further:,} rows repeat an id with other features, and count as records of their own.")
+    return replace(rows, ids=ids, names=np.where(ids.astype(bool), ids, rows.names))
 
 
 def _names(table: Table, column: str | None, convert: Callable[[Any], str | None] = as_name) -> Cells:
@@ -173,11 +218,9 @@ def _check_classes(name: str, rows: Rows, warnings: list[str]) -> None:
             f"{name}: the predictions ({quoted(min(predicted))}, ...) and the labels ({quoted(min(counts))}, ...) "
             "have no class in common. Write both the same way."
         )
-    spellings = Counter(label.casefold() for label in counts)
     for doubtful, warning in (
         ([c for c in counts if counts[c] < 5], "Rare classes, with under 5 rows, get unreliable scores"),
         (list(predicted - set(counts)), NEVER_LABELED),
-        ([c for c in counts if spellings[c.casefold()] > 1], "These classes differ only in case, and are kept apart"),
     ):
         if doubtful:
             warnings.append(f"{warning}: {', '.join(map(quoted, sorted(doubtful)[:20]))}.")

@@ -8,13 +8,14 @@ import numpy as np
 from reference.core import limits
 from reference.core.arrays import Cells, Floats
 from reference.core.errors import InputError, quoted
-from reference.core.options import Options
+from reference.core.options import ColumnNames, Options
 from reference.core.schema import positive_class
 from reference.core.values import as_id, as_names, as_numbers, is_missing_number
 from reference.data.batch import Served
 from reference.data.columns.labels import labels_in, reconciled
 from reference.data.columns.model_outputs import served_in
 from reference.data.columns.named import Named, named_columns, require_named
+from reference.data.columns.usual_names import with_usual_names
 from reference.data.records import flattened, holds_records
 from reference.data.tables.table import Table
 from reference.data.times import times_in
@@ -23,6 +24,7 @@ from reference.data.times import times_in
 class Settled(NamedTuple):
     table: Table  # with a column for each feature
     named: Named
+    names: ColumnNames  # the user's, and those that were recognised
     candidates: list[str]  # the columns that may be features
     labels: Cells
     ids: Cells
@@ -46,7 +48,9 @@ def settled(table: Table, options: Options) -> Settled:
     if label in (ignored := set(map(table.find, options.ignore))):
         raise InputError(f"{quoted(label)} holds the labels, and cannot be ignored.")
     require_named(table, options)
-    named, candidates = named_columns(table, options, ignored), list(table.columns)
+    warnings: list[str] = []
+    names = with_usual_names(table, options, named_columns(table, options, ignored), warnings)
+    named, candidates = named_columns(table, names, ignored), list(table.columns)
     if named.label != label:
         raise InputError(f"{quoted(label)} holds the labels, and can have no other role.")
     if holds_records(table) and table.find("features") not in {*ignored, *named.roles()}:
@@ -59,7 +63,6 @@ def settled(table: Table, options: Options) -> Settled:
     served = served_in(table, named, words, positive_class(words) or positive_class(words & predicted))
     if named.packed and not served.classes:  # bare numbers, and nothing says of which class
         named = named._replace(packed=None)
-    warnings: list[str] = []
     labels, predictions = reconciled(labels, served, warnings)
     if served.predictions is not None:
         served = served._replace(predictions=np.where(predictions.astype(bool), served.predictions, predictions))
@@ -69,7 +72,7 @@ def settled(table: Table, options: Options) -> Settled:
             f"The ids in {quoted(named.id)} are floats, and have lost their last digits. Save them as text."
         )
     times = times_in(table, options.time, labels.astype(bool))
-    return Settled(table, named, candidates, labels, ids, served, times, warnings)
+    return Settled(table, named, names, candidates, labels, ids, served, times, warnings)
 
 
 def _as_given_id(cell: object) -> str | None:

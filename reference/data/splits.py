@@ -1,8 +1,9 @@
 """Which rows fit and which calibrate, and the folds. A fixed hash decides, so a row keeps its side for good."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,15 +21,36 @@ def unit_hashes(keys: Iterable[str], purpose: bytes) -> Floats:
     return np.frombuffer(b"".join(digests), "<u8").astype(np.float64) / 2.0**64
 
 
+def copies_come_by_chance(rows: Rows) -> bool:
+    """Whether the features have so few combinations that separate records are often alike, also in new traffic."""
+    records, distinct = rows.records, len(set(rows.contents()))
+    if distinct == len(rows) or any(len(np.unique(column)) > len(rows) / 4 for column in records.numbers.T):
+        return False
+    if any(len(set(column)) > len(rows) / 4 for column in records.texts.T):
+        return False
+    mixed = np.random.default_rng(0).permuted
+    shuffled = replace(records, numbers=mixed(records.numbers, axis=0), texts=mixed(records.texts, axis=0))
+    return len(rows) - len(set(shuffled.contents())) >= (len(rows) - distinct) / 2
+
+
+def own_keys(rows: Rows) -> list[str]:
+    """What each row is known by at every refresh. Copies without an id share a key, unless they come by chance."""
+    contents, seen = rows.contents(), Counter[str]()
+    if not rows.ids.astype(bool).all() and copies_come_by_chance(rows):
+        for row, content in enumerate(contents):
+            seen[content] += 1
+            contents[row] = f"{content} {seen[content]}"
+    return [name or content for name, content in zip(rows.ids, contents, strict=True)]
+
+
 def split(rows: Rows) -> tuple[Rows, Rows]:
     """FIT and CAL. Splitting afresh at each refresh would give a false certificate one more chance each time."""
-    contents = rows.contents()
-    own_keys = [name or content for name, content in zip(rows.ids, contents, strict=True)]
-    keys = np.array([group or key for group, key in zip(rows.groups, own_keys, strict=True)], dtype=object)
+    own = own_keys(rows)
+    keys = np.array([group or key for group, key in zip(rows.groups, own, strict=True)], dtype=object)
     calibrates = rows.sampled & rows.certifies & (unit_hashes(keys, b"calibration") < CALIBRATION_SHARE)
     # The binomial test needs independent rows, so a group is one trial: one of its rows, picked by hash.
     chosen: dict[str, int] = {}
-    for row in np.argsort(unit_hashes(own_keys, b"representative"), kind="stable").tolist():
+    for row in np.argsort(unit_hashes(own, b"representative"), kind="stable").tolist():
         if calibrates[row]:
             chosen.setdefault(keys[row], row)
     return rows[np.array([key not in chosen for key in keys])], rows[np.array(sorted(chosen.values()), dtype=np.intp)]
@@ -59,9 +81,8 @@ def folds(rows: Rows, *, in_time: bool = False) -> Folds:
 
 def _fold_of(rows: Rows) -> Ints:
     """Copies share a fold, since a row that meets its own copy looks easy."""
-    keys, count = rows.contents(), FEWER_FOLDS if len(rows) >= _MANY_ROWS else FOLDS
-    if len(set(keys)) < len(keys) / 4:  # so few combinations that traffic will meet copies too
-        keys = [name or content for name, content in zip(rows.ids, keys, strict=True)]
+    keys = own_keys(rows) if copies_come_by_chance(rows) else rows.contents()
+    count = FEWER_FOLDS if len(rows) >= _MANY_ROWS else FOLDS
     _, first, unit = np.unique(
         unit_hashes((group or key for group, key in zip(rows.groups, keys, strict=True)), b"fold"),
         return_index=True,

@@ -54,7 +54,7 @@ def training_rows(
     """
     if not schema.features:
         raise InputError("The reference has no feature, so training rows have nothing to teach. Leave them out.")
-    limits.check_rows(table.name, len(table), width=1)
+    limits.check_rows(table.name, len(table), 0, "rows")
     labels, ids = _labels_and_ids(table, schema, options.label, classes)
     if is_erased:
         labels[[bool(name) and is_erased(name) for name in ids.tolist()]] = None

@@ -14,10 +14,11 @@ import numpy as np
 from reference.core.arrays import Bools, Cells, Floats, Ints
 from reference.core.errors import quoted
 from reference.core.options import Options, Policy
-from reference.core.schema import Outputs
+from reference.core.schema import Schema
 from reference.data.rows import Rows
 from reference.data.splits import CALIBRATION_SHARE, split
 from reference.fitting.common import SharedFit
+from reference.fitting.near_copies import with_clumps_as_groups
 from reference.fitting.plan import Thresholds
 from reference.fitting.scorer import has_outputs
 from reference.scoring.decision import Doubts
@@ -153,10 +154,10 @@ class Skipped(NamedTuple):
 
 
 def set_aside(
-    rows: Rows, outputs: Outputs, options: Options, skipped: Skipped | None = None, common: SharedFit | None = None
+    rows: Rows, schema: Schema, options: Options, skipped: Skipped | None = None, common: SharedFit | None = None
 ) -> tuple[Rows, Rows]:
     """The rows to fit, and those that calibrate. A row without any version's outputs tests nothing, so it is fitted."""
-    pool = rows + skipped.rows if skipped else rows
+    pool, outputs = with_clumps_as_groups(rows + skipped.rows if skipped else rows, schema, options), schema.outputs
     if is_judged := outputs != "none" and (judged := has_outputs(pool, outputs, options.model_version)).any():
         elsewhere = np.array([name in common.judged for name in pool.names.tolist()]) if common else False
         pool = replace(pool, certifies=pool.certifies & (judged | elsewhere))
@@ -185,7 +186,7 @@ def certificate_for(
 
     skipped, reason = int((~labels.astype(bool)).sum()), certificate.reason
     if certificate.labels_needed and calibration.groups.astype(bool).any():
-        reason = f"{reason} A group counts as one row."
+        reason = f"{reason} A group, or rows that are nearly copies, count as one row."
     if reason and skipped:
         reason = f"{reason} {skipped:,} skipped audits count as errors where they are accepted: label them."
     details = {"undated_rows": int(np.isnan(calibration.times).sum()), "skipped_rows": skipped, "reason": reason}

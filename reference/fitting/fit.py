@@ -19,12 +19,13 @@ from reference.fitting.common import SharedFit
 from reference.fitting.costs import check_costs
 from reference.fitting.normal import ScoredTraffic, Traffic, column_baseline
 from reference.fitting.out_of_fold import Progress, part_of, silent
-from reference.fitting.plan import gate_for, planned
+from reference.fitting.plan import Thresholds, estimated, gate_for, planned
 from reference.fitting.scorer import HeldOut, fit_scorer, has_outputs
 from reference.fitting.training import apart_from, fit_training
 from reference.scoring.columns.baseline import ColumnBaseline
-from reference.scoring.decision import REVIEW_ALL
+from reference.scoring.decision import REVIEW_ALL, Doubts
 from reference.scoring.risk import HIGHEST_THRESHOLD
+from reference.scoring.scorer import Scorer
 from reference.scoring.signals import CONFIDENCE
 from reference.scoring.training import Training
 from reference.snapshot.manifest import Certificate, Expected, Manifest
@@ -96,7 +97,7 @@ def fit_rows(
     """`normal`, `skipped` and `columns` are what a refresh knows of the stream."""
     rows, options, training, warnings = prepared(rows, roles, options, training)
     fitted, calibration = (
-        set_aside(rows, roles.schema.outputs, options, skipped, common) if options.has_target else (rows, rows[:0])
+        set_aside(rows, roles.schema, options, skipped, common) if options.has_target else (rows, rows[:0])
     )
     result = fit_scorer(fitted, roles.schema, options, progress, training, common)
     scorer, held, outputs = result.scorer, result.held_out, result.scorer.assessor.outputs
@@ -115,6 +116,8 @@ def fit_rows(
         limits = limits._replace(risk=proven)
     elif options.goes_by_rate(certified=False):
         limits = traffic.thresholds(gate, options)
+        if options.has_target:
+            limits = limits.capped(_estimated(scorer, held, fitted, calibration, limits, options))
     else:
         limits = limits._replace(risk=HIGHEST_THRESHOLD if options.support_vector_rule else REVIEW_ALL)
     baseline, differences = with_training(traffic.baseline(scorer), scorer, roles.schema, traffic.traffic.rows.weights)
@@ -147,10 +150,24 @@ def fit_rows(
     return sealed(manifest, scorer, baseline, column_baseline(rows, scorer, roles.schema, normal, columns))
 
 
+def _estimated(
+    scorer: Scorer, held: HeldOut, fitted: Rows, calibration: Rows, fixed: Thresholds, options: Options
+) -> float:
+    """From all random rows with a label, none of which was scored by a fit that had seen it."""
+    random, calibration = held.judged & fitted.sampled, calibration[calibration.labels.astype(bool)]
+    doubts, wrong, rows = held.doubts.take(random), held.wrong[random], fitted[random] + calibration
+    if len(calibration):
+        more, predictions, _ = scorer.score_all(calibration.records)
+        doubts = Doubts._make(map(np.append, doubts, more))
+        wrong = np.append(wrong, predictions != calibration.labels)
+    return estimated(doubts, fixed, wrong.astype(float), rows.labels, rows.weights, options)
+
+
 def _certificate_warnings(certificate: Certificate, rows: Rows, options: Options) -> list[str]:
     warnings = []
     if certificate.reason:
-        instead = "Every record is reviewed" if options.when_uncertified == "review_all" else "review_rate is used"
+        reviews_all = options.when_uncertified == "review_all"
+        instead = "Every record is reviewed" if reviews_all else "The best estimate decides what is accepted"
         warnings.append(f"Not certified. {certificate.reason} {instead} instead.")
     shares: Counter[str] = Counter()
     for label, weight in zip(rows.labels, rows.weights / rows.weights.sum(), strict=True):

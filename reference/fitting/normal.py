@@ -101,6 +101,8 @@ def rebaselined(snapshot: Snapshot, rows: Rows) -> Snapshot:
     limits = Thresholds(manifest.threshold, gate, manifest.cost_threshold)
     if manifest.policy.goes_by_rate(certified=manifest.certified):
         limits = scored.thresholds(gate, manifest.policy)
+        if manifest.policy.has_target:  # only labels can show that a higher risk meets it
+            limits = limits.capped(manifest.threshold)
     changes = {
         "threshold": limits.risk,
         "cost_threshold": limits.cost,

@@ -1,11 +1,13 @@
-"""The thresholds that meet `review_rate` on some records."""
+"""The thresholds that meet `review_rate`, or by estimate a target, on some records."""
 
 from typing import NamedTuple
 
-from reference.core.arrays import Bools, Floats
+import numpy as np
+
+from reference.core.arrays import Bools, Cells, Floats
 from reference.core.options import Policy
 from reference.scoring.costs import MOST_COST
-from reference.scoring.decision import Doubts, distance_gate, threshold_for_rate
+from reference.scoring.decision import REVIEW_ALL, Doubts, distance_gate, threshold_for_rate
 from reference.scoring.risk import HIGHEST_THRESHOLD
 
 
@@ -18,6 +20,11 @@ class Thresholds(NamedTuple):
     def accept(self, doubts: Doubts) -> Bools:
         return doubts.accepted(self.risk, self.gate, self.cost)
 
+    def capped(self, risk: float) -> "Thresholds":
+        """With no higher risk than this accepted."""
+        bounds = (0, max(0, min(self.risk, risk))) if self.bounds and self.cost is None else self.bounds
+        return self._replace(risk=min(self.risk, risk), bounds=bounds)
+
 
 def gate_for(distances: Floats, weights: Floats, policy: Policy) -> float:
     """With costs, reviews are few and each is worth much, so less of them goes to records that are merely unusual.
@@ -26,6 +33,25 @@ def gate_for(distances: Floats, weights: Floats, policy: Policy) -> float:
     """
     usual = distance_gate(distances, weights, policy.review_rate)
     return min(2 * usual, distance_gate(distances, weights, policy.review_rate / 25)) if policy.costed else usual
+
+
+def estimated(
+    doubts: Doubts, fixed: Thresholds, wrong: Floats, labels: Cells, weights: Floats, policy: Policy
+) -> float:
+    """The highest risk at which the targets hold on these records, both by their labels and by their risk.
+
+    By the labels alone, a short run without an error would pass for proof. Without labels, `wrong` is the risk.
+    """
+    rows = np.flatnonzero(fixed._replace(risk=HIGHEST_THRESHOLD).accept(doubts))
+    rows = rows[np.argsort(doubts.risk[rows], kind="stable")]
+    risk, own = doubts.risk[rows], weights[rows]
+    holds = np.diff(risk, append=np.inf) > 0  # tied risks are accepted together
+    if policy.max_error:
+        holds &= np.maximum(np.cumsum(own * wrong[rows]), np.cumsum(own * risk)) <= policy.max_error * np.cumsum(own)
+    for name, target in policy.max_miss.items():
+        members = weights * (labels == name)
+        holds &= np.cumsum((members * wrong)[rows]) <= target * members.sum()
+    return float(risk[holds].max(initial=REVIEW_ALL))
 
 
 def planned(doubts: Doubts, gate: float, weights: Floats, policy: Policy) -> Thresholds:

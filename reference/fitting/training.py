@@ -76,7 +76,7 @@ def training_from_file(
         ids = (name.decode().removeprefix(TRAINING_ID_PREFIX) for name in fitted.row_names.tolist())
         if not (is_erased and any(map(is_erased, ids))):
             return fitted
-    table = TableFile(path, **reading)
+    table = TableFile(path, bounded="rows", **reading)
     return replace(fit_training(table, rows, schema, options, progress, is_erased), source=digest.hexdigest())
 
 

@@ -16,7 +16,7 @@ from reference.core.schema import Schema
 from reference.data.roles import Roles
 from reference.data.rows import Rows
 from reference.fitting.normal import ScoredTraffic, Traffic, column_baseline
-from reference.fitting.plan import Thresholds, gate_for
+from reference.fitting.plan import Thresholds, estimated, gate_for
 from reference.fitting.scorer import encoder_for
 from reference.scoring.assessor import Assessor, class_codes
 from reference.scoring.costs import CostModel, Prices
@@ -53,6 +53,9 @@ def fit_unlabeled(
     limits = Thresholds(REVIEW_ALL, gate, None)
     if basis != "nothing" and options.goes_by_rate(certified=False):
         limits = scored.thresholds(gate, options)
+        if options.max_error:  # which class is missed cannot be told without labels
+            aim = options.model_copy(update={"max_miss": {}})
+            limits = limits.capped(estimated(doubts, limits, doubts.risk, rows.labels, rows.weights, aim))
     accepted = doubts.risk[limits.accept(doubts)]
     manifest = Manifest(
         created_at=datetime.now(UTC),

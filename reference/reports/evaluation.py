@@ -1,5 +1,7 @@
 """What the monitor would do for this model, measured on held-out folds of its reference."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from reference.core.arrays import Bools, Floats
@@ -77,7 +79,7 @@ def _certificates(
     rows: Rows, schema: Schema, options: Options, training: Training | None, targets: list[float], progress: Progress
 ) -> list[_Result]:
     """The review rate that `fit --max-error` would report for each target, from one fit for all of them."""
-    fitted, calibration = set_aside(rows, schema.outputs, options)
+    fitted, calibration = set_aside(rows, schema, options)
     if not targets or len(fitted) == len(rows):
         reason = "A weighted reference is not a random sample of traffic." if options.weight else "Too few rows."
         return [(None, Certificate(calibration_rows=0, reason=reason))] * len(targets)
@@ -124,7 +126,8 @@ def evaluate_rows(
     rows, options, training, warnings = prepared(rows, roles, options, training)
     result = fit_scorer(rows, roles.schema, options, part_of(progress, 0, 0.6), training)
     held, outputs, rate = result.held_out, result.scorer.assessor.outputs, options.review_rate
-    judged = rows[held.judged]
+    held = replace(held, judged=held.judged & rows.sampled)
+    result, judged = replace(result, held_out=held), rows[held.judged]
     wrong, weights = held.wrong[held.judged], judged.weights
 
     probabilities = {RISK: held.cross_validated_risk[held.judged]}

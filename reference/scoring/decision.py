@@ -44,10 +44,11 @@ class Doubts(NamedTuple):
         return accepted
 
 
+FAR = "out_of_distribution"
 # Each comparison is written so that a NaN is a reason.
 REASONS: dict[str, Callable[[Doubts, Bound, Bound], Bools]] = {
     "low_confidence": lambda doubts, threshold, _: ~(doubts.ranked <= threshold) | doubts.held_back,
-    "out_of_distribution": lambda doubts, _, gate: ~(doubts.distance <= gate),
+    FAR: lambda doubts, _, gate: ~(doubts.distance <= gate),
     "disagreement": lambda doubts, *_: doubts.disagrees,
 }
 HIGH_STAKES = "high_stakes"  # the reason that only a snapshot with costs gives

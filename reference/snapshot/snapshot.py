@@ -12,7 +12,7 @@ import numpy as np
 
 from reference.core.arrays import Bools, Cells, Floats, Ints, chunks
 from reference.core.errors import InputError
-from reference.core.files import replacing
+from reference.core.files import own_folder, replacing
 from reference.core.values import as_name, objects
 from reference.data.batch import Batch
 from reference.data.tables.outputs import with_outputs
@@ -23,7 +23,7 @@ from reference.scoring import explanations
 from reference.scoring.baseline import Baseline
 from reference.scoring.columns.baseline import ColumnBaseline
 from reference.scoring.columns.repair import Repair
-from reference.scoring.decision import Bound
+from reference.scoring.decision import FAR, Bound
 from reference.scoring.scorer import CHUNK, Scorer, Scores
 from reference.scoring.verdicts import Verdicts
 from reference.snapshot.codec import UnknownPart
@@ -110,7 +110,7 @@ class Snapshot:
             threshold=limits[0],
             prediction=np.where(valid, scores.predictions, batch.predictions),
             measures={name: np.where(valid, values.round(6), np.nan) for name, values in scores.measures.items()},
-            certified=current & valid & ~chances.any(axis=0) & self.manifest.certified,
+            certified=current & valid & ~chances.any(axis=0) & ~reasons[FAR] & self.manifest.certified,
             error=batch.errors if valid.all() else objects([problem and str(problem) for problem in batch.errors]),
             suspect_features=suspects,
             expected_cost=np.where(valid, scores.doubts.expected_cost, np.nan) if self.scorer.costs else None,
@@ -186,7 +186,7 @@ class Snapshot:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the folder `path`, for `reference.load`."""
         folder = Path(path)
-        folder.mkdir(parents=True, exist_ok=True)
+        own_folder(folder)
         for name, content in self.files().items():
             with replacing(folder / name) as partial:
                 partial.write_bytes(content)

@@ -1,5 +1,6 @@
 """Each fault strikes under traffic, checks that it was noticed, and ends. The rig then checks that nothing is lost."""
 
+import itertools
 import json
 import os
 import re
@@ -175,6 +176,25 @@ def offsets_expired(rig):
     rig.wait(all_reported, "each deleted record to be logged and counted")
 
 
+def labels_topic_made_again(rig):
+    """While the curator is paused, the new topic grows past the place that it had reached in the old one."""
+    rig.feed()
+    rig.settle()
+    rig.label()
+    rig.settle()
+    topic, noticed = rig.topics.labels, _says(rig.curator, f"ERROR The topic {rig.topics.labels} was made again")
+    reached = sum(rig.ends([topic]).values())
+    rig.curator.process.send_signal(signal.SIGSTOP)
+    try:
+        rig.broker.make_again(topic)
+        rig.label()
+        rig.send_labels(itertools.islice(itertools.cycle([*rig.labels.items()][:20]), reached))
+    finally:
+        rig.curator.process.send_signal(signal.SIGCONT)
+    rig.wait(noticed, "the new topic to be noticed")
+    rig.wait(lambda: rig.curator.metric("replaced_timestamp_seconds", what=topic), "it to be reported")
+
+
 def fit_killed(rig):
     failed = _says(rig.curator, "ERROR The refresh failed, and the last good snapshot stays: .*exit code -9")
     os.kill(_start_a_fit(rig), signal.SIGKILL)
@@ -272,6 +292,7 @@ ON_THE_STREAM = [
     review_topic_refuses_writes,
     review_too_large_for_its_topic,
     offsets_expired,
+    labels_topic_made_again,
     broker_frozen,
     broker_restarted,
 ]

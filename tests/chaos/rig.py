@@ -166,8 +166,11 @@ class Rig:
         waiting = (name for name in waiting if name not in self.ledger.audits)
         labels = {name: self._truth[name] for name in itertools.islice(waiting, count)}
         assert labels, "nothing to label"
-        send(self._sink, self.topics.labels, [{"id": name, "label": label} for name, label in labels.items()])
+        self.send_labels(labels.items())
         self.labels |= labels
+
+    def send_labels(self, pairs):
+        send(self._sink, self.topics.labels, [{"id": name, "label": label} for name, label in pairs])
 
     def change_reference(self):
         write_two_versions(self.settings.reference.path, REFERENCE_ROWS, seed=2 + next(self._serial))

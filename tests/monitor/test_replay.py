@@ -1,5 +1,7 @@
+import json
 import time
 import uuid
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -8,34 +10,47 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from harness.polling import drain, numbered
+from harness.histories import rows
+from harness.monitors import tables, write_config
+from harness.polling import drain
+from harness.traffic import traffic
 from monitor.cli.running import replay
-from monitor.formats import make_format
+from monitor.cli.upkeep import erase_stored
+from monitor.history.archive import Archive
 from monitor.messages.dead_letter import Unreadable, dead_letter
 from monitor.service.replay import Replay, Selection, Tally
 from monitor.settings import Settings
+from monitor.snapshots.store import Store
 from monitor.transport.base import Outgoing
 from monitor.transport.kafka import KafkaTransport
 from monitor.transport.memory import MemoryMessage, MemoryTransport
+from monitor.worker.routes import Routes
 from reference.core import Problem
 from reference.core.errors import InputError
 
 
 @pytest.fixture(params=["memory", pytest.param("kafka", marks=pytest.mark.kafka)])
-def monitor(request):
+def monitor(request, tmp_path, loans_snapshot):
     broker = request.getfixturevalue("kafka_broker") if request.param == "kafka" else None
     topic = uuid.uuid4().hex
-    settings = Settings(
-        kafka={"bootstrap_servers": broker.bootstrap_servers if broker else "x:1"}, topics={"input": topic}
-    )
+    sections = tables(tmp_path, broker.bootstrap_servers if broker else "x:1", topic, history={"keep_days": 9})
+    settings, config = Settings(**sections), write_config(tmp_path / "monitor.toml", sections)
+    Store(settings.snapshots).publish(loans_snapshot)
     transport = KafkaTransport(settings.kafka) if broker else MemoryTransport()
-    for name in (topic, settings.topics.dead_letter):
+    for name in (topic, *Routes(settings).topics):
         (broker or transport).create_topic(name, 2)
     sink, reader, complaints = transport.sink(), transport.reader([topic], {}), []
 
     def send(messages):
         assert sink.deliver(messages) == []
         return drain(reader, len(messages))
+
+    def judged(count):
+        with closing(transport.reader([settings.topics.verdicts], {})) as verdicts:
+            return [json.loads(message.value)["id"] for message in drain(verdicts, count)]
+
+    def held(name):
+        return sum(map(len, transport.offset_ranges(name).values()))
 
     def bury(messages, reason="invalid", **options):
         assert (
@@ -50,56 +65,71 @@ def monitor(request):
     transport.close()
 
 
+def records(topic, count, partition=None):
+    return [Outgoing(topic, None, json.dumps(one).encode(), partition=partition) for one in traffic(count, 1)[0]]
+
+
 @pytest.mark.parametrize("pointer_only", [False, True])
-def test_messages_return_unchanged_to_their_partition_and_keep_their_ids(monitor, pointer_only):
+def test_only_the_monitor_sees_a_message_again_and_it_keeps_its_id_and_its_time(monitor, pointer_only):
+    named, nameless = traffic(2, 1)[0]
+    del nameless["id"]
     originals = monitor.send(
         [
-            Outgoing(monitor.topic, None, b'{"features": [1]}', partition=1),
-            Outgoing(monitor.topic, b"\xff", b'{"features": [2]}', (("trace", b"\xfe"),), partition=0),
-            Outgoing(monitor.topic, b"k", b'{"id": "own", "features": [3]}', partition=1),
+            Outgoing(monitor.topic, b"\xff", json.dumps(one).encode(), (("trace", b"\xfe"),), 1, 1_700_000_000_000)
+            for one in (named, nameless)
         ]
     )
     monitor.bury(originals, pointer_only=pointer_only)
-    assert monitor.run() == Tally(replayed=3)
-
-    def seen(messages):
-        records = make_format(monitor.settings, monitor.transport).decode(messages).records
-        return {r.id: (m.partition, m.key, m.value, dict(m.headers).get("trace")) for r in records for m in r.origin}
-
-    assert seen(drain(monitor.reader, 3)) == seen(originals)
-    assert len(seen(originals)) == 3
+    assert monitor.run() == Tally(replayed=2)
+    assert sorted(monitor.judged(2)) == sorted(["r0", f"{monitor.topic}:1:1"])
+    assert monitor.held(monitor.topic) == 2
+    assert [row["time"].year for row in rows(Archive(monitor.settings.history))] == [2023, 2023]
 
 
 def test_pointers_are_found_far_apart_and_out_of_order(monitor):
-    originals = monitor.send(numbered(monitor.topic, 9_000, partition=0))
+    originals = monitor.send(records(monitor.topic, 9_000, partition=0))
     monitor.bury([originals[n] for n in (8_999, 0, 4_500, 1)], pointer_only=True)
     assert monitor.run() == Tally(replayed=4)
-    assert sorted(int(message.value) for message in drain(monitor.reader, 4)) == [0, 1, 4_500, 8_999]
+    assert sorted(monitor.judged(4)) == ["r0", "r1", "r4500", "r8999"]
 
 
-def test_a_message_with_several_letters_is_sent_once(monitor):
-    monitor.bury(monitor.send(numbered(monitor.topic, 1)) * 2)
+def test_a_message_with_several_letters_is_judged_once(monitor):
+    monitor.bury(monitor.send(records(monitor.topic, 1)) * 2)
     assert monitor.run() == Tally(replayed=1, repeated=1)
-    monitor.bury(drain(monitor.reader, 1))  # it failed again
-    assert monitor.run() == Tally(replayed=1, repeated=2)
+
+
+def test_a_message_that_fails_again_is_named_and_gets_no_further_letter(monitor):
+    bodies = b"{", json.dumps(traffic(1, 1)[0][0] | {"features": {"x0": "about 5"}}).encode()
+    monitor.bury(monitor.send([Outgoing(monitor.topic, None, body) for body in bodies]))
+    assert monitor.run() == Tally(failed=2)
+    assert sum('"x0" must be a number' in line for line in monitor.complaints) == 1
+    assert monitor.held(monitor.settings.topics.dead_letter) == 2
+
+
+def test_an_erased_record_is_not_brought_back(monitor):
+    monitor.bury(monitor.send(records(monitor.topic, 2)))
+    erase_stored(monitor.settings, ["r0"])
+    monitor.run()
+    assert (monitor.judged(1), monitor.held(monitor.settings.topics.verdicts)) == (["r1"], 1)
+    assert [row["id"] for row in rows(Archive(monitor.settings.history))] == ["r1"]
 
 
 def test_letters_are_selected_by_reason_and_time_and_a_dry_run_sends_nothing(monitor):
-    first, *others = monitor.send(numbered(monitor.topic, 3))
+    first, *others = monitor.send(records(monitor.topic, 3))
     monitor.bury([first], "expired")
     monitor.bury(others)
     earlier, later = (datetime.now(UTC) + timedelta(hours=hours) for hours in (-1, 1))
     assert monitor.run(True, reasons=["expired"], since=earlier, until=later) == Tally(replayed=1, not_selected=2)
     assert monitor.run(since=later) == monitor.run(until=earlier) == Tally(not_selected=3)
-    assert sum(map(len, monitor.transport.offset_ranges(monitor.topic).values())) == 3
+    assert monitor.held(monitor.settings.topics.verdicts) == 0
 
 
 def test_what_cannot_be_replayed_is_reported_and_the_rest_is_sent(monitor):
-    [good] = monitor.send(numbered(monitor.topic, 1, partition=0))
+    [good] = monitor.send(records(monitor.topic, 1, partition=0))
     monitor.bury([good._replace(offset=99), good._replace(timestamp=1)], pointer_only=True)
-    monitor.bury([good._replace(topic="payments"), good._replace(partition=7), good])
+    monitor.bury([good._replace(topic="payments"), good])
     monitor.sink.deliver([Outgoing(monitor.settings.topics.dead_letter, b"k", value) for value in (b"{", b"{}")])
-    assert monitor.run() == Tally(replayed=1, failed=6)
+    assert monitor.run() == Tally(replayed=1, failed=5)
     for cause, count in {
         "no longer there": 2,
         "not a topic that this monitor reads": 1,
@@ -122,12 +152,8 @@ def invoke(*arguments):
 
 
 @pytest.mark.parametrize("monitor", [pytest.param("kafka", marks=pytest.mark.kafka)], indirect=True)
-def test_the_command_prints_its_tally_and_fails_if_a_letter_did(monitor, tmp_path):
-    config = tmp_path / "monitor.toml"
-    config.write_text(
-        f'kafka.bootstrap_servers = "{monitor.broker.bootstrap_servers}"\ntopics.input = "{monitor.topic}"'
-    )
-    [original] = monitor.send(numbered(monitor.topic, 1))
+def test_the_command_prints_its_tally_and_fails_if_a_letter_did(monitor):
+    config, [original] = monitor.config, monitor.send(records(monitor.topic, 1))
     monitor.bury([original])
     monitor.bury([original._replace(offset=5)], "expired", pointer_only=True)
     result = invoke("--config", str(config), "--reason", "invalid", "--since", "2020-01-01", "--dry-run")

@@ -25,8 +25,7 @@ from monitor.labels import recovery
 from monitor.labels.database import FILE
 from monitor.labels.desk import AnswerInput, Seat
 from monitor.labels.queue import Conflict
-from monitor.labels.records import id_digest
-from monitor.messages.record import digest_text
+from monitor.messages.record import digest_text, id_digest
 from tests.one_home.rig import CLASSES, Home, name_of
 
 BODIES = traffic(100, seed=1)[0]

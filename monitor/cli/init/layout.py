@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from reference.core import as_name
+from reference.offline import PREDICTION_NAMES, plain_name
 
 _DEPTH = 3
 _SINGLE = (str, int, float, bool)
@@ -18,8 +19,11 @@ _PARTS: dict[str, tuple[tuple[type, ...], list[str]]] = {
         ["features?(values|vector)?", "inputs?|instances?|attributes|x", "data|payload|request"],
     ),
     "id": ((str, int), ["id", "(prediction|inference|request|record)id", "(event|message|transaction|txn)id|uuid"]),
-    "prediction": (_SINGLE, ["predictions?", "y?pred(icted)?(class|label)?", "class|decision|result|output"]),
-    "probabilities": ((dict, list, float), ["probabilities", "(predict|class)?prob(as?|s|ability|abilities)?|scores?"]),
+    "prediction": (_SINGLE, ["predictions?", PREDICTION_NAMES, "class|decision|result|output"]),
+    "probabilities": (
+        (dict, list, float),
+        ["probabilities", "(y|predict|class)?prob(as?|s|ability|abilities)?|scores?"],
+    ),
     "confidence": ((float, int), ["confidence", "conf|confidencescore"]),
     "model_version": ((str, int, float), ["modelversion", "version|modelrevision"]),
     "context": ((dict,), ["context", "meta(data)?"]),
@@ -68,7 +72,7 @@ def _values(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, A
 
 
 def _plain_name(path: str) -> str:
-    return re.sub(r"[\W_]", "", re.sub(r"(\.0)+$", "", path).rpartition(".")[2]).lower()
+    return plain_name(re.sub(r"(\.0)+$", "", path).rpartition(".")[2])
 
 
 def _classes(found: list[dict[str, Any]], shares: str | None, served: str | None) -> list[str] | None:

@@ -52,7 +52,11 @@ def settings_text(found: Survey, reference: Path | None) -> str:
             *_keys(**({} if reference else found.options)),
         ],
         "policy": ["review_rate = 0.1  # the share of records that go to a person", "# reviews_per_day = 200"],
-        "history": ["# keep_days = 400  # keep every verdict, for `report` and `explain`"],
+        "history": [
+            "# Every record is kept with its features and its verdict, so that outcomes which come later find it.",
+            "# `report` and `explain` read it. [privacy] limits what is kept; without this key, nothing is.",
+            "keep_days = 400",
+        ],
     }
     if owner_of(open_files(str(settings.state.path), {})) not in (None, settings.name):
         sections["state"] = ["# The usual folder is another monitor's.", *_keys(path=str(own_folder(settings.name)))]

@@ -10,8 +10,7 @@ from monitor.history.sample import Sampled
 from monitor.history.views import Views, known_classes, open_history
 from monitor.labels.database import Database
 from monitor.labels.labeled import LabeledRecord, Stored
-from monitor.labels.records import id_digest
-from monitor.messages.record import NO_DIGEST, RecordKey
+from monitor.messages.record import NO_DIGEST, RecordKey, id_digest
 from monitor.settings import Settings
 from monitor.snapshots.refresh.stored_rows import Soundness
 

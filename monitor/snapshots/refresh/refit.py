@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from monitor.labels.database import Database
+from monitor.labels.erasure import erase_digests
 from monitor.labels.labeled import Stored, labeled_audits
 from monitor.labels.versions import expect_version, gone_versions
 from monitor.messages.record import Record
@@ -67,6 +68,7 @@ class _Refit:
         self._settings, self._database, self._store = settings, database, Store(settings.snapshots)
         self._store.check_owner(settings.name)
         self._store.claim(database.fact("curator_id"))
+        erase_digests(database, self._store.erased())
         self._active, self._changes = usable_active(self._store), ChangeLog(settings.snapshots)
         self._last_in_use = Manifest.model_validate_json(noted) if (noted := database.fact("in_use")) else None
 

@@ -9,9 +9,8 @@ import numpy as np
 
 from monitor.labels.database import Database
 from monitor.labels.labeled import LabeledRecord, Stored, read_stored
-from monitor.labels.records import id_digest
 from monitor.labels.versions import traffic_by_version, version_of_oldest_audit
-from monitor.messages.record import Record, id_of_row
+from monitor.messages.record import Record, id_spellings, is_erased
 from monitor.snapshots.refresh.stored_rows import Soundness, among, judged, rows_of, scorable
 from monitor.snapshots.refresh.versions import (
     Choice,
@@ -21,7 +20,7 @@ from monitor.snapshots.refresh.versions import (
     each_once,
     of_version,
 )
-from reference.core import MAX_CLASSES, Bools, Schema, as_name, quoted
+from reference.core import MAX_CLASSES, Bools, Schema, quoted
 from reference.offline import Rows, Skipped, Traffic, unit_hashes
 from reference.stats import forgotten, look_random, mostly_answered, usable_labels
 
@@ -54,7 +53,7 @@ class Selection:
         return self.versions[0]
 
     def is_erased(self, name: str) -> bool:
-        return any(id_digest(spelling) in self.erased for spelling in {name, *_spellings(id_of_row(name))})
+        return is_erased(name, self.erased)
 
 
 def select(
@@ -181,20 +180,16 @@ def _corrected(file: Rows, stored: Rows, erased: set[bytes]) -> tuple[Rows, Rows
     places = {name: row for row, name in enumerate(stored.ids.tolist())}
     keep, labels, merged = np.ones(len(file), bool), file.labels.copy(), np.zeros(len(stored), bool)
     for row, name in enumerate(file.ids.tolist()):
-        for spelling in _spellings(name) if name else ():
+        if name and erased and is_erased(name, erased):
+            keep[row] = False
+            continue
+        for spelling in id_spellings(name) if name else ():
             at = places.get(spelling)
-            if id_digest(spelling) in erased:
-                keep[row] = False
-            elif at is not None and file.records.predictions[row] and not stored.records.predictions[at]:
+            if at is not None and file.records.predictions[row] and not stored.records.predictions[at]:
                 labels[row], merged[at] = stored.labels[at], True
             elif at is not None:
                 keep[row] = False
     return replace(file, labels=labels)[keep], stored[~merged], int(merged.sum())
-
-
-def _spellings(name: str) -> set[str]:
-    """Of an id in a file. An export may have written 12 as 12.0."""
-    return {name, as_name(name) or name}
 
 
 def _first_version(database: Database, oldest: str | None) -> str | None:

@@ -9,7 +9,7 @@ from typing import Any
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition, errors
 
 from monitor.settings import KafkaSettings
-from monitor.transport.base import Message, Partition, Reader, Sink, Source, TransportError
+from monitor.transport.base import NONE_KNOWN, Message, Partition, Reader, Sink, Source, TransportError
 from monitor.transport.kafka.connection import check_connection, connection_options
 from monitor.transport.kafka.group import Assignor, GroupSource
 from monitor.transport.kafka.sink import KafkaSink
@@ -28,7 +28,7 @@ class KafkaTransport:
         self._opened: weakref.WeakSet[Source | Sink] = weakref.WeakSet()
         check_connection(self._options, seconds=8)
 
-    def source(self, topics: Sequence[str]) -> Source:
+    def source(self, topics: Sequence[str], known: Mapping[str, str] = NONE_KNOWN) -> Source:
         self.ensure_topics(topics, create=False)
         assignor = Assignor()
         with self._reporting("join the consumer group"):
@@ -37,14 +37,16 @@ class KafkaTransport:
                 group_instance_id=self._settings.group_instance_id,
                 partition_assignment_strategy=[assignor],
             )
-        source = GroupSource(consumer, assignor, topics, self._settings.start_from)
+        source = GroupSource(consumer, assignor, topics, self._settings.start_from, known)
         self._opened.add(source)
         return source
 
-    def reader(self, topics: Sequence[str], offsets: Mapping[Partition, int]) -> Reader:
+    def reader(
+        self, topics: Sequence[str], offsets: Mapping[Partition, int], known: Mapping[str, str] = NONE_KNOWN
+    ) -> Reader:
         self.ensure_topics(topics, create=False)
         with self._reporting(f"read {', '.join(topics)}"):
-            reader = KafkaReader(self._consumer(), topics, offsets)
+            reader = KafkaReader(self._consumer(), topics, offsets, known)
         self._opened.add(reader)
         return reader
 

@@ -46,14 +46,18 @@ JOIN_SECONDS = 2
 class _Progress:
     """Offsets in one partition, since it was assigned."""
 
+    identity: str | None = None  # of the topic that they count in. It is committed with them.
     read: int | None = None  # after the last message that a poll returned
     given: int | None = None  # to commit()
     stored: int | None = None  # at the broker, or on its way there
 
 
 class GroupSource(KafkaSource):
-    def __init__(self, consumer: Any, assignor: Assignor, topics: Sequence[str], start_from: str) -> None:
-        super().__init__(consumer)
+    def __init__(
+        self, consumer: Any, assignor: Assignor, topics: Sequence[str], start_from: str, known: Mapping[str, str]
+    ) -> None:
+        super().__init__(consumer, topics, known)
+        self._known = dict(known)
         self._assignor, self._start_from = assignor, start_from
         self._unstored: dict[Any, int] = {}
         self._next_commit = 0.0
@@ -114,6 +118,26 @@ class GroupSource(KafkaSource):
             self._unstored.update(offsets)
         return offsets
 
+    def _strangers(self) -> set[Any]:
+        """Kafka deletes a topic's commits with it. So where there is none, what the caller knew counts."""
+        owned = {
+            TopicPartition(*key): own for key, own in self._membership.owned.items() if key.topic in self._identities
+        }
+        if new := [partition for partition, own in owned.items() if own.identity is None]:
+            commits = self._consumer._coordinator.fetch_committed_offsets(new, timeout_ms=LOOKUP_MS)
+            for partition in new:
+                stored = commits[partition].metadata if partition in commits else None
+                owned[partition].identity = stored or self._known.setdefault(
+                    partition.topic, self._identities[partition.topic]
+                )
+        return {partition for partition, own in owned.items() if own.identity != self._identities[partition.topic]}
+
+    def _rewound(self, partitions: Collection[Any]) -> None:
+        for partition in partitions:
+            self._unstored.pop(partition, None)
+            self._membership.owned[Partition(*partition)] = _Progress(self._identities[partition.topic])
+            self._membership.revoked.add(Partition(*partition))
+
     def _pass_markers(self) -> None:
         """Transaction markers and aborted records take offsets. A commit that stopped before them would show as lag."""
         states = self._states()
@@ -130,10 +154,14 @@ class GroupSource(KafkaSource):
                 raise TransportError(f"Cannot commit offsets: {describe(error)}") from error
 
     def _commit_request(self) -> dict[Any, Any]:
-        return {partition: OffsetAndMetadata(offset, "", -1) for partition, offset in self._unstored.items()}
+        """One whose identity is not yet checked waits, or it would vouch for itself."""
+        named = {
+            key: own.identity for key, own in self._membership.owned.items() if own.identity or not self._identities
+        }
+        return {key: OffsetAndMetadata(at, named[key] or "", -1) for key, at in self._unstored.items() if key in named}
 
     def _send_commit(self) -> None:
-        if not self._unstored:
+        if not (request := self._commit_request()):
             return
         sent = time.monotonic()
         self._next_commit = sent + UNANSWERED_COMMIT_SECONDS
@@ -150,7 +178,7 @@ class GroupSource(KafkaSource):
                     if self._unstored.get(partition) == stored.offset:
                         del self._unstored[partition]
 
-        self._consumer.commit_async(self._commit_request(), answered)
+        self._consumer.commit_async(request, answered)
 
 
 class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]

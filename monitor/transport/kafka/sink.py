@@ -44,12 +44,12 @@ class KafkaSink:
         failures = []
         futures = {}
         unknown: dict[str, Exception] = {}
-        for position, (topic, key, value, headers, partition) in enumerate(messages):
+        for position, (topic, key, value, headers, partition, at) in enumerate(messages):
             if topic in unknown:
                 failures.append(_failure(position, topic, unknown[topic]))
                 continue
             try:
-                futures[position] = future = self._producer.send(topic, value, key, list(headers), partition)
+                futures[position] = future = self._producer.send(topic, value, key, list(headers), partition, at)
             except (errors.KafkaError, ValueError) as error:
                 failures.append(_failure(position, topic, error))
                 # Each further send would wait as long again for the topic's metadata.

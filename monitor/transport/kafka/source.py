@@ -24,8 +24,9 @@ CLOSE_MS = 3_000
 class KafkaSource:
     """What a group member and a lone reader share. One thread uses it; `lag` may be called from any."""
 
-    def __init__(self, consumer: Any) -> None:
-        self._consumer = consumer
+    def __init__(self, consumer: Any, topics: Sequence[str], known: Mapping[str, str]) -> None:
+        self._consumer, self._topics, self._remade = consumer, topics, set[str]()
+        self._identities = {topic: known[topic] for topic in topics if topic in known}
         self._expired = 0
         self._gather_until = self._lookup_due = 0.0
         self._paused_ends: dict[Any, int] = {}
@@ -50,6 +51,13 @@ class KafkaSource:
     def take_expired(self) -> int:
         expired, self._expired = self._expired, 0
         return expired
+
+    def identities(self) -> dict[str, str]:
+        return dict(self._identities)
+
+    def take_remade(self) -> set[str]:
+        remade, self._remade = self._remade, set()
+        return remade
 
     def pause_only(self, partitions: Collection[Partition]) -> None:
         wanted = {TopicPartition(*partition) for partition in partitions} & self._consumer.assignment()
@@ -81,10 +89,42 @@ class KafkaSource:
         """Where to begin in partitions that have no stored offset."""
         raise NotImplementedError
 
+    def _strangers(self) -> set[Any]:
+        """The partitions whose position was reached in another topic of the same name."""
+        raise NotImplementedError
+
+    def _rewound(self, partitions: Collection[Any]) -> None:
+        raise NotImplementedError
+
+    def _checked(self, batches: Any) -> Any:
+        """The client fetches by a topic's name, so only the metadata tells that it is another topic now."""
+        cluster = self._consumer._cluster
+        for topic in (topic for topic in self._topics if cluster.partitions_for_topic(topic)):
+            if now := str(cluster.topic_id(topic) or cluster.cluster_id or ""):
+                self._identities[topic] = now
+        try:
+            strangers = self._strangers()
+            first = self._consumer.beginning_offsets(list(strangers), LOOKUP_MS) if strangers else {}
+        except errors.KafkaError:
+            for partition, messages in batches.items():  # they are read again, once the broker has answered
+                self._consumer.seek(partition, messages[0].offset)
+            raise
+        for partition, offset in first.items():
+            self._consumer.seek(partition, offset)
+        self._rewound(strangers)
+        for topic in {partition.topic for partition in strangers}:
+            self._remade.add(topic)
+            log.error(
+                "The topic %s was made again, or this is another cluster. It is read from its start. "
+                "What the earlier topic held unread is lost.",
+                topic,
+            )
+        return {partition: messages for partition, messages in batches.items() if partition not in strangers}
+
     def _fetch(self, deadline: float) -> Any:
         while True:
             try:
-                return self._poll_or_reposition(max(deadline - time.monotonic(), 0))
+                return self._checked(self._poll_or_reposition(max(deadline - time.monotonic(), 0)))
             except _Repositioned:
                 continue
             except errors.KafkaError as error:
@@ -135,9 +175,11 @@ class _Repositioned(Exception):
 
 
 class KafkaReader(KafkaSource):
-    def __init__(self, consumer: Any, topics: Sequence[str], offsets: Mapping[Partition, int]) -> None:
-        super().__init__(consumer)
-        self._offsets = dict(offsets)
+    def __init__(
+        self, consumer: Any, topics: Sequence[str], offsets: Mapping[Partition, int], known: Mapping[str, str]
+    ) -> None:
+        super().__init__(consumer, topics, known)
+        self._offsets, self._read_in = dict(offsets), dict(known)
         consumer.subscribe(list(topics))  # with no group this takes every partition, also those added later
 
     def commit(self, offsets: Mapping[Partition, int]) -> bool:
@@ -156,6 +198,20 @@ class KafkaReader(KafkaSource):
 
     def positions(self) -> dict[Partition, int]:
         return {partition: state.position.offset for partition, state in self._states().items() if state.position}
+
+    def identities(self) -> dict[str, str]:
+        return dict(self._read_in)
+
+    def _strangers(self) -> set[Any]:
+        others = {topic for topic, now in self._identities.items() if self._read_in.setdefault(topic, now) != now}
+        return (
+            {partition for partition in self._consumer.assignment() if partition.topic in others} if others else set()
+        )
+
+    def _rewound(self, partitions: Collection[Any]) -> None:
+        for topic in {partition.topic for partition in partitions}:
+            self._read_in[topic] = self._identities[topic]
+            self._offsets = {key: offset for key, offset in self._offsets.items() if key.topic != topic}
 
     def _starts(self, partitions: Collection[Any]) -> Mapping[Any, int]:
         first = self._consumer.beginning_offsets(list(partitions), LOOKUP_MS)

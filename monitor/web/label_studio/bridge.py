@@ -9,6 +9,7 @@ import contextlib
 from monitor.labels import records, tasks
 from monitor.labels.database import Database, DatabaseUnavailable
 from monitor.labels.desk import Desk
+from monitor.labels.erasure import erased_among
 from monitor.labels.metrics import DeskMetrics
 from monitor.loops import Periodic
 from monitor.messages.record import RecordKey, read_digest
@@ -84,7 +85,7 @@ class Bridge:
             return
         names = {one.id: self._studio.name_of(one.completed_by)[:MAX_NAME_LENGTH] for one in task.annotations}
         with self._database.write() as db:
-            known, unwanted = tasks.numbered(db, task.id), bool(records.erased_among(db, [name]))
+            known, unwanted = tasks.numbered(db, task.id), bool(erased_among(db, [name]))
             key = RecordKey(name, read_digest(task.data.get("digest")))
             record = records.numbered(db, known.record) if known else records.find(db, key)
             if record and record.stored:

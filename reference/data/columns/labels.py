@@ -1,7 +1,8 @@
 """The true classes in a column, as the model names them."""
 
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -25,15 +26,41 @@ def labels_in(table: Table, column: str, classes: Collection[str]) -> Cells:
     if any(name.startswith(("[", "(", "{")) and name not in classes for name in names):
         labels = objects([_only_label(table, column, row, cell, classes) for row, cell in enumerate(cells.tolist())])
         names = {name: name for name in set(labels.tolist()) if name}
+    names |= spelled_as(names, classes)
     for pair in (pair for pair in BOOLEANS if set(pair) == set(classes)):
         names |= {name: pair[truth] for name in names if (truth := as_truth(name)) is not None}
-        labels = objects(list(map(names.get, labels.tolist())))
-    return labels
+    return objects(list(map(names.get, labels.tolist())))
+
+
+def spelled_as(names: Iterable[str], classes: Iterable[str]) -> dict[str, str]:
+    """The class that each name is in another case, where only one can be meant. A lone letter may be a class in both.
+
+    >>> spelled_as(["YES", "no", "a", "Us"], ["Yes", "no", "A", "us", "US"])
+    {'YES': 'Yes'}
+    """
+    known = set(classes)
+    folds, spellings = Counter(map(str.casefold, known)), {name.casefold(): name for name in known}
+    others = (name for name in names if name not in known and len(name) > 1)
+    return {name: spellings[name.casefold()] for name in others if folds[name.casefold()] == 1}
+
+
+def _one_spelling(labels: Cells, named: Collection[str], warnings: list[str]) -> Cells:
+    """The model's, or else the most frequent."""
+    usual = {name.casefold(): name for name, _ in Counter(filter(None, labels.tolist())).most_common()[::-1]}
+    classes = {*named, *(name for fold, name in usual.items() if fold not in set(map(str.casefold, named)))}
+    if not (spellings := spelled_as(set(labels.tolist()) - {None}, classes)):
+        return labels
+    listed = ", ".join(f"{quoted(name)} as {quoted(spellings[name])}" for name in sorted(spellings)[:20])
+    warnings.append(f"Labels that differ only in case are one class: {listed}.")
+    return objects([spellings.get(name, name) for name in labels.tolist()])
 
 
 def reconciled(labels: Cells, served: Served, warnings: list[str]) -> tuple[Cells, Cells]:
     """A reference's labels and predictions. A word such as NULL is a class only if the model's outputs name it."""
     predictions = np.full(len(labels), None) if served.predictions is None else as_names(served.predictions)
+    if spellings_served := spelled_as(set(predictions.tolist()) - {None}, served.classes):
+        predictions = objects([spellings_served.get(name, name) for name in predictions.tolist()])
+    labels = _one_spelling(labels, {*served.classes, *predictions.tolist()} - {None}, warnings)
     labeled, predicted = (set(names.tolist()) - {None} for names in (labels, predictions))
     scored = set(served.classes) | (_predicted_with_a_score(predictions, served) if len(served.classes) < 2 else set())
     named = scored | {name for name in predicted if not is_missing_number(name) or (name in labeled and not scored)}

@@ -28,7 +28,7 @@ class Reader(Protocol):
     def parts(self, sizes: Iterable[int]) -> Iterator[list[Cells]]: ...
 
 
-_READERS: dict[str, Callable[[Source, Reading, bool], Reader]] = {
+_READERS: dict[str, Callable[[Source, Reading, limits.Bound], Reader]] = {
     "csv": csv_file,
     "jsonl": JsonLines,
     "parquet": Parquet,
@@ -42,7 +42,7 @@ _OTHER_FORMATS |= {".avro", ".orc", ".arrow"}
 
 def read_table(path: Path | Sequence[Path], **reading: Any) -> Table:
     """CSV, JSON Lines, Parquet or Excel, from a file, a folder, a pattern or "-". `reading` is as in `Reading`."""
-    return TableFile(path, bounded=True, **reading).whole()
+    return TableFile(path, bounded="cells", **reading).whole()
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class TableFile:
     that every part has the keys that only some rows of JSON hold. Rows that are appended after that are left out.
     """
 
-    def __init__(self, path: Path | Sequence[Path], *, bounded: bool = False, **reading: Any) -> None:
+    def __init__(self, path: Path | Sequence[Path], *, bounded: limits.Bound = None, **reading: Any) -> None:
         paths, self._reading = [path] if isinstance(path, Path) else path, Reading.of(**reading)
         if self._reading.decimal not in (None, ".", ","):
             raise InputError(f'--decimal is "." or ","; got {quoted(self._reading.decimal)}.')
@@ -83,8 +83,7 @@ class TableFile:
             self._files.append((source, reader))
             self._names |= own
             self.rows += reader.rows
-            if bounded:
-                limits.check_rows(self.name, self.rows, len(self._names))
+            limits.check_rows(self.name, self.rows, len(self._names), bounded)
         if not any(reader.names for _, reader in self._files):
             raise InputError(f"{self.name} {'has no columns' if self.rows else 'is empty'}.")
         starts = accumulate((reader.rows for _, reader in self._files), initial=0)

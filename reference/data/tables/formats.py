@@ -1,6 +1,7 @@
 """Reading each kind of file: CSV, JSON Lines, Parquet and Excel."""
 
 import csv
+import io
 import json
 import re
 import warnings
@@ -8,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import timedelta
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from reference.core import limits
@@ -24,7 +25,7 @@ _SEPARATORS = "\t;|,"  # a tie goes to the first, since commas also occur in nam
 _BACKSLASH = re.compile(r'(\\["\\])|\\')
 
 
-def csv_file(source: Source, reading: Reading, bounded: bool) -> Grid:
+def csv_file(source: Source, reading: Reading, bounded: limits.Bound) -> Grid:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_CELL_LENGTH))  # the whole process shares it
     opening = list(islice(_lines(source, reading), LINES_LOOKED_AT))
     separator = max(_SEPARATORS, key=lambda separator: _evenness(opening, separator, reading))
@@ -33,14 +34,15 @@ def csv_file(source: Source, reading: Reading, bounded: bool) -> Grid:
     except InputError as error:
         if opening and opening[0].lstrip().startswith(('{"', '[{"')):
             raise InputError(f"{error} It was read as CSV; if it is JSON, pass --format jsonl.") from error
-        if not reading.backslash_escapes and any('\\"' in line for line in _lines(source, reading)):
+        looked_at = islice(_lines(source, reading), limits.MAX_ROWS)
+        if not reading.backslash_escapes and any('\\"' in line for line in looked_at):
             advice = 'It writes a quote inside a cell as \\", as Spark does. Pass --backslash-escapes.'
             raise InputError(f"{str(error).partition(' Look for')[0]} {advice}") from error
         raise
 
 
 def _lines(source: Source, reading: Reading) -> Iterator[str]:
-    lines = source.lines(reading.encoding)
+    lines = source.lines(reading.encoding, limits.MAX_LINE_LENGTH)
     if not reading.backslash_escapes:
         return lines
     # The csv module drops any backslash, and would turn the NULL marker \N into the letter.
@@ -83,14 +85,13 @@ MOST_KEYS = 100_000  # of a file that is read in parts, where no limit on cells 
 class JsonLines:
     """One object a line, or one array of objects. A key that an object lacks is a missing value."""
 
-    def __init__(self, source: Source, reading: Reading, bounded: bool) -> None:
+    def __init__(self, source: Source, reading: Reading, bounded: limits.Bound) -> None:
         self._source, self._encoding, self.rows = source, reading.encoding, 0
         keys: dict[str, Any] = {}
         for record in self._objects():
             self.rows += 1
             keys |= record
-            if bounded:
-                limits.check_rows(source.name, self.rows, len(keys))
+            limits.check_rows(source.name, self.rows, len(keys), bounded)
             if len(keys) > MOST_KEYS:
                 raise InputError(
                     f"{source.name}, row {self.rows}: over {MOST_KEYS:,} different keys so far. A key names a column."
@@ -110,13 +111,24 @@ class JsonLines:
             yield record
 
     def _values(self) -> Iterator[Any]:
-        lines, is_first = self._source.lines(self._encoding), True
+        lines, is_first = self._source.lines(self._encoding, limits.MAX_JSON_LENGTH), True
         for number, line in enumerate(lines, start=1):
             if is_first and line.lstrip().startswith("["):
-                yield from _parsed(line + "".join(lines), self._source.name, number)
+                yield from _parsed(self._joined(line, lines), self._source.name, number)
             elif line.strip():
                 is_first = False
                 yield _parsed(line.rstrip(), self._source.name, number)
+
+    def _joined(self, first: str, rest: Iterator[str]) -> str:
+        text = io.StringIO()
+        for line in chain([first], rest):
+            if text.tell() + len(line) > limits.MAX_JSON_LENGTH:
+                raise InputError(
+                    f"{self._source.name} is one array of over {limits.MAX_JSON_LENGTH:,} characters, the limit. "
+                    "Write one object a line."
+                )
+            text.write(line)
+        return text.getvalue()
 
 
 def _parsed(text: str, name: str, line: int) -> Any:
@@ -146,13 +158,12 @@ _BATCH, _BUFFER = 4_096, 1 << 16  # rows and bytes. With no buffer, a whole row 
 
 
 class Parquet:
-    def __init__(self, source: Source, reading: Reading, bounded: bool) -> None:
+    def __init__(self, source: Source, reading: Reading, bounded: limits.Bound) -> None:
         self._source = source
         with self._opened() as file:
             self.names: list[str] = file.schema_arrow.names
             self.rows: int = file.metadata.num_rows
-        if bounded:
-            limits.check_rows(source.name, self.rows, len(self.names))
+        limits.check_rows(source.name, self.rows, len(self.names), bounded)
 
     def parts(self, sizes: Iterable[int]) -> Iterator[list[Cells]]:
         import pyarrow as pa
@@ -179,7 +190,7 @@ class Parquet:
             raise InputError(f"{self._source.name} cannot be read as Parquet: {cause}") from error
 
 
-def workbook_file(source: Source, reading: Reading, bounded: bool) -> Grid:
+def workbook_file(source: Source, reading: Reading, bounded: limits.Bound) -> Grid:
     with _opened(source) as book:
         titles = [sheet.title for sheet in book.worksheets]
         filled = [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible" and any(_rows_of(sheet))]

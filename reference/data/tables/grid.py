@@ -21,7 +21,9 @@ Row = list[Any]  # its text is trimmed, and an empty cell is ""
 class Grid:
     """`rows` gives the rows from the top, without the empty ones, as often as it is called."""
 
-    def __init__(self, rows: Callable[[], Iterator[Row]], name: str, bounded: bool, *, pad: bool = False) -> None:
+    def __init__(
+        self, rows: Callable[[], Iterator[Row]], name: str, bounded: limits.Bound, *, pad: bool = False
+    ) -> None:
         self._rows, self._name, self._pad = rows, name, pad
         first_rows = list(islice(rows(), LINES_LOOKED_AT))
         if not first_rows:
@@ -30,12 +32,11 @@ class Grid:
         self._header = [str(cell) for cell in first_rows[self._top][: _reach(first_rows[self._top])]]
         unused = {at for at, column in enumerate(self._header) if not column}
         self.rows, last = 0, []
-        for last in islice(self._body(), limits.most_rows(len(self._header)) + 1 if bounded else None):
+        for last in islice(self._body(), limits.most_rows(len(self._header), bounded) + 1 if bounded else None):
             self.rows += 1
             if unused:
                 unused = {at for at in unused if last[at] == ""}
-        if bounded:
-            limits.check_rows(name, self.rows, len(self._header))
+        limits.check_rows(name, self.rows, len(self._header), bounded)
         if self.rows > 2:
             self._refuse_totals(last)
         self._kept = [at for at in range(len(self._header)) if at not in unused]

@@ -10,6 +10,7 @@ import tempfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any
@@ -33,12 +34,14 @@ class Source:
     partition: Mapping[str, str | None] = field(default_factory=dict)  # from folders such as country=DE
     copy: IO[bytes] | None = None  # of a pipe, which can be read only once. It is deleted with this object.
 
-    def lines(self, encoding: str | None) -> Iterator[str]:
+    def lines(self, encoding: str | None, longest: int) -> Iterator[str]:
         opener: Any = gzip.open if self.gzipped else open
         try:
             with opener(self.path, "rt", encoding=encoding or "utf-8", newline="") as file:
-                yield file.readline().removeprefix("\ufeff")
-                yield from file
+                for number, line in enumerate(iter(partial(file.readline, longest + 1), ""), start=1):
+                    if len(line) > longest:
+                        raise InputError(f"{self.name}, line {number}: longer than {longest:,} characters, the limit.")
+                    yield line.removeprefix("\ufeff") if number == 1 else line
         except UnicodeError as error:
             advice = "Save it as UTF-8, or pass --encoding (cp1252, utf-16, ...)."
             advice += "" if self.ending else " If it is not CSV, pass --format."

@@ -95,7 +95,10 @@ def test_pruning_goes_in_small_steps_spares_what_is_labeled_meanwhile_and_frees_
     assert next(steps) == ("size", {"review": 200})
     desk.label({"id": "r500", "label": "no"})
     assert max(kinds.total() for _, kinds in steps) == 200
-    assert (desk.labels, len(desk.waiting)) == ({"r500": "no"}, 99)
+    assert (desk.labels, len(desk.waiting)) == (
+        {"r500": "no"},
+        100,
+    )  # none makes way for a label that is yet to be sent
     assert sum(path.stat().st_size for path in desk.database.folder.glob(f"{FILE}*")) < size / 3
 
 

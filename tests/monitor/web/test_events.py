@@ -22,11 +22,11 @@ from monitor.service.replay import Replay, Selection
 from monitor.service.service import Service
 from monitor.settings import Listen, Settings
 from monitor.snapshots.store import Store
-from monitor.transport import impatient
+from monitor.transport import spool
 from monitor.transport.base import Outgoing
 from monitor.transport.kafka import KafkaTransport
 from monitor.transport.memory import MemoryTransport
-from monitor.web.events import open_event_routes
+from monitor.web.events import Events
 from monitor.web.server import serving
 
 ASKED = {"ce-specversion": "1.0", "ce-id": "a", "ce-type": f"{TYPE}request", "ce-source": "http://localhost:9081/"}
@@ -44,7 +44,8 @@ def route(tmp_path):
             transport, registry = MemoryTransport(max_message_bytes=10_000), Registry("loans")
             for topic in existing:
                 transport.create_topic(topic, 3)
-            app.include_router(open_event_routes(settings, transport, registry, stack))
+            app.include_router((events := Events(settings, registry)).router)
+            stack.enter_context(events.through(transport))
             address = stack.enter_context(serving(app, Listen("127.0.0.1", 0), "api.listen"))
             client = stack.enter_context(httpx.Client(trust_env=False))
             return SimpleNamespace(
@@ -55,6 +56,7 @@ def route(tmp_path):
                 ),
                 messages=transport.messages,
                 transport=transport,
+                events=events,
                 count=lambda result: total(
                     generate_latest(registry.prometheus).decode(), "event_posts_total", result=result
                 ),
@@ -108,21 +110,31 @@ def test_what_is_no_usable_event_is_refused_counted_and_logged(route, caplog):
     assert caplog.text.count("An event was not taken") == 1
 
 
-def test_an_event_that_kafka_did_not_acknowledge_is_not_confirmed(route):
+def test_events_wait_up_to_the_bound_and_keep_their_order_and_their_time(route, monkeypatch):
+    monkeypatch.setattr(spool, "MAX_SPOOL_BYTES", 100_000)
     route = route(existing=())
-    reply = route.post(ASKED, {})
-    assert (reply.status_code, reply.headers["retry-after"], route.count("failed")) == (503, "1", 1)
+    replies = [route.post(ASKED, {"n": n, "pad": "x" * 5_000}) for n in range(30)]
+    taken, before = sum(reply.status_code == 200 for reply in replies), time.time()
+    assert 10 < taken < 20
+    assert [reply.status_code for reply in replies] == [200] * taken + [503] * (30 - taken)
+    assert "100,000 bytes at most" in replies[-1].text
+    assert route.count("failed") == 30 - taken
+    time.sleep(0.01)
+    route.transport.create_topic("loans")
+    route.events.send_waiting()
+    assert [json.loads(one.value)["n"] for one in route.messages("loans")] == list(range(taken))
+    assert max(one.timestamp for one in route.messages("loans")) <= 1000 * before
 
 
-def test_a_broker_that_hangs_does_not_hold_up_the_logger(route, monkeypatch):
+def test_a_broker_that_hangs_does_not_hold_up_the_logger_and_loses_nothing(route, monkeypatch):
     route = route()
     with route.transport._changed:  # as long as this is held, no delivery ends
-        monkeypatch.setattr(impatient, "PATIENCE_SECONDS", 0.01)
-        assert route.post(ASKED, {}).status_code == 503
-        monkeypatch.setattr(impatient, "PATIENCE_SECONDS", 600)
-        assert {route.post(ASKED, {}).status_code for _ in range(50)} == {503}
-    until(lambda: len(route.messages("loans")) == 1 + impatient.MOST_AT_ONCE)
-    until(lambda: route.post(ASKED, {}).status_code == 200)
+        monkeypatch.setattr(spool, "PATIENCE_SECONDS", 0.01)
+        assert route.post(ASKED, {"n": 0}).status_code == 200
+        monkeypatch.setattr(spool, "PATIENCE_SECONDS", 600)
+        assert {route.post(ASKED, {"n": n}).status_code for n in range(1, 50)} == {200}
+    route.events.send_waiting()
+    assert {json.loads(one.value)["n"] for one in route.messages("loans")} == set(range(50))
 
 
 def test_a_topic_that_a_model_server_may_answer_is_never_written(route):
@@ -154,8 +166,8 @@ def test_a_logger_that_can_only_be_given_a_url_gets_in_by_it_and_its_dead_letter
 
     mended = InMemory(tmp_path, transport=monitor.transport, input=KSERVE)
     assert Replay(mended.settings, mended.transport, Selection(), print).run().replayed == 2
-    with mended.running("worker"):
-        [verdict] = mended.wait(lambda: [v for v in mended.read(mended.topics.verdicts) if v["decision"] != "invalid"])
+    [verdict] = [one for one in mended.read(mended.topics.verdicts) if one["decision"] != "invalid"]
+    assert len(mended.transport.messages(mended.topics.input)) == 2
     assert (verdict["id"], verdict["prediction"]) == (record["id"], record["prediction"])
 
 

@@ -1,0 +1,95 @@
+"""The names that people give a model's outputs, such as y_pred and y_prob. A column must also hold what it is named."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+
+from reference.core.arrays import Cells
+from reference.core.errors import InputError, quoted
+from reference.core.options import Options
+from reference.core.schema import positive_class
+from reference.core.values import as_names, as_numbers, as_truth, is_missing_number
+from reference.data.columns.named import Named
+from reference.data.tables.table import Table
+
+PREDICTION_NAMES = "predictions?|y?pred(icted)?(class|label)?|yhat"
+_PROBABILITY = "(y|ypred|predict|predicted|pred|class)(prob(as?|s|ability|abilities)?)|yscore"
+_BESIDE_A_PREDICTION = "prob(as?|s|ability)?"  # alone, it may well be a feature
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def with_usual_names(table: Table, options: Options, named: Named, warnings: list[str]) -> Options:
+    """As if the user had named the outputs that the table seemed to lack. A column that they have described stays."""
+    described = (*options.ignore, *options.categorical, *options.text, options.group, options.weight, options.time)
+    taken = {*named.roles(), *(table.find(name) for name in described if name)}
+    if table.given or not named.label:
+        return options
+
+    def called(pattern: str) -> list[str]:
+        return [one for one in table.columns if one not in taken and re.fullmatch(pattern, plain_name(one))]
+
+    classes, served = _classes_in(table.columns[named.label]), named.prediction
+    if not served and (
+        served := _only(table, _of_classes(table, called(PREDICTION_NAMES), classes), "--prediction-column")
+    ):
+        options = options.model_copy(update={"prediction_column": served})
+        warnings.append(f"Column {quoted(served)} is read as the model's prediction. If it is none, pass --ignore.")
+    if named.by_class or named.packed or named.confidence:
+        return options
+    candidates = called(f"{_PROBABILITY}|{_BESIDE_A_PREDICTION}" if served else _PROBABILITY)
+    if column := _only(table, [one for one in candidates if _holds_shares(table, one)], "--probability-column"):
+        if scored := _scored_class(table, column, served, classes):
+            update: dict[str, object] = {"probability_columns": {scored: column}}
+        else:
+            update = {"confidence_column": column}
+        options = options.model_copy(update=update)
+        of = quoted(scored) if scored else "the class that it served"
+        warnings.append(f"Column {quoted(column)} is read as the model's probability of {of}.")
+    return options
+
+
+def _classes_in(cells: Cells) -> set[str]:
+    return {name for name in set(as_names(cells).tolist()) if not is_missing_number(name)}
+
+
+def _of_classes(table: Table, columns: list[str], classes: Collection[str]) -> list[str]:
+    def plain(names: Collection[str]) -> set[object]:
+        return {name.casefold() if (truth := as_truth(name)) is None else truth for name in names}
+
+    found = {column: plain(_classes_in(table.columns[column])) for column in columns}
+    return [column for column, own in found.items() if own and len(own & plain(classes)) >= len(own) / 2]
+
+
+def _only(table: Table, columns: list[str], flag: str) -> str | None:
+    if len(columns) > 1:
+        raise InputError(
+            f"{table.name}: {quoted(columns[0])} and {quoted(columns[1])} both look like the model's output. "
+            f"Name the right one with {flag}, and --ignore the other."
+        )
+    return next(iter(columns), None)
+
+
+def _holds_shares(table: Table, column: str) -> bool:
+    numbers, unreadable = as_numbers(table.plain_numbers(column))
+    return bool(not unreadable.any() and np.isfinite(numbers).any() and not ((numbers < 0) | (numbers > 1)).any())
+
+
+def _scored_class(table: Table, column: str, served: str | None, classes: set[str]) -> str | None:
+    """None for a confidence, which with two classes is hardly ever under a half."""
+    shares = as_numbers(table.plain_numbers(column))[0]
+    predictions = as_names(table.columns[served]) if served else np.full(len(table), None)
+    predicted = _classes_in(predictions[~np.isnan(shares)])
+    if served and (len(set(map(str.casefold, classes))) > 2 or (len(predicted) == 2 and np.nanmin(shares) >= 0.5)):
+        return None
+    if len(predicted) == 2:
+        return max(sorted(predicted), key=lambda name: np.nanmean(shares[predictions == name]))
+    if positive := positive_class(classes):
+        return positive
+    raise InputError(
+        f"{table.name}: {quoted(column)} looks like the model's probability, and nothing says of which class. "
+        f"Pass --probability-column CLASS={column}, or --ignore it."
+    )
