@@ -21,9 +21,9 @@ from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.watch import StreamWatch
 from reference import Snapshot
 from reference.core import chunks
-from reference.data.roles import batch_of
 from reference.data.tables.outputs import with_outputs
 from reference.data.tables.table import as_table
+from reference.data.traffic import batch_of
 from reference.stats import augrc
 
 SETS = ("phoneme", "magic", "satimage", "adult", "bank")

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from harness.customers import is_falsely_certified
 from reference.core import Options
 from reference.data.tables.table import as_table
 from reference.offline import fit_rows, fit_training, labeled_rows
@@ -58,6 +59,9 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=100)
     trials = parser.parse_args().trials
     found = {name: simulate(*scenario, trials, seed) for seed, (name, scenario) in enumerate(SCENARIOS.items())}
+    for error in (0.2, 0.055):
+        false = np.mean([is_falsely_certified(seed, error) for seed in range(trials)])
+        found[f"200 customers of ten rows, who err {error:.1%}"] = pd.Series({"certified": false, "false": false})
     print(pd.DataFrame(found).T.round(3).to_string())
     if missed := [name for name, own in found.items() if own["false"] > 1 - Options().certificate_level]:
         raise SystemExit(f"missed: {'; '.join(missed)}")

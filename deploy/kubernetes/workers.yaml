@@ -46,9 +46,11 @@ spec:
           volumeMounts:
             - {name: monitor-settings, mountPath: /etc/hardness-monitor, readOnly: true}
             - {name: monitor-tmp, mountPath: /tmp}
+            - {name: monitor-state, mountPath: /var/lib/hardness-monitor}
       volumes:
         - {name: monitor-settings, configMap: {name: loans-monitor}}
         - {name: monitor-tmp, emptyDir: {}}
+        - {name: monitor-state, emptyDir: {}}
 ---
 apiVersion: v1
 kind: Service

@@ -126,4 +126,5 @@ def test_a_certified_threshold_never_moves(refreshing):
         run.wait(lambda: run.metric("snapshot_info", snapshot=verdicts[0]["snapshot"]) is None)
         verdicts += process(run, 1000, seed=2)[0]
     assert {one["threshold"] for one in verdicts} == {verdicts[0]["threshold"]}
-    assert all(one["certified"] != bool(one["suspect_features"]) for one in verdicts)
+    assert not any(one["certified"] and one["suspect_features"] for one in verdicts)
+    assert any(one["certified"] for one in verdicts)

@@ -53,7 +53,7 @@ def test_an_import_says_what_it_did_and_twice_is_as_once(past):
         ("id,label\n,yes\n", [], "row 1.*a label has no id"),
         ("key,label\nr1,yes\n", [], "--id-column"),
         ("id,truth\nr1,yes\n", [], "--label-column"),
-        ("id,label\nr1,yes\nr2,YES\n", ["--others", "no", "--after-days", "0"], "cannot be trusted"),
+        ("id,label\nr1,yes\nr2,Y.e.s\n", ["--others", "no", "--after-days", "0"], "cannot be trusted"),
         ("id,label\nR1,yes\n", ["--others", "no", "--after-days", "0"], "No id of"),
         ("id,label\nr1,yes\n", ["--others", "nope", "--after-days", "0"], "not a known class"),
         ("id,label\nr1,yes\n", ["--others", "no"], "go together"),
@@ -189,7 +189,9 @@ def test_an_export_has_each_labeled_record_once_and_can_be_read_again(past, suff
 def test_erasing_reaches_the_history_and_stored_snapshots_and_says_what_is_left(past):
     past.take(past.labels)
     row = rows(past.archive, columns="neighbours")[0]["neighbours"][0]["id"]
-    said = "\n".join(erase_stored(past.settings, ["r7", row]))
+    with pytest.raises(InputError, match="not complete") as missed:  # no refresh will replace the snapshot
+        erase_stored(past.settings, ["r7", row])
+    said = str(missed.value)
     assert re.search(
         rf"erased from the history .*: 2\..*Not reached.*snapshot {past.store.active()}: it is in use", said, re.S
     )
@@ -262,7 +264,7 @@ def test_it_runs_on_s3(s3_server, tmp_path, loans_snapshot):
         run.remember(records[300:])
     assert run.take(labels)["matched"] == 600
     assert upkeep.merge(run.archive, time.time() + 700) >= 1
-    assert "history s3://snapshots/history: 2." in erase_stored(run.settings, ["r599"])[0]
+    assert "history s3://snapshots/history: 2." in erase_stored(run.settings, ["r599"])[1]
     assert_equals_scikit_learn(
         run.json("report"), list(labels.values())[:-1], [one["prediction"] for one in records[:-1]]
     )

@@ -9,6 +9,7 @@ import reference.core.limits
 from monitor.loops import STALLED_SECONDS
 from monitor.messages.dead_letter import MAX_ERROR_LENGTH, MAX_LETTER_BYTES
 from monitor.settings import Settings
+from monitor.transport import spool
 from monitor.worker.delivery import REFUSAL_SECONDS
 from reference.reports.study import MOST_FOLDS
 
@@ -21,7 +22,7 @@ ROWS = [
 
 def test_the_table_has_exactly_the_fixed_limits():
     fixed = vars(reference.core.limits) | {
-        name: limit for name, limit in vars(monitor.messages.parsing).items() if name.startswith("MAX_")
+        name: limit for name, limit in (vars(monitor.messages.parsing) | vars(spool)).items() if name.startswith("MAX_")
     }
     assert {name: limit for _, limit, name in ROWS if name.isupper()} == {
         name: limit for name, limit in fixed.items() if name.isupper()

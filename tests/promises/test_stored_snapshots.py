@@ -20,6 +20,7 @@ def assert_scores_as_recorded(snapshot, sample):
     for now, then in zip(map(json.loads, result.stdout.splitlines()), map(json.loads, recorded), strict=True):
         # Other processors round products differently.
         close = {name: then[name] and pytest.approx(then[name], rel=1e-4, abs=1e-5) for name in ("risk", "measures")}
+        then["certified"] &= "out_of_distribution" not in then["reasons"]  # earlier releases claimed a far record too
         assert {name: now[name] for name in then} == then | close | {"scored_at": now["scored_at"]}
 
 

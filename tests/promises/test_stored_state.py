@@ -38,6 +38,7 @@ def test_a_stored_snapshot_gives_the_verdicts_that_it_gave_then(expected, tmp_pa
             "risk": pytest.approx(then["risk"], abs=1e-4),
             "scored_at": now["scored_at"],
             "audit": now["audit"],  # earlier releases drew it by the id alone
+            "certified": then["certified"] and "out_of_distribution" not in then["reasons"],  # and claimed far records
         }
 
 

@@ -63,7 +63,7 @@ def test_the_certified_classifier_has_not_learned_the_calibration_rows():
     model = RejectOption(KNeighborsClassifier(1), max_error=0.08).fit(X[:2_000], y[:2_000])
     manifest, verdicts = model.snapshot_.manifest, model.verdicts(X[2_000:])
     assert model.estimator_.n_samples_fit_ == manifest.rows == 2_000 - manifest.certificate.calibration_rows
-    assert verdicts.certified.all()
+    assert verdicts.certified[verdicts.accepted].all()
     assert np.mean((model.predict(X[2_000:]) != y[2_000:])[verdicts.accepted]) <= 0.08
 
 

@@ -28,8 +28,8 @@ def output_hints(table: Table, features: list[Feature], named: Named, classes: C
     """A model's output that passes for a feature hides the model's errors, and no record will carry it."""
     lacks_scores = not (named.by_class or named.packed or named.confidence)
     numbers = {f.name: as_numbers(table.plain_numbers(f.name)[:_SAMPLE])[0] for f in features if f.kind == "number"}
-    shares = {name: own for name, own in numbers.items() if _are_shares(own)} if lacks_scores else {}
-    summing = _summing_to_one(shares, len(classes))
+    shares = {name: own for name, own in numbers.items() if are_shares(own)} if lacks_scores else {}
+    summing = summing_to_one(shares, len(classes))
     for feature in features:
         column, words = feature.name, _words(feature.name)
         if words == "label":
@@ -90,7 +90,7 @@ def _flag_for_scores(feature: Feature, classes: Collection[str]) -> str:
     )
 
 
-def _summing_to_one(shares: dict[str, Floats], count: int) -> list[str]:
+def summing_to_one(shares: dict[str, Floats], count: int) -> list[str]:
     """As many columns side by side as there are classes, whatever their names."""
     names = list(shares)
     for start in range(len(names) - count + 1 if count > 1 else 0):
@@ -100,7 +100,7 @@ def _summing_to_one(shares: dict[str, Floats], count: int) -> list[str]:
     return []
 
 
-def _are_shares(numbers: Floats) -> bool:
+def are_shares(numbers: Floats) -> bool:
     return bool(((numbers > 0) & (numbers < 1)).any() and not ((numbers < 0) | (numbers > 1)).any())
 
 

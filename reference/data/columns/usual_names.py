@@ -10,11 +10,13 @@ from reference.core.errors import InputError, quoted
 from reference.core.options import Options
 from reference.core.schema import positive_class
 from reference.core.values import as_names, as_numbers, as_truth, is_missing_number
+from reference.data.columns.hints import are_shares, summing_to_one
 from reference.data.columns.named import Named
 from reference.data.tables.table import Table
 
-PREDICTION_NAMES = "predictions?|y?pred(icted)?(class|label)?|yhat"
+PREDICTION_NAMES = "(y?pred(ict|icted|ictions?)?|scored)(class|labels?)?|yhat|modeloutput"
 _PROBABILITY = "(y|ypred|predict|predicted|pred|class)(prob(as?|s|ability|abilities)?)|yscore"
+_SAMPLE = 20_000  # rows
 _BESIDE_A_PREDICTION = "prob(as?|s|ability)?"  # alone, it may well be a feature
 
 
@@ -40,6 +42,11 @@ def with_usual_names(table: Table, options: Options, named: Named, warnings: lis
         warnings.append(f"Column {quoted(served)} is read as the model's prediction. If it is none, pass --ignore.")
     if named.by_class or named.packed or named.confidence:
         return options
+    if served and (by_class := _one_for_each_class(table, called(".*"), as_names(table.columns[served]))):
+        warnings.append(
+            f"These columns are read as the model's probabilities: {', '.join(map(quoted, by_class.values()))}."
+        )
+        return options.model_copy(update={"probability_columns": by_class})
     candidates = called(f"{_PROBABILITY}|{_BESIDE_A_PREDICTION}" if served else _PROBABILITY)
     if column := _only(table, [one for one in candidates if _holds_shares(table, one)], "--probability-column"):
         if scored := _scored_class(table, column, served, classes):
@@ -50,6 +57,25 @@ def with_usual_names(table: Table, options: Options, named: Named, warnings: lis
         of = quoted(scored) if scored else "the class that it served"
         warnings.append(f"Column {quoted(column)} is read as the model's probability of {of}.")
     return options
+
+
+def _one_for_each_class(table: Table, columns: list[str], predictions: Cells) -> dict[str, str]:
+    """Whatever their names: they sum to 1, and the largest nearly always is that of the class that was served."""
+    predictions, classes = predictions[:_SAMPLE], sorted(_classes_in(predictions))
+    numbers = {name: as_numbers(table.columns[name][:_SAMPLE]) for name in columns if _is_numeric(table, name)}
+    shares = {name: own for name, (own, _) in numbers.items() if are_shares(own)}
+    if not (found := summing_to_one(shares, len(classes))):
+        return {}
+    largest = np.argmax([np.nan_to_num(shares[name]) for name in found], axis=0)
+    votes = np.array([np.bincount(largest[predictions == name], minlength=len(found)) for name in classes])
+    by_class = {name: found[at] for name, at in zip(classes, votes.argmax(axis=1), strict=True)}
+    return (
+        by_class if len(set(by_class.values())) == len(found) and votes.max(axis=1).sum() >= 0.9 * votes.sum() else {}
+    )
+
+
+def _is_numeric(table: Table, column: str) -> bool:
+    return not as_numbers(table.columns[column][:20])[1].any()
 
 
 def _classes_in(cells: Cells) -> set[str]:

@@ -112,12 +112,12 @@ def test_without_labels_the_true_error_is_not_known(run, frame):
 
 
 def test_a_misspelt_label_is_missing_a_new_class_is_an_error_and_marks_of_absence_are_neither(run, frame):
-    frame[:100].assign(label=["Yes", "maybe", "NULL", "", *frame.label[4:100]]).to_csv("month.csv", index=False)
+    frame[:100].assign(label=["y.e.s", "maybe", "NULL", "", *frame.label[4:100]]).to_csv("month.csv", index=False)
     found = run.report("month.csv")
     assert (found["unknown_labels"], found["overall"]["labeled"], found["overall"]["error"]) == (1, 97, None)
     said = run("backtest", "month.csv").err
     assert all(
-        f'{kind}: 1 of them, such as "{name}"' in said for kind, name in [("missing", "Yes"), ("errors", "maybe")]
+        f'{kind}: 1 of them, such as "{name}"' in said for kind, name in [("missing", "y.e.s"), ("errors", "maybe")]
     )
 
 

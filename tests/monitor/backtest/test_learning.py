@@ -89,7 +89,7 @@ def test_a_record_that_is_judged_without_a_value_is_not_certified_even_if_the_ch
     assert (found["incidents"], [one["columns"] for one in found["changes"]]) == ([], [["weight"]])
     promised = (verdicts["certified"] & (verdicts["decision"] == "accept")).to_numpy()
     assert not (promised & ~snapshot.score(rows).accepted).any()
-    assert verdicts["certified"][rows["weight"] < 100_000].all()  # a healthy outlier looks like the change too
+    assert promised.any()
 
 
 def test_the_comparison_is_that_of_a_plain_threshold_and_says_when_we_add_nothing(tmp_path, snapshot):

@@ -41,13 +41,19 @@ def without(records, *parts):
 
 
 def test_with_no_label_the_least_confident_are_reviewed_at_the_planned_rate(tmp_path):
-    outcome, snapshot = refreshed(tmp_path, traffic(2000, seed=1)[0], policy={"review_rate": 0.2, "max_error": 0.05})
+    outcome, snapshot = refreshed(tmp_path, traffic(2000, seed=1)[0], policy={"review_rate": 0.2, "max_error": 0.2})
     records, _ = traffic(2000, seed=2)
     verdicts, doubt = judged(snapshot, records)[0], np.array([min(one["probabilities"].values()) for one in records])
     np.testing.assert_allclose(verdicts.risk, doubt, atol=0.002)
     assert 1 - verdicts.accepted.mean() == pytest.approx(0.2, abs=0.03)
     assert (set(verdicts.rests_on), verdicts.certified.any(), outcome.lack.labels) == ({"model_confidence"}, False, 100)
     assert snapshot.manifest.certificate.reason == "There are no labels yet."
+
+
+def test_with_no_label_a_target_goes_by_what_the_model_claims(tmp_path):
+    snapshot = refreshed(tmp_path, traffic(2000, seed=1)[0], policy={"max_error": 0.05})[1]
+    verdicts = judged(snapshot, traffic(2000, seed=2)[0])[0]
+    assert verdicts.risk[verdicts.accepted].mean() == pytest.approx(0.05, abs=0.005)
 
 
 def test_costs_pick_the_reviews_from_the_start(tmp_path):

@@ -57,7 +57,7 @@ def test_it_says_what_it_found_and_writes_little(transport):
         "topics": {"input": "loans"},
         "reference": {"bootstrap": True},
         "policy": {"review_rate": 0.1},
-        "history": {},
+        "history": {"keep_days": 400},
     }
     with pytest.raises(InputError, match="exists already"):
         init()

@@ -39,11 +39,11 @@ def test_an_id_may_come_once_for_each_version(version, versions, predictions):
 def test_an_id_twice_in_one_version_is_warned_of():
     kept, warnings = without_copies(rows_of("a v1 no no", "b v1 no yes", "a v1 yes no", "b v2 no yes"), "v1")
     assert (kept.ids.tolist(), kept.records.predictions.tolist()) == (["b", "a"], ["no", "yes"])
-    assert warnings[0].startswith("1 rows repeat an id")
+    assert warnings[0].startswith("1 rows repeat a record")
 
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
 def test_where_the_versions_of_an_id_differ_in_label_the_last_counts_for_all(version):
     kept, warnings = without_copies(rows_of("a v1 no no", "b v1 no no", "a v2 no yes"), version)
     assert (kept.labels.tolist(), kept.versions[0]) == (["yes", "no"], version)
-    assert warnings[0].startswith("1 rows repeat an id")
+    assert warnings[0].startswith("1 rows repeat a record")

@@ -41,10 +41,20 @@ def assert_scores_as_clean(table, schema):
 
 
 @pytest.mark.parametrize("tool", NAMES)
-def test_outputs_under_other_names_draw_a_warning_with_the_flag(tool):
+def test_outputs_under_other_names_are_recognised(tool):
+    assert "are read as the model's probabilities" in assert_same_rows(renamed(tool))
+
+
+@pytest.mark.parametrize("tool", NAMES)
+def test_where_nothing_confirms_them_a_warning_has_the_flag(tool):
     prediction, *scores = NAMES[tool]
-    warnings = "\n".join(read(renamed(tool))[1].warnings)
-    assert re.search(f"pass --prediction-column '?{re.escape(prediction)}", warnings)
+    table = (
+        renamed(tool)
+        .rename(columns={prediction: "model decision"})
+        .drop(columns="predicted_probability", errors="ignore")
+    )
+    scores, warnings = [name for name in scores if name in table], "\n".join(read(table)[1].warnings)
+    assert "pass --prediction-column 'model decision'" in warnings
     for column in scores:
         assert re.search(rf"pass --probability-column '?(no|yes|CLASS)={re.escape(column)}\b", warnings)
 
@@ -173,5 +183,5 @@ def test_a_record_whose_features_are_no_object_is_refused():
 
 def test_what_labels_export_says_about_a_label_is_no_feature():
     exported = CLEAN.assign(label_source="topic", reviewer=CLEAN.label, labeled_at="2030-01-31", label_note="unsure")
-    assert assert_same_rows(exported) == ""
+    assert assert_same_rows(exported.assign(audit=True, digest="5c26a9cbee13aab3")) == ""
     assert read(CLEAN.assign(reviewer=CLEAN.label))[1].columns["reviewer"] == "text"

@@ -82,8 +82,8 @@ def test_the_advised_number_of_labels_is_usually_enough():
 
 
 def test_a_certified_snapshot_counts_its_own_verdicts_and_holds_on_traffic():
-    frame = loans(2000).assign(id=range(2000))
-    snapshot = fitted(frame, max_error=0.04, max_miss={"yes": 0.05})
+    frame = loans(2000).assign(id=range(2000), customer=range(2000))
+    snapshot = fitted(frame, group="customer", max_error=0.04, max_miss={"yes": 0.05})
     manifest, certificate = snapshot.manifest, snapshot.manifest.certificate
     assert manifest.certified
     calibration = frame[~frame.id.isin(snapshot.scorer.row_names.astype(int))]
@@ -93,19 +93,20 @@ def test_a_certified_snapshot_counts_its_own_verdicts_and_holds_on_traffic():
 
     traffic = loans(10_000, seed=1)
     verdicts, wrong = snapshot.score(traffic), (traffic.prediction != traffic.label).to_numpy()
-    assert verdicts.certified.all()
+    assert (verdicts.certified == ~verdicts.reasons["out_of_distribution"]).all()
     assert wrong[verdicts.accepted].mean() <= 0.04 < wrong.mean()
     assert (wrong & verdicts.accepted)[traffic.label == "yes"].mean() <= 0.05
 
 
-@pytest.mark.parametrize(("setting", "rate"), [("review_rate", 0.1), ("review_all", 1)])
-def test_an_uncertified_snapshot_says_why_and_falls_back(setting, rate):
+@pytest.mark.parametrize("setting", ["review_rate", "review_all"])
+def test_an_uncertified_snapshot_says_why_and_falls_back(setting):
     snapshot = fitted(loans(400), max_error=0.01, when_uncertified=setting)
-    verdicts = snapshot.score(loans(1000, seed=1))
+    verdicts = snapshot.score(traffic := loans(5000, seed=1))
     assert "Not certified. max_error = 0.01 is not shown" in warned(snapshot)
     assert not snapshot.manifest.certified
     assert not verdicts.certified.any()
-    assert 1 - verdicts.accepted.mean() == pytest.approx(rate, abs=0.05)
+    assert verdicts.accepted.any() == (setting == "review_rate")
+    assert (traffic.prediction != traffic.label)[verdicts.accepted].sum() <= 0.015 * verdicts.accepted.sum()
 
 
 def test_groups_count_once_towards_a_certificate():
@@ -113,7 +114,7 @@ def test_groups_count_once_towards_a_certificate():
     assert fitted(frame, max_error=0.05, ignore=["customer"]).manifest.certified
     certificate = fitted(frame, max_error=0.05, group="customer").manifest.certificate
     assert certificate.calibration_rows < 40
-    assert certificate.reason.endswith("A group counts as one row.")
+    assert certificate.reason.endswith("nearly copies, count as one row.")
 
 
 def test_weights_shape_the_estimates_and_rule_out_a_certificate():

@@ -9,10 +9,10 @@ import pytest
 
 import reference
 from reference.core.options import Options
-from reference.data.roles import batch_of
 from reference.data.rows import labeled_rows
 from reference.data.tables.files import read_table
 from reference.data.tables.table import as_table
+from reference.data.traffic import batch_of
 from reference.fitting.fit import fit_table
 from reference.measures.encoding.encoder import Encoder
 from reference.scoring.explanations import nearest_rows
@@ -121,7 +121,7 @@ def test_a_doubled_export_gives_the_snapshot_of_the_single_one(with_ids):
     frame = loans(300).assign(id=range(300)) if with_ids else loans(300)
     doubled = fitted(pd.concat([frame, frame]), max_error=0.2)
     assert doubled.manifest.id == fitted(frame, max_error=0.2).manifest.id
-    assert ("300 rows repeat an id" if with_ids else "300 identical rows count once") in warned(doubled)
+    assert ("300 rows repeat a record" if with_ids else "300 identical rows count once") in warned(doubled)
 
 
 @pytest.mark.parametrize(

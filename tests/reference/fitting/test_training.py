@@ -198,7 +198,7 @@ def test_the_training_rows_keep_their_points_when_the_encoder_is_extended(traini
     [
         (lambda rows: rows.drop(columns="b"), 'no column "b".*Training rows need every feature'),
         (lambda rows: rows.drop(columns="label"), "need their true classes"),
-        (lambda rows: rows.assign(label=rows.label.str.upper()), "no class in common"),
+        (lambda rows: rows.assign(label=rows.label + "s"), "no class in common"),
         (lambda rows: rows.assign(label="white"), "at least two classes"),
         (lambda rows: rows.assign(label=None), "no row with a label"),
         (lambda rows: rows.assign(a=rows.a.astype(object).mask(rows.index == 4, "five")), 'row 5: the feature "a"'),

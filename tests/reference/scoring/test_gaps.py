@@ -32,7 +32,7 @@ def test_a_gap_raises_the_risk_by_what_its_column_is_worth(score):
     assert vital.risk.mean() > whole.risk.mean() + 0.1
     assert idle.risk.mean() == pytest.approx(whole.risk.mean(), abs=0.02)
     assert (vital.suspect_features[0], idle.suspect_features[0]) == (["x0"], ["x5"])
-    assert (whole.certified.all(), vital.certified.any(), idle.certified.any()) == (True, False, False)
+    assert (whole.certified[whole.accepted].all(), vital.certified.any(), idle.certified.any()) == (True, False, False)
 
 
 def test_a_gap_where_the_reference_had_some_is_not_suspect(score):

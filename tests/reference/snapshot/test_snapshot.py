@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 
 import reference
 from reference import InputError
-from reference.data.roles import batch_of
 from reference.data.tables.table import as_table
+from reference.data.traffic import batch_of
 from reference.snapshot.snapshot import from_files
 from tests.reference.samples import FEATURES, assert_finite, assert_same, fitted, loans
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import reference
-from reference.data.roles import batch_of
 from reference.data.tables.table import as_table
+from reference.data.traffic import batch_of
 from reference.scoring.baseline import watched
 from reference.stream.drift import DriftWatch
 
