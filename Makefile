@@ -59,6 +59,7 @@ quality: .venv/installed-dev  ## needs HARDNESS_TEST_DATA
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.costs
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.streams
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.audit
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.reviewers
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.broken_columns
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.column_watch
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.slices

@@ -37,11 +37,15 @@ from reference.stats import DETECTOR_AUDITS
 class Office:
     """The model always says "no". Use it in a `with` block."""
 
-    def __init__(self, folder, seed=0):
+    def __init__(self, folder, seed=0, second_rate=0.05):
         self.database, self.rng, self.truth = Database(folder), np.random.default_rng(seed), {}
-        self._intake, self._tallies, self._count = Intake(self.database, "labels"), Tallies(), itertools.count()
-        self._seed, settings = seed, Settings(**tables(folder, review={"second_opinion_rate": 0}))
-        self._desk = Desk(settings, self.database, DeskMetrics(Registry("loans")))
+        self._intake, self._tallies, self._count = (
+            Intake(self.database, "labels", second_rate),
+            Tallies(),
+            itertools.count(),
+        )
+        self._seed, settings = seed, Settings(**tables(folder, review={"second_opinion_rate": second_rate}))
+        self.desk = Desk(settings, self.database, DeskMetrics(Registry("loans")))
 
     def __enter__(self):
         return self
@@ -61,14 +65,14 @@ class Office:
             fields = {"decision": str(decision[row]), "audit": bool(audit[row]), "risk": float(risk[row])}
             fields |= {"prediction": "no", "features": {"u": fields["risk"]}, "stands_for": tallies.get(row, {})}
             sent.append(Review(id=name, reasons=[], snapshot="s", scored_at=at, measures={}, **fields))
-        self._write("review", map(msgspec.json.encode, sent))
+        self.write("review", map(msgspec.json.encode, sent))
         return [one.id for one in sent if one.audit], [one.id for one in sent if not one.audit]
 
     def audit(self, count, error, **options):
         return self.serve(self.rng.random(count) < error, **options)[0]
 
     def label(self, ids):
-        self._write("labels", (json.dumps({"id": name, "label": self.truth[name]}).encode() for name in ids))
+        self.write("labels", (json.dumps({"id": name, "label": self.truth[name]}).encode() for name in ids))
 
     def some(self, ids, share):
         return [name for name in ids if self.rng.random() < share]
@@ -77,10 +81,10 @@ class Office:
         """As the page hands the records out."""
         seat = Seat("first", "first")
         for _ in range(count):
-            if (record := self._desk.take(seat)) is None:
+            if (record := self.desk.take(seat)) is None:
                 break
             said = AnswerInput("skip") if skips(record.id) else AnswerInput("label", self.truth[record.id])
-            self._desk.answer(seat, record.key, said)
+            self.desk.answer(seat, record.key, said)
 
     def check(self, **policy):
         with self.database.read() as db:
@@ -91,7 +95,7 @@ class Office:
         with self.database.write() as db:
             return audits.thin(db, time.time(), 10**6)
 
-    def _write(self, topic, values):
+    def write(self, topic, values):
         now = int(time.time() * 1000)
         self._intake.write([MemoryMessage(topic, 0, next(self._count), now, None, value) for value in values])
 
@@ -118,7 +122,11 @@ def certifies(office: Office, error: float, skipped: float) -> tuple[bool, bool]
     """With this share of the wrong audits skipped: as the product counts them, and if they were left out."""
     ids, _ = office.serve(office.rng.random(4_000) < error, office.rng.random(4_000))
     office.label(name for name in ids if office.truth[name] == "no" or office.rng.random() >= skipped)
-    options = Options(max_error=TARGET)
+    return certifies_as_stored(office, TARGET)
+
+
+def certifies_as_stored(office: Office, target: float) -> tuple[bool, bool]:
+    options = Options(max_error=target)
     file, roles = labeled_rows(as_table({"u": [0.1, 0.9], "prediction": ["no", "no"], "label": ["no", "yes"]}), options)
     chosen = select(file, roles.schema, office.database, 100_000, None).main
 
@@ -130,13 +138,17 @@ def certifies(office: Office, error: float, skipped: float) -> tuple[bool, bool]
     for counted in (chosen.skipped, None):
         fitted, calibration = set_aside(chosen.rows, roles.schema, options, counted)
         given = fitted.records.numbers[:, 0], calibration, Thresholds(1.0, 1.0, None), options
-        found.append(certificate_for(SimpleNamespace(score_all=score_all), *given)[0] is not None)
+        found.append(certificate_for(SimpleNamespace(score_all=score_all), *given, counted)[0] is not None)
     return found[0], found[1]
 
 
 def share(trial, runs: int, *arguments) -> np.ndarray:
+    return np.mean(each_run(trial, runs, *arguments), axis=0)
+
+
+def each_run(trial, runs: int, *arguments) -> list:
     results = []
     for seed in range(runs):
         with tempfile.TemporaryDirectory() as folder, Office(Path(folder), seed) as office:
             results.append(trial(office, *arguments))
-    return np.mean(results, axis=0)
+    return results

@@ -5,7 +5,7 @@ from reference.data.columns.kinds import UNIQUE_TEXT, decimal_advice
 from reference.data.columns.labels import labels_in
 from reference.data.columns.named import Named, overridden, require_named
 from reference.data.columns.usual_names import PREDICTION_NAMES, plain_name
-from reference.data.nested import as_object
+from reference.data.nested import as_object, member
 from reference.data.records import holds_records
 from reference.data.roles import Roles, describe
 from reference.data.rows import ROW_ID_PREFIX, Rows, labeled_rows, row_names, without_copies
@@ -101,6 +101,7 @@ __all__ = [
     "labels_in",
     "make_report",
     "measure_rows",
+    "member",
     "moment",
     "named_in",
     "outputs_in",

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from monitor.cli.fitting import evaluate, fit, measure, study
-from monitor.cli.history import explain, labels, outcomes, report
+from monitor.cli.history import explain, labels, report
 from monitor.cli.init import init
+from monitor.cli.outcomes import outcomes
 from monitor.cli.running import demo, replay, run
 from monitor.cli.store import incidents, snapshots
 from monitor.cli.traffic import backtest, score

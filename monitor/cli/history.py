@@ -1,4 +1,4 @@
-"""The commands on the history and the labels: `report`, `explain`, `outcomes` and `labels`."""
+"""The commands on the history and the labels: `report`, `explain` and `labels`."""
 
 import textwrap
 from contextlib import ExitStack
@@ -9,14 +9,14 @@ import msgspec
 import typer
 
 from monitor.cli import flags
-from monitor.cli.flags import with_options
 from monitor.cli.output import output_file, print_grids
 from monitor.messages.parsing import read_time
 from monitor.snapshots.changes import ChangeLog
 from monitor.snapshots.owner import own_settings
+from monitor.snapshots.store import Store
 from monitor.terminal import print_json, print_table, printable, warn
-from reference.core import InputError, Reading, as_name, quoted
-from reference.offline import TableFile, report_tables, timeline_conclusion
+from reference.core import InputError
+from reference.offline import report_tables, timeline_conclusion
 
 
 def report(
@@ -42,7 +42,9 @@ def report(
 
             page = outputs.enter_context(output_file("--html", html, [config] if config else []))
         meant = ChangeLog(settings.snapshots).expectations()
-        found = from_history(open_history(settings), known_classes(settings), span, by, meant)
+        found = from_history(
+            open_history(settings), known_classes(settings), span, by, meant, Store(settings.snapshots).bulletin()
+        )
         if html:
             page.write(report_page(f"Report on {settings.name}", found).encode(errors="replace"))
     warn(found.warnings)
@@ -122,64 +124,6 @@ def _cell(value: Any) -> str:
 
 def _time(moment: Any) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S}"
-
-
-outcomes = typer.Typer(no_args_is_help=True, help="Take the truth when it comes.")
-
-
-@outcomes.command("import")
-@with_options({*flags.FILE} - {"decimal"})
-def import_file(
-    file: Annotated[list[Path], typer.Argument(metavar="FILE", help=f"Ids and true classes. {flags.TABLE}")],
-    reading: Reading,
-    config: flags.Config = None,
-    id_column: Annotated[str, typer.Option(metavar="COLUMN")] = "id",
-    label_column: Annotated[str, typer.Option(metavar="COLUMN")] = "label",
-    listed: Annotated[
-        str | None, typer.Option(metavar="CLASS", help="The class of every row, if no column says.")
-    ] = None,
-    others: Annotated[
-        str | None, typer.Option(metavar="CLASS", help="The class of records that have no label...")
-    ] = None,
-    after_days: Annotated[float | None, typer.Option(min=0, metavar="N", help="...and are this many days old.")] = None,
-    json: flags.Json = False,
-) -> None:
-    """Join true classes to the records of the history. Running it twice does no harm."""
-    from monitor.history.outcomes import Outcomes, import_outcomes
-    from monitor.history.views import erased_ids, known_classes, open_history
-
-    if (others is None) != (after_days is None) or not 0 <= (after_days or 0) < 1e6:
-        raise InputError("--others CLASS and --after-days N go together.")
-    settings = own_settings(config)
-    archive, classes = open_history(settings), (as_name(listed), as_name(others))
-    table = TableFile(file, **dict(reading))
-    given = Outcomes(
-        table,
-        table.name if len(file) > 1 else Path(table.name).name,
-        id_column,
-        label_column,
-        *classes,
-        after_days or 0,
-    )
-    done = import_outcomes(archive, given, known_classes(settings), erased_ids(settings))
-    if done.unknown_classes:
-        names = ", ".join(f"{quoted(name)} ({count:,})" for name, count in done.unknown_names.items())
-        warn([f"These classes are not known, and were left out: {names}. Correct them, or see reference.classes."])
-    if done.ambiguous:
-        warn([f"{done.ambiguous:,} ids each belong to several records, and label none. Add a column `digest`."])
-    if done.unmatched > done.matched:
-        warn([f"Most ids are not in the history, such as {', '.join(map(quoted, done.unmatched_ids))}."])
-    if json:
-        print_json(done)
-        return
-    rows = {"Matched": done.matched, "  new": done.new, "  changed": done.changed, "  unchanged": done.unchanged}
-    rows |= {
-        "Not in the history": done.unmatched,
-        "Of several records": done.ambiguous,
-        "Of an unknown class": done.unknown_classes,
-    }
-    rows |= {"Without a label": done.unlabeled} | ({f"Presumed {others}": done.presumed} if others else {})
-    print_table(f"Outcomes in {given.name}", None, [(name, f"{count:,}") for name, count in rows.items()])
 
 
 labels = typer.Typer(no_args_is_help=True, help="Get labels out.")

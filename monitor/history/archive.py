@@ -75,7 +75,7 @@ LABELS = pa.schema(
 SAME_VERDICT = "PARTITION BY time::DATE, id, model_version, digest ORDER BY decision = 'invalid', scored_at"
 
 _NAME = re.compile(r"v\d+/\w+/day=(\d{4}-\d\d-\d\d)/(batch|merged)-(\d+)-\w+\.(parquet|json)")
-_MARK = f"v{FORMAT}/mark"
+_MARK, _UNDONE = f"v{FORMAT}/mark", f"v{FORMAT}/undone"
 _REPLACES = ".replaces"  # beside a merged file: the names of those that it stands for, until they are deleted
 
 
@@ -143,6 +143,14 @@ class Archive:
         if (found := self.files.read(_MARK)) is None:
             self.files.write(_MARK, found := uuid.uuid4().hex.encode())
         return found.decode(errors="replace")
+
+    def undone(self) -> list[float]:
+        """When the imports that were taken back had been made. Their rows count for nothing."""
+        names = (name.rpartition("/")[2] for name in self.files.sizes(_UNDONE))
+        return sorted(int(name) / 1e6 for name in names if name.isdecimal())
+
+    def undo(self, moment: float) -> None:
+        self.files.write(f"{_UNDONE}/{round(moment * 1e6)}", b"")
 
     def parts(self, kind: Kind) -> list[Part]:
         sizes = self.files.sizes(folder(kind))
@@ -245,6 +253,11 @@ class Query:
         options = "filename = true, file_row_number = true, hive_partitioning = false, union_by_name = true"
         rows = f"read_parquet({files}, {options})"
         return rows if kind == "verdicts" else f"(FROM {rows} UNION ALL BY NAME {nothing})"  # which earlier files lack
+
+    def is_undone(self) -> str:
+        """SQL, for a row of the labels."""
+        moments = [round(moment * 1e6) for moment in self.archive.undone()]
+        return f"(source <> 'topic' AND epoch_us(labeled_at) IN {moments})" if moments else "false"
 
     def store(self, kind: Kind, day: date, sql: str, replacing: Sequence[Part] = ()) -> int:
         """Add the rows of a query as one merged file, if there are any. Returns how many."""

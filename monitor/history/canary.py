@@ -9,14 +9,16 @@ import numpy as np
 from monitor.history.sample import pick
 from monitor.history.views import Span, Views, seconds
 from reference.core import as_name, as_names
-from reference.stats import MOST_COMPARED, Comparison, Sample, compare_versions
+from reference.stats import MOST_COMPARED, Comparison, Mistakes, Sample, compare_versions
 
 _MOST_LABELS, _MOST_RECORDS = 500_000, 5_000_000
 _RISKIER = 4.0  # standard errors
 _PERIOD_SECONDS = 86_400
 
 
-def comparisons(views: Views, span: Span, without: Collection[str | None] = ()) -> tuple[list[Comparison], list[str]]:
+def comparisons(
+    views: Views, span: Span, without: Collection[str | None] = (), mistakes: Mistakes | None = None
+) -> tuple[list[Comparison], list[str]]:
     """With warnings."""
     query, seen = views.query, views.versions(span)[:MOST_COMPARED]
     versions = [one._replace(name=as_name(one.name)) for one in seen if as_name(one.name) not in without]
@@ -36,7 +38,7 @@ def comparisons(views: Views, span: Span, without: Collection[str | None] = ()) 
     pick(views, span, 2 ** math.ceil(math.log2(max(1, labeled / _MOST_LABELS, records / _MOST_RECORDS))))
     found = query.table(
         f"""SELECT DISTINCT ON (record, model_version) (record >> 1)::BIGINT AS record, model_version AS version,
-                   epoch(time) AS time, {seconds("stamp")} AS labeled_at, label <> prediction AS wrong,
+                   epoch(time) AS time, {seconds("stamp")} AS labeled_at, label <> prediction AS wrong, is_outcome,
                    if(map_contains(costs, label), costs[label], 1.0) AS cost,
                    if(list_count(map_values(costs)) = cardinality(costs),
                       greatest(1.0, list_max(map_values(costs))), NULL) AS stake
@@ -48,4 +50,5 @@ def comparisons(views: Views, span: Span, without: Collection[str | None] = ()) 
     wrong, named = np.asarray(columns.pop("wrong"), bool), {"version": as_names(columns["version"])}
     labeled_sample = Sample.of(np.ones(len(wrong), bool), wrong, **columns | named)
     warning = "The audits that have a label are riskier than the others, so they are left out of the comparison."
-    return compare_versions(versions, labeled_sample, priced=has_costs), [warning] * bool(riskier)
+    mistakes = mistakes and mistakes.in_share(1 - labeled_sample.is_outcome.sum() / max(1, len(wrong)))
+    return compare_versions(versions, labeled_sample, priced=has_costs, mistakes=mistakes), [warning] * bool(riskier)

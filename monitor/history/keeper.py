@@ -29,6 +29,7 @@ from monitor.loops import Periodic
 from monitor.messages.record import RecordKey
 from monitor.metrics import HistoryMetrics
 from monitor.settings import Settings
+from reference.stats import Mistakes
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +46,9 @@ class HistoryUpkeep:
         outcomes: OutcomeMetrics,
         versions: VersionMetrics,
         report_loss: Callable[[str], None] = lambda _: None,
+        mistakes: Callable[[], Mistakes | None] = lambda: None,
     ) -> None:
-        self._report_loss = report_loss
+        self._report_loss, self._mistakes = report_loss, mistakes
         self._settings, self._database, self._outcomes, self._versions = settings, database, outcomes, versions
         self._archive = open_history(settings, threads=1, megabytes=600)
         self._counted = msgspec.convert(database.fact("outcomes_counted") or {}, Counted)
@@ -109,18 +111,22 @@ class HistoryUpkeep:
         with self._database.read() as db:
             live, gone, newest = live_versions(db, after), gone_versions(db, after), newest_number(db)
         labels, verdicts = self._archive.parts("labels"), self._archive.parts("verdicts")
+        undone = self._archive.undone()
         compares = len(live) > 1 or self._settings.policy.shadow  # which sends no message to know the versions by
-        if (state := (labels, verdicts, gone, compares, newest)) == self._read_from:
+        if (state := (labels, verdicts, gone, compares, newest, undone, self._mistakes() is None)) == self._read_from:
             return
         if not compares:
             self._versions.show_comparisons([])
+
+        with self._database.write() as db:
+            label_log.forget_imports(db, undone)
 
         def work(query: Query) -> None:
             views = Views(query, known_classes(self._settings))
             self._tell_the_log(views)
             self._count(views)
             if compares:
-                self._versions.show_comparisons(comparisons(views, ALL_TIME, gone)[0])
+                self._versions.show_comparisons(comparisons(views, ALL_TIME, gone, self._mistakes())[0])
 
         if labels or compares or self._read_from:
             self._archive.query(work)
@@ -166,7 +172,11 @@ class HistoryUpkeep:
             set_facts(
                 db, outcomes_counted=self._counted, outcome_window=found.window, ambiguous_in_history=views.ambiguous()
             )
-        self._outcomes.show_errors(labeled_in(views, found.window, _RECENT), reference.segments, self._settings.privacy)
+        rows, is_measured = labeled_in(views, found.window, _RECENT), self._mistakes() is not None
+        headline = self._outcomes.show_errors(
+            rows, reference.segments, self._settings.privacy, outcomes_only=is_measured
+        )
+        self._database.set_facts(realised=headline and headline.model_dump(mode="json"))
         self._outcomes.show_counts(self._counted)
 
     def _tidy(self) -> None:

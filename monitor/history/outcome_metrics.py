@@ -12,7 +12,7 @@ from monitor.messages.record import MOST_SEGMENTS, OTHER, segment_values
 from monitor.metrics import Registry
 from monitor.settings import PrivacySettings
 from reference.core import objects
-from reference.stats import LEAST_LABELS, Sample, observed_errors
+from reference.stats import LEAST_LABELS, MOSTLY_OUTCOMES, Evidence, Headline, Interval, Sample, observed_errors
 
 if TYPE_CHECKING:
     from monitor.history.sample import Sampled
@@ -63,13 +63,20 @@ class OutcomeMetrics:
     def show_counts(self, counted: Counted) -> None:
         self._outcomes.set(dict[tuple[str, ...], float](counted.totals().items()))
 
-    def show_errors(self, rows: Sequence["Sampled"], segments: Sequence[str], privacy: PrivacySettings) -> None:
-        """A record that lacks a label counts as right for the lower end, and as wrong for the upper."""
+    def show_errors(
+        self, rows: Sequence["Sampled"], segments: Sequence[str], privacy: PrivacySettings, *, outcomes_only: bool
+    ) -> Headline | None:
+        """A record that lacks a label counts as right for the lower end, and as wrong for the upper.
+
+        Where reviewers' mistakes are measured, only the audit can allow for them, so `outcomes_only` count here.
+        """
         rows = [row for row in rows if row.is_complete and not row.is_shadow]
+        by_outcomes = sum(row.is_outcome for row in rows) >= MOSTLY_OUTCOMES * len(rows)
+        rows = rows if by_outcomes or not outcomes_only else []
         labeled = np.array([row.label is not None for row in rows], bool)
         wrong = labeled & np.array([row.label != row.prediction for row in rows], bool)
         sample = Sample.of(labeled, wrong, decision=objects([row.decision for row in rows]))
-        self._error.set(dict[tuple[str, ...], float](observed_errors(sample).items()))
+        self._error.set(dict[tuple[str, ...], float]((errors := observed_errors(sample)).items()))
         self._until.set({(): rows[-1].time.timestamp()} if rows else {})
         by_segment: dict[tuple[str, ...], float] = {}
         for column in segments:
@@ -78,3 +85,8 @@ class OutcomeMetrics:
                 if count >= LEAST_LABELS:
                     by_segment[column, value] = float(wrong[labeled & (values == value)].mean())
         self._segments.set(by_segment)
+        ends = {kind: Interval(*(errors[kind, end] for end in ("lower", "observed", "upper"))) for kind, _ in errors}
+        if "all" not in ends:
+            return None
+        rests_on: Evidence = "outcomes" if by_outcomes else "readings"
+        return Headline(error=ends["all"], accepted_error=ends.get("accepted"), rests_on=rests_on, until=rows[-1].time)

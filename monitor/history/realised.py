@@ -1,6 +1,6 @@
 """What the outcomes in the history come to, for the curator's metrics and its refreshes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import date
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import msgspec
 
 from monitor.history.sample import Sampled, sample
 from monitor.history.views import Span, Views
+from reference.stats import without_outcomes
 
 _DAYS, _COMPLETE = 7, 0.99
 
@@ -43,7 +44,13 @@ def realised(views: Views, most: int) -> Realised:
             days[day].labeled += count
             days[day].signature ^= signature
             cells.append((day, prediction, label, decision, count))
-    return Realised(cells, _window(days, most))
+    window, records, labeled = _window(days, most), Counter[str](), Counter[str]()
+    for day, prediction, label, decision, count, _ in found:
+        if day in window.days and decision != "review":
+            records[prediction] += count
+            labeled[prediction] += count * (label is not None)
+    # A fit on one side's outcomes alone would judge the other side worse than before.
+    return Realised(cells, Window() if without_outcomes(records, labeled) else window)
 
 
 def _window(days: dict[date, Window], most: int) -> Window:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from monitor.history.incidents import read_changes
 from monitor.history.sample import sample
 from monitor.history.views import Span, Views
 from monitor.snapshots.changes import Expectation
+from monitor.snapshots.store import Bulletin
 from reference.core import Cells, Floats, InputError, as_category, as_names, objects, quoted
 from reference.offline import (
     GRADES_IN_A_NAT,
@@ -26,6 +27,7 @@ from reference.offline import (
     find_slices,
     make_report,
 )
+from reference.stats import MOSTLY_OUTCOMES, Headline, Interval, best_headline
 
 _DAY = 86_400
 _NAMED_WIDTHS = {"day": _DAY, "week": 7 * _DAY}
@@ -36,12 +38,19 @@ _SUMS = ("records", "drifting", "risk", "cost", "unpriced")
 
 
 def report(
-    archive: Archive, known: Collection[str], span: Span, by: str | None, meant: Collection[Expectation] = ()
+    archive: Archive,
+    known: Collection[str],
+    span: Span,
+    by: str | None,
+    meant: Collection[Expectation] = (),
+    live: Bulletin | None = None,
 ) -> Report:
-    return archive.query(partial(_report, known=known, span=span, by=by, meant=meant))
+    return archive.query(partial(_report, known=known, span=span, by=by, meant=meant, live=live or Bulletin()))
 
 
-def _report(query: Query, known: Collection[str], span: Span, by: str | None, meant: Collection[Expectation]) -> Report:
+def _report(
+    query: Query, known: Collection[str], span: Span, by: str | None, meant: Collection[Expectation], live: Bulletin
+) -> Report:
     views = Views(query, known, span)
     ((first, last, snapshot, judges, watched, has_costs),) = query.rows(
         f"""SELECT epoch(min(time)), epoch(max(time)), arg_max(snapshot, scored_at), arg_max(judges, scored_at),
@@ -57,7 +66,8 @@ def _report(query: Query, known: Collection[str], span: Span, by: str | None, me
                    decision, prediction, label, count(*) AS records, count() FILTER (drifting) AS drifting,
                    coalesce(fsum(risk), 0) AS risk, coalesce(fsum(cost) FILTER (label <> prediction), 0) AS cost,
                    count() FILTER (label <> prediction AND cost IS NULL) AS unpriced,
-                   count() FILTER (is_unknown) AS unknown, count() FILTER (label_source = 'presumed') AS presumed
+                   count() FILTER (is_unknown) AS unknown, count() FILTER (label_source = 'presumed') AS presumed,
+                   count() FILTER (label_source = 'topic') AS read
             FROM (SELECT *, {"if(map_contains(costs, label), costs[label], 1.0)" if has_costs else "1.0"} AS cost
                   FROM {views.labeled} WHERE {span.condition()})
             GROUP BY ALL"""
@@ -76,7 +86,7 @@ def _report(query: Query, known: Collection[str], span: Span, by: str | None, me
         f"SELECT value FROM sums WHERE value IS NOT NULL GROUP BY value ORDER BY -sum(records), value LIMIT {_VALUES}"
     )
     listed = f"if(value IS NULL OR value IN ({common}), value, {query.value(OTHER_VALUES)})"
-    compared, doubts = comparisons(views, span) if column == "model_version" else (None, [])
+    compared, doubts = comparisons(views, span, (), live.mistakes) if column == "model_version" else (None, [])
     incidents, changes = read_changes(views, span, datetime.fromtimestamp(last, UTC), meant) if watched else (None, [])
     found = make_report(
         _counts(query, "period"),
@@ -93,7 +103,26 @@ def _report(query: Query, known: Collection[str], span: Span, by: str | None, me
         slices=_slices(views, span, records, labeled) if labeled else None,
         warnings=warnings + doubts,
     )
-    return found.model_copy(update={"comparisons": compared})
+    audited = live.headline if live.headline and _reaches(span, live.headline.until) else None
+    headline = best_headline(audited, _realised(query, found, last))
+    return found.model_copy(update={"comparisons": compared, "headline": headline})
+
+
+def _reaches(span: Span, moment: datetime) -> bool:
+    return not (span.since and moment < span.since) and not (span.until and moment >= span.until)
+
+
+def _realised(query: Query, found: Report, last: float | None) -> Headline | None:
+    known = found.complete
+    if not (known and last and known.error is not None and known.error_interval) or found.known_for:
+        return None
+    start, end = (cast(datetime, moment).timestamp() for moment in (known.start, known.end))
+    ((read,),) = query.rows(f"SELECT sum(read) FROM sums WHERE period >= {start} AND period < {end} AND NOT is_shadow")
+    return Headline(
+        error=Interval(known.error_interval[0], known.error, known.error_interval[1]),
+        rests_on="outcomes" if read <= (1 - MOSTLY_OUTCOMES) * known.labeled else "readings",
+        until=datetime.fromtimestamp(min(end, last), UTC),
+    )
 
 
 def _counts(query: Query, key: str, *, shadows: bool = False) -> Counts:

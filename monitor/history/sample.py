@@ -25,6 +25,7 @@ class Sampled(NamedTuple):
     is_shadow: bool
     time: datetime
     label: str | None  # None only in a complete block
+    is_outcome: bool
     is_complete: bool
     withheld: bool
     suspect_features: list[str]
@@ -57,6 +58,7 @@ def pick(views: Views, span: Span, step: int) -> None:
         f"""CREATE OR REPLACE TEMP TABLE picked AS
             SELECT *, count(label) OVER block >= greatest({_SHORTEST}, {_COMPLETE} * count(*) OVER block) AS is_complete
             FROM (SELECT filename, file_row_number, label, stamp, record, is_shadow,
+                         coalesce(label_source <> 'topic', false) AS is_outcome,
                          coalesce(first < rival, true) AS is_first,
                          row_number() OVER (ORDER BY time, source_offset, id) - 1 AS place
                   FROM {views.labeled} WHERE record % {step} = 0 AND {span.condition()})

@@ -80,6 +80,16 @@ def erase(archive: Archive, erased: Collection[bytes]) -> int:
     return archive.query(sweep) if erased else 0
 
 
+def drop_undone(query: Query) -> None:
+    """For those who read the files themselves."""
+    parts = query.archive.parts("labels")
+    found = query.rows(
+        f"SELECT DISTINCT parse_filename(filename) FROM {query.source('labels', parts)} WHERE {query.is_undone()}"
+    )
+    for part in (part for part in parts if (part.name.rpartition("/")[2],) in found):
+        _rewrite(query, "labels", [part], ())
+
+
 def _rewrite(query: Query, kind: Kind, parts: Sequence[Part], erased: Collection[bytes]) -> None:
     """In order of id, so that a reader who looks for one can skip nearly all of the file."""
     there = {part.name for part in query.archive.parts(kind)}  # an erasure elsewhere may have replaced some
@@ -88,7 +98,7 @@ def _rewrite(query: Query, kind: Kind, parts: Sequence[Part], erased: Collection
     rows, columns = query.source(kind, parts), "* EXCLUDE (filename, file_row_number)"
     kept = f"NOT {is_erased(query, 'id', erased)}" if erased else "true"
     if kind == "labels":
-        sql = f"SELECT {columns} FROM {rows} WHERE {kept}"
+        sql = f"SELECT {columns} FROM {rows} WHERE {kept} AND NOT {query.is_undone()}"
     else:
         if erased:
             columns += (

@@ -109,7 +109,8 @@ class Views:
         )  # with repeats
         self.labels = f"""(
             SELECT * REPLACE (coalesce(digest, 0) AS digest, coalesce(received_at, labeled_at) AS received_at)
-            FROM (FROM {query.source("labels", label_parts)} UNION ALL BY NAME FROM unarchived) WHERE {of_id})"""
+            FROM (FROM {query.source("labels", label_parts)} UNION ALL BY NAME FROM unarchived)
+            WHERE {of_id} AND NOT {query.is_undone()})"""
         self._name_classes(known)
         self._tell_records_apart(is_whole=self.parts == all_parts)
         self.verdicts = self._each_once()

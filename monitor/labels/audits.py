@@ -16,8 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, select, update
 
-from monitor.labels.schema import AnyRow, blocks, has_label, is_audit, predictions, records, totals, upsert
+from monitor.labels.rule import OUTCOMES
+from monitor.labels.schema import AnyRow, blocks, has_label, is_audit, label_log, predictions, records, totals, upsert
 from monitor.labels.versions import stored_name, versions_by_age
+from monitor.labels.votes import Vote, Votes
 from monitor.messages.review import Review
 from reference.core import Bools, Cells, Floats, objects
 from reference.stats import Blocks, Sample, Totals, graded
@@ -25,7 +27,7 @@ from reference.stats import Blocks, Sample, Totals, graded
 BLOCK = 100
 LEAST_WAITING = 1_000  # audits that are never thinned for want of room
 GRACE_SECONDS, PATIENCE_SECONDS = 3_600, 2 * 86_400
-_r, _p, _b = records.c, predictions.c, blocks.c
+_r, _p, _b, _l = records.c, predictions.c, blocks.c, label_log.c
 in_line = _r.waiting & _r.by_ticket
 
 
@@ -114,7 +116,7 @@ class Graded(NamedTuple):
     sample: Sample
     served: Bools  # the version is the oldest that judged its record
     labels: Cells
-    predictions: Cells
+    votes: Cells  # a list of `Vote` for each
     numbers: Cells  # of the predictions
     forgotten: Floats  # by the number of a block: its skipped audits that are no longer stored
 
@@ -126,21 +128,23 @@ class Graded(NamedTuple):
 def asked_audits(db: Connection, most: int, classes: Collection[str] = ()) -> Graded:
     """The whole blocks that hold the newest `most`."""
     first = db.scalar(select(_r.block).where(_r.asked).order_by(_r.block.desc()).offset(most).limit(1))
-    return _graded(db, _r.asked & (_r.block >= (first or 0)), classes)
+    return graded_where(db, _r.asked & (_r.block >= (first or 0)), classes)
 
 
 def labeled_reviews(db: Connection, first_block: int, classes: Collection[str]) -> Sample:
-    found = _graded(db, has_label & _r.by_risk & (_r.block >= first_block), classes).of_served
+    found = graded_where(db, has_label & _r.by_risk & (_r.block >= first_block), classes).of_served
     return found.take(np.asarray(found.decision == "review"))
 
 
-def _graded(db: Connection, which: ColumnElement[bool], classes: Collection[str]) -> Graded:
+def graded_where(db: Connection, which: ColumnElement[bool], classes: Collection[str]) -> Graded:
     wanted = [*_r["seq", "label", "time", "labeled_at", "block"], *_b["audits", "forgotten"]]
     wanted += _p["model_version", "prediction", "decision", "risk", "seq"]
-    query = select(*wanted).join(predictions, _p.record == _r.seq).outerjoin(blocks, _b.number == _r.block)
+    query = select(*wanted, _r.votes, _l.via, _l.reviewer).join(predictions, _p.record == _r.seq)
+    query = query.outerjoin(blocks, _b.number == _r.block).outerjoin(label_log, _l.seq == _r.word)
     rows = db.execute(query.where(which).order_by(_r.block, _r.seq)).all()
     record, labels, time, labeled_at, block, drawn, forgotten, version, predicted, decision, risk, numbers = (
-        objects(list(column)) for column in (zip(*rows, strict=True) if rows else [()] * len(wanted))
+        objects(list(column))
+        for column in (list(zip(*rows, strict=True))[: len(wanted)] if rows else [()] * len(wanted))
     )
     record, block, ages = record.astype(np.int64), block.astype(np.intp), versions_by_age(db)
     by_age = np.lexsort((np.array([ages.get(name, len(ages)) for name in version]), record))
@@ -149,6 +153,7 @@ def _graded(db: Connection, which: ColumnElement[bool], classes: Collection[str]
     lost = np.zeros(block.max(initial=0) + 1)
     lost[block] = np.nan_to_num(forgotten.astype(float))
     floats = {"risk": risk, "time": time, "labeled_at": labeled_at, "drawn": drawn}
+    votes = objects([_votes(row) for row in rows])
     sample = Sample.of(
         *graded(predicted, labels, classes),
         **{name: column.astype(float) for name, column in floats.items()},
@@ -157,8 +162,22 @@ def _graded(db: Connection, which: ColumnElement[bool], classes: Collection[str]
         version=objects([name or None for name in version]),
         block=block,
         asked=np.bincount(block, served)[block] + lost[block],
+        prediction=predicted,
+        readings=np.array([len(own) for own in votes], np.intp),
+        against=np.array(
+            [sum(vote.label != name for vote in own) for own, name in zip(votes, predicted, strict=True)], np.intp
+        ),
+        settled=np.array([row.via in OUTCOMES or (row.via == "record" and bool(row.votes)) for row in rows], bool),
+        is_outcome=np.array([row.via in OUTCOMES for row in rows], bool),
     )
-    return Graded(sample, served, labels, predicted, numbers, lost)
+    return Graded(sample, served, labels, votes, numbers, lost)
+
+
+def _votes(row: AnyRow) -> list[Vote]:
+    """A label that nobody has signed may well be an outcome, so it is taken as it is."""
+    if row.votes:
+        return [vote for vote in Votes.read(row.votes).cast if vote.reviewer]
+    return [Vote(row.reviewer, row.label, 0)] if row.label and row.reviewer else []
 
 
 def all_blocks(db: Connection) -> Blocks:

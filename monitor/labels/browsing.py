@@ -11,9 +11,12 @@ from monitor.labels.log import Entry
 from monitor.labels.records import StoredRecord
 from monitor.labels.schema import AnySelect, label_log
 from monitor.labels.schema import records as table
+from monitor.labels.votes import Votes
 
 _MOST_NAMES, _TIMED = 1_000, 200  # the latter of a reviewer's latest answers
-_l, _r, _first = label_log.c, table.c, label_log.alias("first")
+_MOST_PAIRS = 10_000
+_l, _r = label_log.c, table.c
+_VOTES = select(_r.id, _r.digest, _r.votes, _r.labeled_at)
 _is_answer = _l.kind.not_in(["skip", "undo"])
 
 
@@ -89,16 +92,15 @@ class Pair(NamedTuple):
     at: float
 
 
-_PAIRS = select(_l.id, _l.digest, _first.c.reviewer, _first.c.label, _l.reviewer, _l.label, _l.at).join_from(
-    label_log, _first, _first.c.seq == _l.about
-)
-
-
 def pairs(db: Connection, since: float) -> list[Pair]:
-    """As the two first answered, whatever was settled later."""
-    seconds = _l.seq.in_(select(_l.seq).where(_l.about > 0).correlate(None))  # few, and in an index of their own
-    query = _PAIRS.where(seconds, _l.kind == "second", _l.label.is_not(None), _l.at + 0 >= since, ~log.is_undone)
-    return [Pair(*row) for row in db.execute(query)]
+    """The first two readings of the newest records that have two, whatever was settled later."""
+    query = _VOTES.where(_r.votes.is_not(None), _r.labeled_at >= since).order_by(_r.labeled_at.desc())
+    return _pairs(db, query.limit(_MOST_PAIRS))
+
+
+def _pairs(db: Connection, query: AnySelect) -> list[Pair]:
+    each = ((name, digest, Votes.read(votes).cast, at) for name, digest, votes, at in db.execute(query))
+    return [Pair(name, digest, *cast[0][:2], *cast[1][:2], at) for name, digest, cast, at in each if len(cast) > 1]
 
 
 def disputed(db: Connection) -> int:
@@ -106,8 +108,7 @@ def disputed(db: Connection) -> int:
 
 
 def disputes(db: Connection, most: int) -> list[Pair]:
-    query = _PAIRS.where(_l.seq.in_(_newest(_r.dispute, _r.dispute.is_not(None), most)))
-    return [Pair(*row) for row in db.execute(query.order_by(_l.seq.desc()))]
+    return _pairs(db, _VOTES.where(_r.dispute.is_not(None)).order_by(_r.dispute.desc()).limit(most))
 
 
 def undecided(db: Connection, most: int) -> tuple[int, list[Entry]]:

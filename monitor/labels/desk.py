@@ -12,7 +12,6 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam
 
 from monitor.labels import browsing, log, outbox, queue, records
-from monitor.labels.audits import ticket
 from monitor.labels.database import Database
 from monitor.labels.log import Entry, Kind, Via
 from monitor.labels.metrics import DeskMetrics
@@ -142,8 +141,7 @@ class Desk:
         """Only the answer to a record that was `handed_out` uses capacity, or may be put to a second person."""
         if handed_out and entry.kind != "skip":
             queue.count(db, self.clock(), answered=1)
-        # By the record alone, so that neither the label nor an audit's place in line bears on the choice.
-        is_drawn = ticket(f"second reading of {entry.id} {entry.digest}") < self._second_rate
+        is_drawn = log.is_drawn(RecordKey(entry.id, entry.digest), self._second_rate)
         log.append(db, [entry._replace(reread=handed_out and entry.kind == "label" and is_drawn)])
         if entry.kind != "undo":
             self._metrics.answers(entry.kind).inc()

@@ -23,8 +23,11 @@ from reference.stats import (
     DETECTOR_AUDITS,
     MOST_COMPARED,
     AuditState,
+    Headline,
     LiveCheck,
+    Mistakes,
     Sample,
+    best_headline,
     compare_versions,
     live_check,
     look_random,
@@ -55,6 +58,8 @@ class Figures:
         self._metrics, self._versions = metrics, versions
         self._state: AuditState | None = None
         self._broken_versions: tuple[str, ...] = ()
+        self._headline: Headline | None = None
+        self._mistakes: Mistakes | None = None
         self._homeless = {"unmatched": 0, "ambiguous": 0}  # as last logged
         if self._policy.max_error:
             metrics.target.set({(): self._policy.max_error})
@@ -70,14 +75,19 @@ class Figures:
         self._metrics.queue_since.set({(kinds[audit],): since for audit, _, since in found})
 
     def bulletin(self) -> Bulletin:
-        return Bulletin(target_broken=self._state == "above_target", broken_versions=self._broken_versions)
+        return Bulletin(
+            target_broken=self._state == "above_target",
+            broken_versions=self._broken_versions,
+            headline=self._headline,
+            mistakes=self._mistakes,
+        )
 
     def _show_audit(self, check: LiveCheck) -> None:
         metrics = self._metrics
         metrics.audit_error.set({(bound,): value for bound, value in check.audited.items()})
-        metrics.corrected.set(
-            {(kind, bound): value for kind, ends in check.corrected.items() for bound, value in ends._asdict().items()}
-        )
+        realised = self._database.fact("realised")
+        self._show_headline(best_headline(check.headline, realised and Headline.model_validate(realised)))
+        self._mistakes = check.mistakes
         metrics.target_broken.set(check.state == "above_target")
         if not self._policy.shadow:  # which asks for no labels
             metrics.audit_state.set({(state,): state == check.state for state in get_args(AuditState)})
@@ -89,6 +99,15 @@ class Figures:
         elif check.state == "too_few_labels" and self._state not in (None, check.state):
             log.warning("Too few recent audits are labeled to say what the error is.")
         self._state = check.state
+
+    def _show_headline(self, headline: Headline | None) -> None:
+        self._headline, metrics = headline, self._metrics
+        both = {"all": headline.error, "accepted": headline.accepted_error} if headline else {}
+        metrics.corrected.set(
+            {(kind, end): value for kind, ends in both.items() if ends for end, value in ends._asdict().items()}
+        )
+        metrics.rests_on.set({(headline.rests_on,): 1} if headline else {})
+        metrics.until.set({(): headline.until.timestamp()} if headline else {})
 
     def _show_unused(self, homeless: dict[str, int], unused: Mapping[str, int]) -> None:
         if self._settings.history.keep_days:  # where a label finds its record, whatever the decision was
@@ -119,15 +138,14 @@ class Figures:
         if self._settings.history.keep_days:  # the verdict then comes from there, since it has all the outcomes
             return
         priced = snapshot if snapshot and snapshot.manifest.policy.costed else None
-        self._versions.show_comparisons(
-            compare_versions(live, _compared(db, asked, priced), priced=bool(priced)) if len(live) > 1 else []
-        )
+        sample = _compared(db, asked, priced) if len(live) > 1 else asked.sample.take(slice(0))
+        self._versions.show_comparisons(compare_versions(live, sample, priced=bool(priced), mistakes=self._mistakes))
 
 
 def _compared(db: Connection, asked: Graded, priced: Snapshot | None) -> Sample:
     served = asked.of_served
     used: Bools = np.isin(asked.sample.record, served.record[look_random(served)])
-    used &= asked.sample.labeled & asked.predictions.astype(bool)
+    used &= asked.sample.labeled & asked.sample.prediction.astype(bool)
     sample = asked.sample.take(used)
     sample = sample._replace(record=sample.record * _SCRAMBLE % 2**32)  # so that their order says nothing of them
     if priced is None or not sample.size:

@@ -17,6 +17,7 @@ from monitor.labels.log import Entry
 from monitor.labels.outbox import KEY_HEADER, came_back
 from monitor.labels.schema import has_label, in_parts, note_change, offsets, predictions, records, set_facts, upsert
 from monitor.labels.versions import note_versions, stored_name
+from monitor.labels.votes import MAJORITY
 from monitor.messages.label import Label
 from monitor.messages.record import STEM_BITS, Position, RecordKey, read_digest
 from monitor.messages.review import Review
@@ -58,8 +59,8 @@ class _Arrival(Struct, gc=False):
 
 
 class Intake:
-    def __init__(self, database: Database, labels_topic: str) -> None:
-        self._database, self._labels_topic = database, labels_topic
+    def __init__(self, database: Database, labels_topic: str, second_rate: float = 0) -> None:
+        self._database, self._labels_topic, self._second_rate = database, labels_topic, second_rate
 
     def offsets(self) -> dict[Partition, int]:
         with self._database.read() as db:
@@ -90,7 +91,7 @@ class Intake:
                 elif (label := Label.read(message.value)).erase:
                     erasures.append(label.id)
                 else:
-                    entries.append(_entry(label, message))
+                    entries.append(_entry(label, message, self._second_rate))
             except InputError as error:
                 written.labels["invalid"] += is_label
                 log.warning("Skipping %s: %s", Position.of(message), quoted(error.problem.cause, 200))
@@ -101,23 +102,28 @@ class Intake:
             for part in in_parts([one for one in arrivals if one.id not in gone]):
                 _store(db, part, written)
             kept = [one for one in entries if one.id not in gone]
-            kinds = came_back(db, kept) + [one.kind for one in label_log.append(db, kept)]
+            # A majority is worked out from the readings, also when the topic is read again.
+            new = label_log.append(db, [one for one in kept if not str(one.key).startswith(f"{MAJORITY}:")])
+            kinds = came_back(db, kept) + [one.kind for one in new]
             ends = {(message.topic, message.partition): message.offset + 1 for message in messages}
             upsert(db, offsets, [{"topic": key[0], "partition": key[1], "next": at} for key, at in ends.items()])
-        written.labels.update(labeled=kinds.count("label"), withdrawn=kinds.count("withdrawal"), erased=len(fresh))
+        written.labels.update(
+            labeled=kinds.count("label") + kinds.count("second"), withdrawn=kinds.count("withdrawal"), erased=len(fresh)
+        )
         written.labels["ignored"] += len(entries) + len(erasures) - len(kinds) - len(fresh)
         written.labels = +written.labels
         return written
 
 
-def _entry(label: Label, message: Message) -> Entry:
+def _entry(label: Label, message: Message, second_rate: float) -> Entry:
     received, name = message.timestamp / 1000, as_name(label.label)
     at = min(received, label.labeled_at.timestamp()) if label.labeled_at else received  # or it would block corrections
     own = (value[: 2 * MAX_NAME_LENGTH] for header, value in message.headers if header == KEY_HEADER and value)
     key = next(own, b"").decode(errors="replace") or f"{message.timestamp}:{message.partition}:{message.offset}"
-    kind: label_log.Kind = "withdrawal" if name is None else "label"
+    kind: label_log.Kind = "second" if label.opinion else "withdrawal" if name is None else "label"
     said = label.id, read_digest(label.digest), kind, name, as_name(label.reviewer) or "", label.note
-    return Entry(*said, at, received, "topic", key, body=message.value if label.complete else None)
+    reread = kind == "label" and label_log.is_drawn(RecordKey(*said[:2]), second_rate)
+    return Entry(*said, at, received, "topic", key, reread=reread, body=message.value if label.complete else None)
 
 
 class _Known(Struct, gc=False):

@@ -4,6 +4,7 @@ After each addition, `settle` works out by the rule what the log now says of the
 their rows. The site, the queue, the figures and the fit read it there.
 """
 
+import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
@@ -36,10 +37,11 @@ from monitor.labels.schema import (
     predictions,
     records,
 )
+from monitor.labels.votes import MAJORITY, Votes
 from monitor.messages.record import RecordKey
 
 Kind = Literal["label", "withdrawal", "cannot_tell", "second", "skip", "undo"]
-Via = Literal["queue", "record", "label_studio", "topic", "import", "presumed"]
+Via = Literal["queue", "record", "label_studio", "topic", "import", "presumed", "majority"]
 DECIDING = "label", "withdrawal"  # the kinds that the rule looks at, and that the topic and the history get
 _TAKING_BACK = "undo", "withdrawal"
 _TICK, _INSTANT = 1e-6, 1e-3
@@ -58,7 +60,7 @@ class Entry(NamedTuple):
     key: str | None = None  # the same in a retry
     seconds: float | None = None  # how long the record was open
     novel: bool = False  # the class was added at the desk
-    reread: bool = False  # it is to be put to a second person
+    reread: bool = False  # chance has picked it to be put to a second person
     about: int | None = None  # the entry that it takes back, or that it reads a second time
     body: bytes | None = None  # a message that brought features. It is not read with the rest.
     # As it is read:
@@ -102,6 +104,21 @@ def word_on(db: Connection, record: StoredRecord) -> Entry | None:
 def of_record(db: Connection, record: StoredRecord) -> list[Entry]:
     """Newest first."""
     return read(db, _OF_RECORD, record=record.seq)
+
+
+def is_drawn(key: RecordKey, rate: float) -> bool:
+    """For a second reading. By the record alone, so that neither its label nor its place in line bears on that."""
+    return audits.ticket(f"second reading of {key.id} {key.digest}") < rate
+
+
+def forget_imports(db: Connection, moments: Collection[float]) -> None:
+    """They were taken back."""
+    for moment in moments:
+        own = _l.via.in_(rule.OUTCOMES) & _l.at.between(moment - _INSTANT, moment + _INSTANT)
+        if numbers := db.scalars(select(_l.record).where(own).distinct()).all():
+            db.execute(delete(label_log).where(own))
+            derive(db, numbers)
+            note_change(db)
 
 
 def append(db: Connection, entries: Sequence[Entry]) -> list[Entry]:
@@ -239,9 +256,12 @@ _STANDING = rule.standing(
     select(_l.record, _l.via, _stamp).where(_l.record.in_(_NUMBERS), _l.kind.in_(DECIDING)).subquery("matched")
 )
 _SAID = select(
-    *_l["record", "seq", "kind", "label", "at", "via", "reread", "about"], _l.body.is_not(None).label("brings"), _stamp
+    *_l["record", "seq", "kind", "label", "reviewer", "at", "via", "reread", "about"],
+    _l.body.is_not(None).label("brings"),
+    _stamp,
 ).where(_l.record.in_(_NUMBERS))
 _STATE = select(records).where(_r.seq.in_(_NUMBERS))
+_AUDITED = select(_p.record, _p.prediction).join(records, _r.seq == _p.record).where(_r.seq.in_(_NUMBERS), _r.audit)
 
 
 class _Said(NamedTuple):
@@ -249,6 +269,7 @@ class _Said(NamedTuple):
     seq: int
     kind: Kind
     label: str | None
+    reviewer: str
     at: float
     via: Via
     reread: bool
@@ -264,15 +285,19 @@ def derive(db: Connection, numbers: Sequence[int]) -> None:
         for entry in sorted(map(_Said._make, db.execute(_SAID, scope).all()), key=_time):
             said[entry.record].append(entry)
         stamps = {row.record: row.stamp for row in db.execute(_STANDING, scope)}
-        changes, empty, answered, is_news = [], [], [], False
+        changes, empty, answered, results, is_news = [], [], [], [], False
+        predicted = defaultdict[int, set[str | None]](set)
+        for seq, prediction in db.execute(_AUDITED, scope):
+            predicted[seq].add(prediction)
         for row in db.execute(_STATE, scope).all():
             entries, before = said[row.seq], row._mapping
             if row.time is None and not entries:
                 empty.append(row.seq)
-            state = _state(row, entries, stamps.get(row.seq))
+            state, outvoted = _state(row, entries, stamps.get(row.seq), predicted[row.seq])
+            results += [_result(db, outvoted, entries[-1])] if outvoted else []
             if any(before[name] != value for name, value in state.items()):
                 changes.append(state | {"number": row.seq})
-            is_news |= (row.label, row.brought) != (state["label"], state["brought"])
+            is_news |= (row.label, row.brought, row.votes) != (state["label"], state["brought"], state["votes"])
             if row.audit and not row.asked and entries:
                 was_seen = any(one.kind in ("label", "cannot_tell", "skip") and _is_reading(one) for one in entries)
                 answered.append((row, was_seen and not row.early))
@@ -282,10 +307,24 @@ def derive(db: Connection, numbers: Sequence[int]) -> None:
             db.execute(delete(records).where(_r.seq.in_(empty)))
         if audits.mark_asked(db, answered) or is_news:
             note_change(db)
+        append(db, results)
 
 
-def _state(record: AnyRow, entries: list[_Said], stamp: int | None) -> dict[str, Any]:
-    """`entries` come oldest first."""
+def _result(db: Connection, votes: Votes, last: _Said) -> Entry:
+    """As a label like any other, so that one rule serves, and the topic and the history learn of it."""
+    (before,) = read(db, _NUMBERED, seq=last.seq)
+    kind: Kind = "label" if votes.label else "withdrawal"
+    said = before.id, before.digest, kind, votes.label, "", None
+    return Entry(*said, round(before.at + _INSTANT, 3), before.received, "majority", f"{MAJORITY}:{uuid.uuid4().hex}")
+
+
+def _state(
+    record: AnyRow, entries: list[_Said], stamp: int | None, predicted: set[str | None]
+) -> tuple[dict[str, Any], Votes | None]:
+    """And the votes, if they come to another label than stands. `entries` come oldest first.
+
+    An audit has what was `predicted`. Mistakes are cheapest to find where a reviewer contradicts that.
+    """
     undone = {one.about for one in entries if one.kind in _TAKING_BACK}
     valid = [one for one in entries if one.seq not in undone]
 
@@ -293,21 +332,31 @@ def _state(record: AnyRow, entries: list[_Said], stamp: int | None) -> dict[str,
         return next((one for one in reversed(valid) if one.kind in kinds), None)
 
     standing = next((one for one in entries if one.stamp == stamp and one.kind == "label"), None)
-    word, second = standing or latest("withdrawal", "cannot_tell"), latest("second")
-    undecided = word is not None and word.kind == "cannot_tell"
-    reading = standing if standing and _is_reading(standing) else None
-    differs = reading and second and second.about == reading.seq and second.label not in (None, reading.label)
-    return {
-        "label": standing and standing.label,
+    word, votes = standing or latest("withdrawal", "cannot_tell"), Votes.of(valid)
+    undecided, label = word is not None and word.kind == "cannot_tell", standing and standing.label
+    is_open = not (votes.settled or (standing and not _is_reading(standing)))
+    last = next((one for one in valid if votes.cast and one.seq == max(vote.seq for vote in votes.cast)), None)
+    is_alone = last and len(votes.cast) == 1 and last.reviewer and (last.reread or predicted - {last.label})
+    is_wanted = is_open and record.time and not votes.passed and (is_alone or (votes.is_tied and len(votes.cast) == 2))
+    has_votes = bool(votes.cast) and (len(votes.cast) > 1 or not standing or standing.seq != votes.cast[0].seq)
+    is_ambiguous = record.time is None and not record.digest and record.rival is not None
+    is_outvoted = latest("second") or (standing and standing.via == MAJORITY)
+    is_outvoted = (
+        is_outvoted and not is_ambiguous and votes.label != label and not (standing and standing.via == rule.IMPORT)
+    )
+    state = {
+        "label": label,
         "labeled_at": standing and standing.at,
         "word": word and word.seq,
         "brought": next((one.seq for one in reversed(entries) if one.brings), None),
         "undecided": undecided,
-        "dispute": second.seq if second and differs else None,
-        "second_since": next((one.at for one in valid if one.reread), None) if reading and not second else None,
+        "dispute": last.seq if last and is_open and votes.is_tied else None,
+        "second_since": last.at if last and is_wanted else None,
+        "votes": votes.text() if has_votes and standing else None,
         "waiting": (record.by_risk or record.by_ticket) and not (standing or undecided),
         "scored_at": entries[-1].at if entries and record.time is None else record.scored_at,
     }
+    return state, votes if is_outvoted and (votes.label or (standing and _is_reading(standing))) else None
 
 
 def _is_reading(entry: _Said) -> bool:

@@ -33,8 +33,10 @@ class CuratorMetrics:
         )
         self.audit_state = readings("audit_state", "1 for what the labeled audits say now.", ["state"])
         self.corrected = readings(
-            "corrected_error_ratio", "The mean risk corrected by labels, with a 95% interval.", ["records", "bound"]
+            "corrected_error_ratio", "The error by the best evidence, with a 95% interval.", ["records", "bound"]
         )
+        self.rests_on = readings("error_basis_info", "What the corrected error rests on.", ["rests_on"])
+        self.until = readings("error_timestamp_seconds", "The time of the newest record behind it.")
         self.thinned = registry.counter("thinned_audits", "Audits taken out of the queue to suit the reviewers' pace.")
         self.forgotten = registry.grid(
             "forgotten_records", "Records and labels dropped from the database.", kind=FORGOTTEN, cause=("age", "size")

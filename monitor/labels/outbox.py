@@ -114,7 +114,7 @@ class Sender:
             id=entry.id,
             digest=digest_text(entry.digest) if entry.digest else None,
             label=entry.label,
-            reviewer=entry.reviewer,
+            reviewer=entry.reviewer or None,
             labeled_at=datetime.fromtimestamp(entry.at, UTC),
             note=entry.note,
         )

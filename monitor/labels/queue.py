@@ -47,7 +47,8 @@ class Day(NamedTuple):
 _is_held, _is_free = _r.seat.is_not(None), _r.seat.is_(None) | (_r.held_until <= bindparam("lapsed"))
 _theirs = (_l.record == _r.seq) & (func.coalesce(_l.reviewer, "") == bindparam("reviewer"))  # by the record's index
 _skipped = exists().where(_theirs, _l.kind == "skip", _l.at + SKIP_SECONDS > bindparam("now"), ~log.is_undone)
-_unread = _r.second_since.is_not(None) & ~exists().where(_theirs, _l.kind.in_([*log.DECIDING, "cannot_tell"]))
+_has_read = _l.kind.in_([*log.DECIDING, "cannot_tell"]) | ((_l.kind == "second") & ~log.is_undone)
+_unread = _r.second_since.is_not(None) & ~exists().where(_theirs, _has_read)
 _HOLD = update(table).values(seat=bindparam("name"), held_since=bindparam("since"), held_until=bindparam("until"))
 
 
@@ -102,7 +103,8 @@ class Queue:
     def __init__(self, settings: Settings, clock: Callable[[], float]) -> None:
         self.capacity = settings.policy.reviews_per_day
         self.wait_days = settings.review.max_wait_days or (self.capacity and _WAIT_DAYS)
-        self._second_chance = 3 * settings.review.second_opinion_rate  # enough to keep up with a faster colleague
+        rate = settings.review.second_opinion_rate
+        self._second_chance = rate and 0.2 + 3 * rate  # enough to keep up with a faster colleague
         self._clock, self._started = clock, clock()
         self._size: tuple[int, float | None] = (0, None)
         self._size_due = 0.0
@@ -128,7 +130,7 @@ class Queue:
         if self.room(db, seat.name) == 0:
             return None
         lines = (_STUDIO_LINES if to_studio else _LINES)[:: -1 if random.random() < AUDIT_SHARE else 1]
-        if seat.reviewer:  # mixed in by chance, since a run of them would give them away, and hold up what is urgent
+        if seat.reviewer and self._second_chance:  # by chance, since a run of them would give them away
             lines.insert(0 if random.random() < self._second_chance else len(lines), _SECOND)
         parameters = self._parameters(seat) | ({"until": float("inf")} if to_studio else {})
         return next((records.numbered(db, seq) for line in lines if (seq := db.scalar(line, parameters))), None)

@@ -85,8 +85,9 @@ records = Table(
     Column("word", BigInteger),  # the entry whose label stands, or else the latest withdrawal or "cannot tell"
     Column("brought", BigInteger),  # the latest entry that brought features
     _flag("undecided"),
-    Column("dispute", BigInteger),  # a second reading that differs, and that nobody has settled
-    Column("second_since", Double),  # while a second reading is wanted
+    Column("dispute", BigInteger),  # the latest reading, while no class has more votes than another
+    Column("second_since", Double),  # while a further reading is wanted
+    Column("votes", Text),  # as `Votes`, unless the label that stands is the only one
     sqlite_autoincrement=True,
 )
 _r = records.c
@@ -107,6 +108,7 @@ _index("asked_audits", _r.block, _r.seq, where=_r.asked == true())
 _index("labeled_by_age", _r.labeled_at, where=has_label)
 _index("labeled_by_block", _r.block, where=has_label & _r.by_risk)
 _index("undecided_records", _r.word, where=_r.undecided == true())
+_index("with_votes", _r.labeled_at, where=_r.votes.is_not(None))
 _index("disputes", _r.dispute, where=_r.dispute.is_not(None))
 
 # A review message for each version of the model that judged a record. An empty version stands for none.

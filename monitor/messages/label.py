@@ -7,7 +7,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from monitor.messages.parsing import parse_as
 from monitor.messages.record import CarriesRecord, checked_id
-from reference.core import MAX_NAME_LENGTH, InputError
+from reference.core import MAX_NAME_LENGTH, InputError, as_name
 
 MAX_NOTE_LENGTH = 2_000
 Name = Annotated[str, Meta(max_length=MAX_NAME_LENGTH)]
@@ -21,6 +21,7 @@ class Label(Struct, CarriesRecord, kw_only=True, omit_defaults=True):
     labeled_at: datetime | None = None
     note: Any = None  # once read, text or None. What else it holds was always ignored.
     erase: bool = False
+    opinion: bool = False  # a reading of its own, which replaces no other
     # A label for a record that never went to review brings the record with it.
     features: dict[str, Any] | list[Any] | None = None
     feature_names: list[str] | None = None
@@ -39,6 +40,8 @@ class Label(Struct, CarriesRecord, kw_only=True, omit_defaults=True):
             raise InputError('"id" is empty')
         if label.label is UNSET and not label.erase:
             raise InputError('"label" is missing; null withdraws one')
+        if label.opinion and as_name(label.reviewer) is None:
+            raise InputError('an "opinion" needs its "reviewer"')
         if isinstance(label.features, list) and label.feature_names and len(label.features) != len(label.feature_names):
             raise InputError('"features" and "feature_names" differ in length')
         if label.labeled_at and label.labeled_at.tzinfo is None:

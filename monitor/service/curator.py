@@ -80,7 +80,7 @@ class Curator:
         """In shadow mode there is no `source`, and the curator only refreshes from the file."""
         self._settings, self._database, self._source = settings, database, source
         self._follower, self._metrics = follower, CuratorMetrics(registry)
-        self._intake = Intake(database, settings.topics.labels)
+        self._intake = Intake(database, settings.topics.labels, settings.review.second_opinion_rate)
         self.version_metrics, refresh_metrics = VersionMetrics(registry), RefreshMetrics(registry)
         refreshes = settings.reference.path or settings.reference.bootstrap
         self.refresher = Refresher(settings, database, follower, refresh_metrics, sample) if refreshes else None
@@ -142,11 +142,14 @@ class Curator:
             self._drift.update(in_use, written.audits)
 
     def _show_if_stale(self) -> None:
-        if self._figures_stale or self._database.fact("revision") != self._shown:
+        if self._figures_stale or self._state() != self._shown:
             self._show_when_due()
 
+    def _state(self) -> object:
+        return self._database.fact("revision"), self._database.fact("realised")
+
     def _show_figures(self) -> None:
-        snapshot, refresher, revision = self._follower.current, self.refresher, self._database.fact("revision")
+        snapshot, refresher, revision = self._follower.current, self.refresher, self._state()
         classes = [*snapshot.manifest.classes, *self._settings.reference.classes] if snapshot else []
         self._figures.show(snapshot, classes, refresher.unused_labels if refresher else {})
         if refresher:

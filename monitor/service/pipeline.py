@@ -166,12 +166,26 @@ class Pipeline:
             from monitor.history.keeper import HistoryUpkeep
 
             keeper = HistoryUpkeep(
-                settings, database, self._history_metrics, outcomes, curator.version_metrics, self._losses.report
+                settings,
+                database,
+                self._history_metrics,
+                outcomes,
+                curator.version_metrics,
+                self._losses.report,
+                lambda: curator.bulletin().mistakes,
             )
             loops.add("keeper", stack.enter_context(closing(keeper)).step, 0.1, watched=False)
         if not settings.policy.shadow:
             attempt.routers += open_review_site(
-                settings, database, transport, self.follower, curator.notices, registry, loops, stack
+                settings,
+                database,
+                transport,
+                self.follower,
+                curator.notices,
+                lambda: curator.bulletin().headline,
+                registry,
+                loops,
+                stack,
             )
         attempt.routers.append(report_router(settings))
 

@@ -181,7 +181,7 @@ class Follower:
             for snapshot in in_use.by_version.values():
                 self.erased.rows_of(snapshot)  # or the next batch would have to find them
             try:
-                in_use = in_use._replace(bulletin=self._store.bulletin().model_copy(update={"at": 0}))
+                in_use = in_use._replace(bulletin=self._store.bulletin())
                 in_use = in_use._replace(corrections=self._corrections(in_use))
             finally:  # nor does a snapshot wait for a correction that cannot be read
                 self._swap(in_use)

@@ -9,7 +9,7 @@ pin.json                              a person's choice, which outranks it; a fi
 versions.json                         the latest promotion for each version of the model
 secret.json                           the key of the records' digests, where `privacy` hides values
 erased.txt, erased.json               the digests of erased ids, and their number, which is quicker to read
-bulletin.json                         what the curator says: that it is at work, and which targets are broken
+bulletin.json                         what the curator says: that it is at work, the error, and any broken target
 monitor.json                          the monitor that the store belongs to
 owner.json                            the one curator that may write here
 """
@@ -29,6 +29,7 @@ from monitor.snapshots.files import open_files
 from monitor.snapshots.owner import check_owner
 from reference.core import InputError, quoted
 from reference.serving import ARRAYS, MANIFEST, Correction, Manifest, Snapshot, from_files
+from reference.stats import Headline, Mistakes
 
 _ID = re.compile(r"[0-9a-f]{20}")
 _PUBLISHED, _CURRENT, _PIN, _OWNER = "published.json", "current.json", "pin.json", "owner.json"
@@ -67,6 +68,8 @@ class Bulletin(_Note):
     at: float = 0  # when it was posted; 0 from a curator that has stopped
     target_broken: bool = False
     broken_versions: tuple[str, ...] = ()
+    headline: Headline | None = None
+    mistakes: Mistakes | None = None  # of the reviewers
 
     @property
     def is_fresh(self) -> bool:

@@ -13,6 +13,7 @@ _TEMPLATES = Environment(loader=PackageLoader("monitor.web"), autoescape=True, t
 _TEMPLATES.filters["utc"] = lambda seconds: datetime.fromtimestamp(max(0, seconds), UTC)
 _TEMPLATES.filters["digest"] = digest_text
 _TEMPLATES.filters["grouped"] = "{:,}".format
+_TEMPLATES.filters["share"] = "{:.1%}".format
 _TEMPLATES.filters["percent"] = "{:.0%}".format
 
 

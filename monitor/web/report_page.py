@@ -9,6 +9,7 @@ from fastapi.responses import HTMLResponse
 from monitor.messages.parsing import read_time
 from monitor.settings import Settings
 from monitor.snapshots.changes import ChangeLog
+from monitor.snapshots.store import Store
 from reference.core import InputError
 
 _DAYS = 90
@@ -45,5 +46,5 @@ def _page(settings: Settings, since: str | None, until: str | None, by: str | No
     end = read_time(until, "until")
     span = Span(read_time(since, "since") or (end or datetime.now(UTC)) - timedelta(_DAYS), end)
     archive, meant = open_history(settings, threads=1, megabytes=600), ChangeLog(settings.snapshots).expectations()
-    found = report(archive, known_classes(settings), span, by or None, meant)
+    found = report(archive, known_classes(settings), span, by or None, meant, Store(settings.snapshots).bulletin())
     return report_page(f"{settings.name} since {span.since:%Y-%m-%d}", found).encode(errors="replace")

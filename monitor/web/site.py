@@ -22,6 +22,7 @@ from monitor.web.label_studio.client import LabelStudio
 from monitor.web.records import RecordPages
 from monitor.web.review import Requests
 from monitor.web.team import TeamPage
+from reference.stats import Headline
 
 
 def open_review_site(
@@ -30,6 +31,7 @@ def open_review_site(
     transport: Transport,
     follower: Follower,
     notices: Callable[[], list[str]],
+    headline: Callable[[], Headline | None],
     registry: Registry,
     loops: Loops,
     stack: ExitStack,
@@ -55,6 +57,6 @@ def open_review_site(
     return [
         Requests(settings.api, desk, sender, cards, classes, all_notices).router(),
         RecordPages(settings, database).router(),
-        TeamPage(settings, desk).router(),
+        TeamPage(settings, desk, classes, headline).router(),
         download_router(settings),
     ]

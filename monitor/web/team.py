@@ -1,18 +1,19 @@
-"""The lead's page: the queue, each reviewer's pace, agreement, and what waits for a decision."""
+"""The lead's page: the queue, the error, each reviewer's pace and accuracy, and what waits for a decision."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 
 from fastapi import APIRouter, Request, Response
 
-from monitor.labels import browsing, queue
+from monitor.labels import browsing, queue, reviewers
 from monitor.labels.browsing import Pair
 from monitor.labels.desk import Desk
 from monitor.settings import Settings
+from monitor.web.classes import Classes
 from monitor.web.records import ROWS, site_page
-from reference.stats import share_interval
+from reference.stats import Headline, share_interval
 
 PACE_DAYS, AGREEMENT_DAYS = 7, 30
 
@@ -32,6 +33,8 @@ class Agreement(NamedTuple):
 class TeamPage:
     settings: Settings
     desk: Desk
+    classes: Classes
+    headline: Callable[[], Headline | None]
 
     def router(self) -> APIRouter:
         router = APIRouter(include_in_schema=False)
@@ -46,10 +49,12 @@ class TeamPage:
         desk, now = self.desk, self.desk.clock()
         today = datetime.combine(date.fromtimestamp(now), time())
         midnights = [(today - timedelta(back)).timestamp() for back in range(PACE_DAYS)]
+        classes, headline = self.classes.known(), self.headline()
         with desk.database.read() as db:
             sizes, pairs = queue.sizes(db), browsing.pairs(db, now - AGREEMENT_DAYS * 86_400)
             figures = {
                 "days": [queue.day(db, midnight) for midnight in midnights],
+                "measured": reviewers.measured(db, now - AGREEMENT_DAYS * 86_400, classes),
                 "disputed": browsing.disputed(db),
                 "disputes": browsing.disputes(db, ROWS),
                 "undecided": browsing.undecided(db, ROWS),
@@ -60,6 +65,8 @@ class TeamPage:
                 if (pace := browsing.pace(db, name, midnights[-1], midnights[0]))
             ]
         return figures | {
+            "headline": headline,
+            "basis": headline and headline.basis(datetime.fromtimestamp(now, UTC)),
             "waiting": sum(count for _, count, _ in sizes),
             "oldest": min((since for _, _, since in sizes), default=None),
             "capacity": desk.queue.capacity,

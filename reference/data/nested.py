@@ -15,6 +15,20 @@ _NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
 _SPARK_VECTOR = {"type", "size", "indices", "values"}
 
 
+def member(cell: Any, path: list[str]) -> Any:
+    """
+    >>> member('{"a": {"b": [1, 2]}}', ["a", "b", "1"]), member({"a": 1}, ["b"])
+    (2, None)
+    """
+    for key in path:
+        if isinstance(cell := as_object(cell), dict):
+            cell = cell.get(key)
+        else:
+            members = as_vector(cell)
+            cell = members[int(key)] if members is not None and key.isdecimal() and int(key) < len(members) else None
+    return cell
+
+
 def as_vector(cell: Any) -> list[Any] | Cells | None:
     """The list in a cell; None if there is none. Text is JSON, or numbers as NumPy, PyTorch, R or SQL print them.
 

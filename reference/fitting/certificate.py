@@ -123,9 +123,11 @@ def _refusal(tests: list[_Test], starts: Ints, rows: int, policy: Policy) -> Cer
     worst = max(tests, key=lambda test: test.p_values()[starts].min())
     at = starts[worst.p_values()[starts].argmin()]
     if not worst.rows[at]:
-        reason = f"{worst.name} = {worst.target:g} is not shown: no calibration row tests it. It needs more labels."
+        reason = f"{worst.name} = {worst.target:.3g} is not shown: no calibration row tests it. It needs more labels."
         return Certificate(calibration_rows=rows, reason=reason)
-    seen = f"{worst.name} = {worst.target:g} is not shown: {worst.errors[at]} of {worst.rows[at]} calibration rows err"
+    seen = (
+        f"{worst.name} = {worst.target:.3g} is not shown: {worst.errors[at]} of {worst.rows[at]} calibration rows err"
+    )
     # At exactly the rates seen, a number would do less than half of the time, so it is only the least that could.
     cautious = _growth_needed(tests, starts, policy, caution=1.0)
     if (growth := cautious or _growth_needed(tests, starts, policy, caution=0.0)) is None:
@@ -151,6 +153,15 @@ class Skipped(NamedTuple):
 
     rows: Rows  # whose labels are None
     forgotten: int = 0  # more of them, of which nothing else is known
+    overlooked: float = 0  # the most of the model's errors that the labeled audits may miss, as a share
+
+    def stricter(self, options: Options) -> Options:
+        """With the targets that the labels must meet, for the truth to meet the user's."""
+        seen = 1 - min(0.9, self.overlooked)
+        misses = {name: seen * target for name, target in options.max_miss.items()}
+        return options.model_copy(
+            update={"max_error": options.max_error and seen * options.max_error, "max_miss": misses}
+        )
 
 
 def set_aside(
@@ -171,25 +182,40 @@ def set_aside(
 
 
 def certificate_for(
-    scorer: Scorer, fit_risk: Floats, calibration: Rows, fixed: Thresholds, options: Options, forgotten: int = 0
+    scorer: Scorer,
+    fit_risk: Floats,
+    calibration: Rows,
+    fixed: Thresholds,
+    options: Options,
+    skipped: Skipped | None = None,
 ) -> tuple[float | None, Certificate]:
     """The gate and the cost threshold of `fixed` are tested with each candidate, so they must come from fitted rows."""
     if options.weight:
         return None, Certificate(calibration_rows=0, reason="A weighted reference is not a random sample of traffic.")
     doubts, predictions, _ = scorer.score_all(calibration.records)
     # Zeros stand in for the forgotten audits, so that every threshold accepts them.
-    unseen = math.ceil(forgotten * CALIBRATION_SHARE)
+    unseen = math.ceil((skipped.forgotten if skipped else 0) * CALIBRATION_SHARE)
     doubts = Doubts._make(np.pad(column, (0, unseen)) for column in doubts)
     wrong = np.append(predictions != calibration.labels, np.ones(unseen, bool))
     labels = np.append(calibration.labels, np.full(unseen, None))
-    threshold, certificate = certify(fit_risk, doubts, fixed.gate, wrong, labels, options.policy, fixed.cost)
+    threshold, certificate = certify(
+        fit_risk,
+        doubts,
+        fixed.gate,
+        wrong,
+        labels,
+        (skipped.stricter(options) if skipped else options).policy,
+        fixed.cost,
+    )
 
-    skipped, reason = int((~labels.astype(bool)).sum()), certificate.reason
+    lacking, reason = int((~labels.astype(bool)).sum()), certificate.reason
     if certificate.labels_needed and calibration.groups.astype(bool).any():
         reason = f"{reason} A group, or rows that are nearly copies, count as one row."
-    if reason and skipped:
-        reason = f"{reason} {skipped:,} skipped audits count as errors where they are accepted: label them."
-    details = {"undated_rows": int(np.isnan(calibration.times).sum()), "skipped_rows": skipped, "reason": reason}
+    if reason and skipped and skipped.overlooked:
+        reason = f"{reason} That is {skipped.overlooked:.0%} under your target, for errors that reviewers may miss."
+    if reason and lacking:
+        reason = f"{reason} {lacking:,} skipped audits count as errors where they are accepted: label them."
+    details = {"undated_rows": int(np.isnan(calibration.times).sum()), "skipped_rows": lacking, "reason": reason}
     return threshold, certificate.model_copy(update=details | period(calibration))
 
 

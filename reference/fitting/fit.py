@@ -109,8 +109,7 @@ def fit_rows(
     own = held.doubts.take(random)
     limits, proven, certificate = planned(own, gate, fitted.weights[random], options)._replace(bounds=None), None, None
     if options.has_target:
-        forgotten = skipped.forgotten if skipped else 0
-        proven, certificate = certificate_for(scorer, own.risk, calibration, limits, options, forgotten)
+        proven, certificate = certificate_for(scorer, own.risk, calibration, limits, options, skipped)
         warnings += _certificate_warnings(certificate, rows[rows.sampled], options)
     if proven is not None:
         limits = limits._replace(risk=proven)

@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import datetime
 from itertools import groupby
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from reference.reports.breakdowns import Breakdown, ComparedPeriod, Group, Perio
 from reference.reports.figures import LEAST_LABELED_SHARE, Compared, Figures, Peer, Sums, terms
 from reference.reports.slices.conditions import Slices
 from reference.reports.timeline import ClassFigures, Confusion, Incident, Report, ReportPeriod, Tally
+from reference.stats.sample import without_outcomes
 
 OTHER_VALUES = ""  # the key for all the values of a column that are not listed
 
@@ -95,9 +96,13 @@ def make_report(
 ) -> Report:
     """`width` is that of a period, in seconds."""
     parts = dict(sorted(periods.by_key().items()))
-    sums, confusion = {start: own.sums() for start, own in parts.items()}, periods.confusion()
+    sums = {start: own.sums() for start, own in parts.items()}
+    complete, known_for = _known(periods, _complete(sums, width), width)
 
-    complete = _complete(sums, width)
+    def confusion_of(counts: Counts) -> Counter[tuple[str, str]]:
+        return (_predicted(counts, known_for) if known_for else counts).confusion()
+
+    confusion = confusion_of(periods)
 
     def tally(*decisions: str) -> Tally:
         return _tally(periods.take(np.isin(periods.decision, decisions)), has_costs)
@@ -112,14 +117,15 @@ def make_report(
         axis="time",
         period_width=width,
         periods=[
-            ReportPeriod.of(sums[start], **_span(start, start + width), classes=_classes(own.confusion()))
+            ReportPeriod.of(sums[start], **_span(start, start + width), classes=_classes(confusion_of(own), known_for))
             for start, own in parts.items()
         ],
         by=_breakdown(*by) if by else None,
         warnings=warnings,
-        complete=complete and complete.beside(grades.peer(complete)),
+        complete=complete.beside(grades.peer(complete)) if complete and not known_for else complete,
+        known_for=known_for,
         presumed_labels=presumed_labels,
-        classes=_classes(confusion),
+        classes=_classes(confusion, known_for),
         confusion=[Confusion(label=key[0], prediction=key[1], records=n) for key, n in sorted(confusion.items())],
         caught=tally("review"),
         let_through=tally("accept", "unreviewed"),
@@ -144,7 +150,34 @@ def _complete(periods: dict[float, Floats], width: int) -> ComparedPeriod | None
     return max((own for own in joined if own.error is not None), key=lambda own: own.labeled, default=None)
 
 
-def _classes(confusion: Counter[tuple[str, str]]) -> list[ClassFigures]:
+def _known(periods: Counts, whole: ComparedPeriod | None, width: int) -> tuple[ComparedPeriod | None, list[str] | None]:
+    """A declined payment can have no chargeback. Where that leaves no period complete, the rest may still be."""
+    labeled = periods.take(periods.is_labeled)
+    commonest = max(labeled.confusion().items(), key=lambda cell: cell[1], default=None)
+    if commonest is None or not (run := _complete_for(periods, [commonest[0][1]], width)):
+        return whole, None
+    start, end = (cast(datetime, moment).timestamp() for moment in (run.start, run.end))
+    within, records, known = (periods.key >= start) & (periods.key < end), Counter[str](), Counter[str]()
+    own = periods.take(within & (periods.decision != "invalid") & (periods.decision != "review"))
+    for name, count, has_label in zip(own.prediction, own.records.astype(int).tolist(), own.is_labeled, strict=True):
+        records[name] += count
+        known[name] += count * int(has_label)
+    lacking = without_outcomes(records, known)
+    classes = sorted(set(periods.prediction.tolist()) - lacking - {None})
+    part = _complete_for(periods, classes, width) if lacking else None
+    return (part, classes) if part and part.labeled > (whole.labeled if whole else 0) / 2 else (whole, None)
+
+
+def _predicted(counts: Counts, classes: list[str]) -> Counts:
+    return counts.take(np.array([name in classes for name in counts.prediction.tolist()], bool))
+
+
+def _complete_for(periods: Counts, classes: list[str], width: int) -> ComparedPeriod | None:
+    parts = sorted(_predicted(periods, classes).by_key().items())
+    return _complete({start: own.sums() for start, own in parts}, width)
+
+
+def _classes(confusion: Counter[tuple[str, str]], known_for: list[str] | None) -> list[ClassFigures]:
     labeled, predicted = Counter[str](), Counter[str]()
     for (label, prediction), records in confusion.items():
         labeled[label] += records
@@ -156,7 +189,7 @@ def _classes(confusion: Counter[tuple[str, str]]) -> list[ClassFigures]:
             predicted=predicted[name],
             correct=confusion[name, name],
             precision=confusion[name, name] / predicted[name] if predicted[name] else None,
-            recall=confusion[name, name] / labeled[name] if labeled[name] else None,
+            recall=confusion[name, name] / labeled[name] if labeled[name] and not known_for else None,
         )
         for name in sorted(labeled.keys() | predicted.keys())
     ]

@@ -9,6 +9,7 @@ from reference.reports.breakdowns import Axis, Breakdown, ComparedPeriod, Moment
 from reference.reports.figures import Compared
 from reference.reports.slices.conditions import Slices
 from reference.stats.canary import Comparison
+from reference.stats.headline import Headline
 
 
 class Incident(Frozen):
@@ -66,7 +67,7 @@ class ClassFigures(Frozen):
     predicted: int
     correct: int
     precision: float | None  # None if it was never predicted
-    recall: float | None  # None if it was never the label
+    recall: float | None  # None if it was never the label, or only some predictions have outcomes
 
 
 class Confusion(Frozen):
@@ -94,7 +95,11 @@ class Report(Timeline):
     happened: ClassVar[bool] = True
 
     periods: list[ReportPeriod]  # type: ignore[assignment]
+    headline: Headline | None = None
     complete: ComparedPeriod | None  # the largest run of periods whose true error is known
+    known_for: list[str] | None = (
+        None  # if only some predictions have outcomes there: those, and `complete` has no others
+    )
     presumed_labels: int  # negatives by not being listed in time; they count as labeled
     classes: list[ClassFigures]  # by name
     confusion: list[Confusion]  # the cells that are not zero

@@ -4,12 +4,15 @@ Audits are counted off in blocks. Within a block, reviewers are asked for a rand
 The samples here hold the audits that they were asked for.
 """
 
+from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from reference.core.arrays import Bools, Cells, Floats, Ints, compiled
 from reference.stats.estimate import Interval, Stratum, corrected_error, share_interval
+from reference.stats.headline import Headline
+from reference.stats.readings import Mistakes, plausible_truths, pooled
 from reference.stats.sample import Sample
 
 DETECTOR_AUDITS, WINDOW_AUDITS = 20_000, 2_000
@@ -20,6 +23,7 @@ _JUDGED_TOGETHER = 100  # asked audits, over which the reviewers' way of answeri
 _WEIGHED_TOGETHER = 30  # those that share one weight. With fewer, chance in the weights would widen the interval.
 _LEAST_RANDOM, _LEAST_COMPLETE = 0.2, 0.5  # shares answered
 _CENSUS = 0.95  # the share of a block's reviews that must be labeled for them to count
+MOSTLY_OUTCOMES = 0.9
 _STALE_SECONDS, _STALE_AUDITS = 3 * 86_400, 20
 
 AuditState = Literal["too_few_labels", "above_target", "unproven", "within_target", "measured"]
@@ -50,6 +54,8 @@ class LiveCheck(NamedTuple):
     unlabeled: int
     audited: dict[str, float]
     corrected: dict[str, Interval]  # for "all" and for "accepted" records
+    headline: Headline | None
+    mistakes: Mistakes | None  # of the labels on accepted audits; None if nothing checks them
 
 
 def live_check(
@@ -58,15 +64,40 @@ def live_check(
     """`waiting` counts accepted audits that reviewers have not reached. `rarity` is the audits for a false alarm."""
     window = window_of(audits)
     current, labeled = _is_current(window, blocks), int((window.labeled & window.accepted).sum())
-    audited = observed_error(window, window.accepted)
+    truths = plausible_truths(Sample._make(map(np.append, window, reviews)))
+    each = [(window._replace(wrong=own[: window.size]), reviews._replace(wrong=own[window.size :])) for own in truths]
+    audited = _pooled_error([observed_error(own, window.accepted) for own, _ in each])
     state: AuditState = "measured" if target is None else "within_target" if audited["upper"] <= target else "unproven"
     if target is not None and target_broken(audits, target, rarity):
         state = "above_target"
     elif not current:
         state = "too_few_labels"
     audited["upper"] = audited["upper"] if current or not waiting else 1.0
-    corrected = _corrected_errors(window, reviews, blocks, totals) if current else {}
-    return LiveCheck(state, labeled, int(window.accepted.sum()) - labeled + waiting, audited, corrected)
+    found = [_corrected_errors(*pair, blocks, totals) if current else {} for pair in each]
+    corrected = {kind: pooled([own[kind] for own in found]) for kind in found[0]}
+    read = window.accepted & ~window.is_outcome
+    mistakes = Mistakes.among(window.take(read), [own.wrong[read] for own, _ in each]) if len(each) > 1 else None
+    unlabeled = int(window.accepted.sum()) - labeled + waiting
+    return LiveCheck(state, labeled, unlabeled, audited, corrected, _headline(window, corrected, mistakes), mistakes)
+
+
+def _headline(window: Sample, corrected: dict[str, Interval], mistakes: Mistakes | None) -> Headline | None:
+    if not corrected:
+        return None
+    by_outcomes = window.is_outcome[window.labeled].mean() >= MOSTLY_OUTCOMES
+    return Headline(
+        error=corrected["all"],
+        accepted_error=corrected.get("accepted"),
+        rests_on="outcomes" if by_outcomes else "readings" if mistakes is None else "checked_readings",
+        until=datetime.fromtimestamp(np.nan_to_num(window.time[window.labeled]).max(), UTC),
+    )
+
+
+def _pooled_error(each: list[dict[str, float]]) -> dict[str, float]:
+    if "observed" not in each[0]:
+        return each[0]
+    ends = pooled([Interval(own["lower"], own["observed"], own["upper"]) for own in each])
+    return dict(zip(("lower", "observed", "upper"), ends, strict=True))
 
 
 def window_of(audits: Sample) -> Sample:
@@ -84,11 +115,12 @@ def observed_error(sample: Sample, among: Bools) -> dict[str, float]:
 
 def observed_errors(sample: Sample) -> dict[tuple[str, str], float]:
     """Of "all" and of "accepted" records, where enough have a label."""
+    each = [sample._replace(wrong=own) for own in plausible_truths(sample)]
     return {
         (kind, bound): value
         for kind, among in (("all", np.ones(sample.size, bool)), ("accepted", sample.accepted))
         if (sample.labeled & among).sum() >= LEAST_LABELS
-        for bound, value in observed_error(sample, among).items()
+        for bound, value in _pooled_error([observed_error(own, among) for own in each]).items()
     }
 
 
@@ -118,15 +150,19 @@ def forgotten(audits: Sample) -> Floats:
 def target_broken(audits: Sample, target: float, audits_per_false_alarm: float) -> bool:
     """Where the answers look random, they alone are judged. Elsewhere every other audit counts as right.
 
-    So reviewers who answer only the suspicious records cannot raise the alarm.
+    So reviewers who answer only the suspicious records cannot raise the alarm. It takes most plausible truths.
     """
     accepted = audits.accepted
     stands_for = np.where(look_random(audits), audits.labeled, _spread(audits, audits.drawn))[accepted]
     places = np.cumsum(stands_for).round().astype(np.intp) - 1
-    wrong = np.zeros(places[-1] + 1 if len(places) else 0, bool)
-    wrong[places[audits.wrong[accepted]]] = True
-    raised = alarms(wrong, target, audits_per_false_alarm)
-    return bool(raised[places[audits.labeled[accepted]]][-ALARM_LASTS:].any())
+
+    def is_raised(truth: Bools) -> bool:
+        wrong = np.zeros(places[-1] + 1 if len(places) else 0, bool)
+        wrong[places[truth[accepted]]] = True
+        raised = alarms(wrong, target, audits_per_false_alarm)
+        return bool(raised[places[audits.labeled[accepted]]][-ALARM_LASTS:].any())
+
+    return bool(np.mean([is_raised(truth) for truth in plausible_truths(audits)]) > 0.5)
 
 
 def _is_current(window: Sample, blocks: Blocks) -> bool:

@@ -13,6 +13,7 @@ import numpy as np
 
 from reference.core.arrays import Floats, Ints
 from reference.core.schema import Frozen
+from reference.stats.readings import Mistakes
 from reference.stats.sample import Sample
 
 # An interval for a mean difference that holds however often one looks.
@@ -91,7 +92,9 @@ def by_age(versions: Iterable[ModelVersion]) -> list[ModelVersion]:
     return ordered
 
 
-def compare_versions(versions: Iterable[ModelVersion], sample: Sample, *, priced: bool = False) -> list[Comparison]:
+def compare_versions(
+    versions: Iterable[ModelVersion], sample: Sample, *, priced: bool = False, mistakes: Mistakes | None = None
+) -> list[Comparison]:
     """Each version but the oldest, against the older one with which it has the most pairs.
 
     The sample is random and labeled, with one row for each version and record.
@@ -99,7 +102,9 @@ def compare_versions(versions: Iterable[ModelVersion], sample: Sample, *, priced
     ordered = by_age(versions)[-MOST_COMPARED:]
     found = []
     for at, canary in list(enumerate(ordered))[1:]:
-        each = [_compare(canary.name, older.name, sample, priced) for older in ordered[at - 1 :: -1]]
+        each = [
+            _compare(canary.name, older.name, sample, priced, mistakes or Mistakes()) for older in ordered[at - 1 :: -1]
+        ]
         found.append(max(each, key=lambda one: one.paired + one.matched))
     return found
 
@@ -113,18 +118,21 @@ def _came_first(one: ModelVersion, other: ModelVersion) -> bool:
     return ours < theirs
 
 
-def _compare(canary: str | None, baseline: str | None, sample: Sample, priced: bool) -> Comparison:
+def _compare(canary: str | None, baseline: str | None, sample: Sample, priced: bool, mistakes: Mistakes) -> Comparison:
     sides = [np.flatnonzero(sample.version == np.array(name, object)) for name in (canary, baseline)]
     shared = _in_both([sample.record[rows] for rows in sides])
     rest = [np.delete(rows, places) for rows, places in zip(sides, shared, strict=True)]
     matched = _in_both([_turns(sample, rows) for rows in rest])
     pairs = np.array([np.append(sides[at][shared[at]], rest[at][matched[at]]) for at in range(2)])
     alpha = ALPHA / 2 if priced else ALPHA
-    error, cost = _difference(sample.wrong[pairs] * 1.0, 1.0, alpha), None
+    # Wrong labels add errors to both versions, and shrink the difference. This undoes that on average.
+    scale = 1 / max(0.5, 1 - mistakes.invented - mistakes.overlooked)
+    wrong = (sample.wrong - mistakes.invented) * scale
+    error, cost = _difference(wrong[pairs], scale, alpha), None
     if priced:
         known = pairs[:, np.isfinite(sample.stake[pairs]).all(axis=0)]
         bound = float(sample.stake[known].max(initial=0)) or 1.0
-        cost = _difference(sample.wrong[known] * sample.cost[known], bound, alpha)
+        cost = _difference(sample.wrong[known] * sample.cost[known] * scale, bound * scale, alpha)
     verdict = cost.verdict if cost and cost.verdict != "too early" else error.verdict
     counts = {"paired": len(shared[0]), "matched": len(matched[0])}
     return Comparison(canary=canary, baseline=baseline, verdict=verdict, error=error, cost=cost, **counts)
@@ -146,7 +154,7 @@ def _turns(sample: Sample, rows: Ints) -> Ints:
 
 def _difference(losses: Floats, bound: float, alpha: float) -> Difference:
     lower, upper = difference_interval(losses[0] - losses[1], bound, alpha)
-    canary, baseline = losses.mean(axis=1).tolist() if losses.size else (None, None)
+    canary, baseline = losses.mean(axis=1).clip(0).tolist() if losses.size else (None, None)
     return Difference(
         canary=canary,
         baseline=baseline,

@@ -22,7 +22,7 @@ from monitor.snapshots.refresh.versions import (
 )
 from reference.core import MAX_CLASSES, Bools, Schema, quoted
 from reference.offline import Rows, Skipped, Traffic, unit_hashes
-from reference.stats import forgotten, look_random, mostly_answered, usable_labels
+from reference.stats import Mistakes, forgotten, look_random, mostly_answered, plausible_truths, usable_labels
 
 COMMON_LABELS = 20
 _HELD_OUT, _LEAST_HELD_OUT = 300, 50
@@ -77,7 +77,7 @@ def select(
     found = with_outcomes(found)
     sound, unanswered = ([row for row in rows if soundness.allows(row)] for rows in (found.labeled, found.skipped))
     usable = rows_of(sound, schema, group)
-    named = {*classes, *file.labels, *file.records.predictions, *found.asked.predictions} - {None}
+    named = {*classes, *file.labels, *file.records.predictions, *found.asked.sample.prediction} - {None}
     strange = unconfirmed(found.classes, named)
     is_strange = np.array([label in strange for label in usable.labels], dtype=bool)
     stored, skipped = _by_chance(usable[~is_strange], usable[is_strange] + rows_of(unanswered, schema, group), found)
@@ -167,8 +167,11 @@ def _beside(rows: Rows, skipped: Rows, found: Stored) -> Skipped:
     if not len(blocks):
         return Skipped(skipped[lacking])
     counted = (audits.block >= blocks.min()) & (audits.block <= blocks.max()) & mostly_answered(audits)
+    read = audits.take(counted & audits.accepted)
     return Skipped(
-        skipped[lacking | among(skipped, _audit_names(found, counted))], round(forgotten(audits)[counted].sum())
+        skipped[lacking | among(skipped, _audit_names(found, counted))],
+        round(forgotten(audits)[counted].sum()),
+        Mistakes.among(read, plausible_truths(read)).most_overlooked,
     )
 
 

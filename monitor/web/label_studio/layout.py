@@ -6,7 +6,7 @@ from typing import Any
 from monitor.labels import log, records, tasks
 from monitor.labels.database import Transaction
 from monitor.labels.desk import AnswerInput, Desk
-from monitor.labels.log import Entry
+from monitor.labels.log import Entry, Kind
 from monitor.labels.records import StoredRecord
 from monitor.messages.label import MAX_NOTE_LENGTH
 from monitor.web.classes import Choice
@@ -54,33 +54,48 @@ def said_in(annotation: Annotation) -> AnswerInput:
 
 
 def take_in(desk: Desk, db: Transaction, record: StoredRecord, task: StudioTask, names: Mapping[int, str]) -> None:
-    """`names` has who made each annotation. Each version of an annotation is one answer, known by its key."""
+    """`names` has who made each annotation. Each is a reading, and each of its versions an answer, known by its key."""
     prefix = f"label-studio:{task.id}:"
 
     def last_word() -> Entry | None:
         return log.word_on(db, records.numbered(db, record.seq) or record)
 
+    def readings() -> dict[str, Entry]:
+        """What each annotation says now, if that is a class."""
+        own = (one for one in log.of_record(db, record)[::-1] if str(one.key).startswith(prefix))
+        latest = {f"{prefix}{str(one.key).split(':')[2]}:": one for one in own}
+        return {start: one for start, one in latest.items() if one.label}
+
     for annotation in sorted(task.annotations, key=lambda one: (one.updated_at, one.id)):
-        key, said = f"{prefix}{annotation.id}:{annotation.updated_at.timestamp()}", said_in(annotation)
+        own = f"{prefix}{annotation.id}:"
+        key, said = f"{own}{annotation.updated_at.timestamp()}", said_in(annotation)
         if log.by_key(db, key):
             continue
         word, at = last_word(), round(min(desk.clock(), annotation.updated_at.timestamp()), 3)
         entry = desk.entry(db, record, names[annotation.id], said._replace(key=key), "label_studio")
+        before = readings().get(own)
+        if said.kind != "label" and before:
+            _take_back(desk, db, before, at)
+            word = last_word()
         if said.kind == "cannot_tell" and word and word.label:
-            if not str(word.key).startswith(f"{prefix}{annotation.id}:"):
-                entry = entry._replace(kind="skip")  # another's label stays
-            else:
-                _withdraw(desk, db, word, at)
+            entry = entry._replace(kind="skip")  # another's label stays
+        elif said.kind == "label" and (before.kind == "second" if before else _is_anothers(word, entry)):
+            entry = entry._replace(kind="second")
         is_first = word is None or word.kind == "withdrawal"
         desk.write(db, entry._replace(at=at, seconds=annotation.lead_time), handed_out=is_first)
-    word, left = last_word(), {str(one.id) for one in task.annotations if not one.was_cancelled}
-    if word and word.label and str(word.key).startswith(prefix) and str(word.key).split(":")[2] not in left:
-        _withdraw(desk, db, word, round(desk.clock(), 3))
+    left = {f"{prefix}{one.id}:" for one in task.annotations}
+    for reading in (reading for own, reading in readings().items() if own not in left):
+        _take_back(desk, db, reading, round(desk.clock(), 3))
     if task.annotations:
         tasks.close(db, record.seq)
 
 
-def _withdraw(desk: Desk, db: Transaction, word: Entry, at: float) -> None:
-    at, key = max(at, word.at), f"{word.key}:withdrawn"
-    entry = Entry(word.id, word.digest, "withdrawal", None, word.reviewer, None, at, at, "label_studio", key)
+def _is_anothers(word: Entry | None, entry: Entry) -> bool:
+    return bool(word and word.label and word.reviewer != entry.reviewer)
+
+
+def _take_back(desk: Desk, db: Transaction, reading: Entry, at: float) -> None:
+    kind: Kind = "withdrawal" if reading.kind == "label" else "second"
+    at, key = max(at, reading.at), f"{reading.key}:withdrawn"
+    entry = Entry(reading.id, reading.digest, kind, None, reading.reviewer, None, at, at, "label_studio", key)
     desk.write(db, entry, handed_out=False)

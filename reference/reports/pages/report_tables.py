@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from reference.core.errors import quoted
 from reference.reports.breakdowns import Breakdown
 from reference.reports.pages import timeline_text as text
 from reference.reports.pages.canary import canary_table
@@ -100,6 +101,8 @@ def _value_table(found: Report, by: Breakdown) -> Grid:
 
 def _among_labeled(found: Report, opening: str = "This covers") -> str:
     overall = found.overall
+    if found.known_for and opening == "This covers":
+        return f"{opening} only the labeled records that were predicted {', '.join(map(quoted, found.known_for[:5]))}."
     if overall.labeled == overall.valid:
         return ""
     doubt = ", and need not hold for the rest" * (overall.error is None)

@@ -61,11 +61,13 @@ def over_time(found: Timeline) -> Section:
 
 def facts(found: Timeline) -> list[tuple[str, str]]:
     overall = found.overall
+    errors = [("Estimated error", text.share(overall.estimated_error)), ("True error", text.share(overall.error))]
+    headline = found.headline if isinstance(found, Report) else None
     return [
+        *([("Error", text.share(headline.error.estimate))] if headline else []),
         ("Records", f"{overall.records:,}"),
         ("Reviewed", text.share(overall.review_rate)),
-        ("Estimated error", text.share(overall.estimated_error)),
-        ("True error", text.share(overall.error)),
+        *([] if headline else errors),
         ("Incidents", f"{len(found.incidents or ()):,}" if text.is_watched(found) else text.NOT_KNOWN),
     ]
 

@@ -1,6 +1,7 @@
 """A timeline's conclusion and tables, as text that both the terminal and the page show."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from reference.core.errors import quoted
@@ -59,6 +60,8 @@ def timeline_conclusion(found: Timeline) -> Conclusion:
     paragraphs = [" ".join(columns), figures + " The estimate is too low." * is_too_low + _about_presumed(found)]
     paragraphs += _about_confidence(_labeled_part(found) or overall)
     paragraphs[:0] = map(about_canary, comparisons[::-1])
+    if isinstance(found, Report) and found.headline:
+        paragraphs.insert(0, found.headline.sentence(datetime.now(UTC)))
     return Conclusion(paragraphs + ([about_slices(slices)] if slices else []), tone)
 
 
@@ -128,6 +131,12 @@ def _about_truth(found: Timeline) -> str:
     overall, part = found.overall, _labeled_part(found)
     known, did = part or overall, "caught" if found.happened else "would have caught"
     caught = f", and review {did} {share(known.errors_caught)} of the errors" * bool(known.errors)
+    if isinstance(found, Report) and found.known_for and (some := found.complete):
+        return (
+            f"Outcomes exist only for the records predicted {', '.join(map(quoted, found.known_for[:5]))}. In "
+            f"{some.valid:,} of those, from {when(some.start)} until {when(some.end)} (UTC), the true error is "
+            f"{share(some.error)}. For the other predictions it is not known, and neither is any recall."
+        )
     if part:
         return (
             f"Labels are complete from {when(part.start)} until {when(part.end)} (UTC). In those {part.valid:,} "
@@ -135,7 +144,9 @@ def _about_truth(found: Timeline) -> str:
             f"{caught}. For the other {overall.valid - part.valid:,} together, it is not known."
         )
     if overall.error is not None:
-        return f"The true error is {share(overall.error)}{caught}."
+        by_readings = isinstance(found, Report) and found.headline and found.headline.rests_on != "outcomes"
+        opening = "By the labels as they stand, the" if by_readings else "The true"
+        return f"{opening} error is {share(overall.error)}{caught}."
     if not overall.labeled:
         return "The true error is not known, since no record has a usable label."
     if overall.labeled_error is None:

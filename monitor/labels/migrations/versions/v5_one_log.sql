@@ -13,7 +13,7 @@ CREATE TABLE records (seq INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, id TEXT NO
     urgency DOUBLE, seat TEXT, held_since DOUBLE, held_until DOUBLE, held_for_second BOOLEAN DEFAULT 0 NOT NULL, block
     BIGINT, ticket DOUBLE, asked BOOLEAN DEFAULT 0 NOT NULL, early BOOLEAN DEFAULT 0 NOT NULL, waiting BOOLEAN DEFAULT
     0 NOT NULL, label TEXT, labeled_at DOUBLE, word BIGINT, brought BIGINT, undecided BOOLEAN DEFAULT 0 NOT NULL,
-    dispute BIGINT, second_since DOUBLE);
+    dispute BIGINT, second_since DOUBLE, votes TEXT);
 CREATE TABLE predictions (seq INTEGER NOT NULL, record BIGINT NOT NULL, id TEXT NOT NULL, digest BIGINT NOT NULL,
     model_version TEXT NOT NULL, prediction TEXT, decision TEXT NOT NULL, risk DOUBLE NOT NULL, body BLOB NOT NULL,
     PRIMARY KEY (seq));
@@ -119,6 +119,7 @@ CREATE INDEX ticket_line ON records (ticket) WHERE waiting = 1 AND by_ticket = 1
 CREATE INDEX unasked_audits ON records (block, ticket) WHERE audit = 1 AND asked = 0;
 CREATE INDEX undecided_records ON records (word) WHERE undecided = 1;
 CREATE INDEX waiting_records ON records (by_ticket, scored_at) WHERE waiting = 1;
+CREATE INDEX with_votes ON records (labeled_at) WHERE votes IS NOT NULL;
 CREATE UNIQUE INDEX predictions_by_key ON predictions (id, digest, model_version);
 CREATE INDEX predictions_by_record ON predictions (record);
 CREATE INDEX log_by_both ON label_log (reviewer, label, at);
