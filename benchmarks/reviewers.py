@@ -34,7 +34,7 @@ def main() -> None:
     runs = parser.parse_args().runs
     with ProcessPoolExecutor(2) as pool:
         pending = {case: pool.submit(figures, *case, runs) for case in CASES}
-        certified = {name: pool.submit(false_certificates, name, runs) for name in TEAMS}
+        certified = {name: pool.submit(false_certificates, name, runs) for name in TEAMS if not TEAMS[name].shared}
         found = pd.DataFrame({case: own.result() for case, own in pending.items()}).T
         false = pd.Series({name: own.result() for name, own in certified.items()})
     print(found.round(4).to_string(), "\nCertificates at a true error of 3.05%:", false.to_string(), sep="\n")

@@ -38,7 +38,7 @@ def test_an_import_says_what_it_did_and_twice_is_as_once(past):
     counts = {"matched": 1998, "new": 1998, "unmatched": 1, "unknown_classes": 1, "unlabeled": 1}
     assert (counts | {"unknown_names": {"YES!": 1}}).items() <= first.items()
     files = past.archive.parts("labels")
-    assert past.take(given) == first | {"new": 0, "unchanged": 1998}
+    assert past.take(given) == first | {"new": 0, "unchanged": 1998, "id": None}
     assert past.archive.parts("labels") == files
     flipped = {"r5": {"yes": "no", "no": "yes"}[past.labels["r5"]]}
     assert {"new": 2, "changed": 1, "unchanged": 1997}.items() <= past.take(past.labels | flipped).items()

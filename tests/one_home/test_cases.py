@@ -75,7 +75,7 @@ def test_labels_that_could_mean_several_records_are_counted_and_prove_nothing(ho
     assert (metric("unused_labels", reason="ambiguous"), metric("audit_state", state="too_few_labels")) == (100, 1)
     assert (home.exported(), "100 labels are not used" in str(home.reported().warnings)) == ({}, True)
     assert home.import_outcomes({("customer-1", None): "no", name_of(verdicts[2]): "no"})["ambiguous"] == 1
-    with pytest.raises(InputError, match="Add a column `digest`"):
+    with pytest.raises(InputError, match="add a column `digest`"):
         home.import_outcomes({("customer-1", None): "yes"}, "--others", "no", "--after-days", 0)
 
 

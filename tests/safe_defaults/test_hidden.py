@@ -15,6 +15,8 @@ from monitor.cli import app
 from monitor.transport.base import Outgoing
 from reference.core import InputError
 
+pytestmark = pytest.mark.slow
+
 WORD, AMOUNT = "xq7marker", 7654321.25
 MARKER = re.compile(f"{WORD}|7,?654,?32|7\\.6543")
 SHOWN = [f"x{at}" for at in range(1, 6)]
@@ -86,6 +88,8 @@ def test_no_command_shows_it(monitor):
         "database backup": [[folder / "backup"]],
         "database restore": [[folder / "backup"]],
         "database rebuild": [[]],
+        "outcomes list": [[]],
+        "outcomes undo": [["none"]],
         "erase": [["r2999"]],
     }
     assert calls.keys() | FILES_ONLY == set(commands_of(app))

@@ -42,6 +42,7 @@ def paused(monitor):
     monitor.process.send_signal(signal.SIGCONT)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("away", [stopped, paused, "moved"])
 def test_topics_that_are_others_now_are_read_from_their_start_and_reported(
     kafka_broker, private_kafka, tmp_path, loans_snapshot, away
@@ -98,6 +99,7 @@ def test_a_member_that_knows_nothing_trusts_only_commits_that_were_made_in_this_
                 assert (drain(source, 1)[0].value, bool(source.take_remade())) == (first, bool(identity))
 
 
+@pytest.mark.slow
 def test_events_outlive_a_pause_of_the_broker_and_a_restart_without_it(private_kafka, tmp_path, loans_snapshot):
     broker, (records, _) = private_kafka(), traffic(90, 1)
     sections = {"": {"sidecar": True}} | tables(tmp_path, broker.bootstrap_servers, input=KSERVE)

@@ -166,6 +166,7 @@ def test_an_opinion_replaces_no_label_and_all_parts_agree_on_the_majority(tmp_pa
     home.close()
 
 
+@pytest.mark.slow
 def test_the_metrics_the_site_and_the_report_lead_with_one_figure(tmp_path, loans_snapshot):
     (records, truth), random = traffic(600, 1), np.random.default_rng(0)
     records = [one | {"id": f"customer{at % 200}", "context": one["id"]} for at, one in enumerate(records)]
