@@ -86,15 +86,17 @@ def test_audits_share_the_capacity_and_those_answered_are_the_first_in_their_ran
     assert {name for (name,) in sql(room.database, "SELECT id FROM records WHERE asked")} == set(answered)
 
 
-def test_a_share_of_records_goes_to_a_second_person_whose_answer_changes_no_label(limited):
+def test_a_share_of_records_goes_to_a_second_person_whose_answer_alone_changes_no_label(limited):
     room = limited(1_000, review={"second_opinion_rate": 0.05})
     room.arrive(*(review(f"r{at}") for at in range(400)))
     assert len(room.work_through("first")) == 400
     again = room.work_through("second", "no")
-    assert (10 <= len(again) <= 30, room.take("third")) == (True, None)
+    assert 10 <= len(again) <= 30
     assert (set(room.labels().values()), len(room.sent())) == ({"yes"}, 400)
     assert room.metric("disputed_labels") == len(again)
     assert room.metric("review_capacity_records", part="left") == 600 - len(again)
+    assert (room.work_through("third", "no"), room.metric("disputed_labels")) == (again, 0)
+    assert {name for name, label in room.labels().items() if label == "no"} == set(again)
 
 
 def test_settling_ends_a_dispute_and_leaves_the_agreement_as_it_was(room_with):
