@@ -42,11 +42,13 @@ kafka: .venv/installed  ## Apache Kafka on 127.0.0.1:9092, until Ctrl-C
 
 chaos: .venv/installed-dev  ## the long fault suite
 	$(ONE_THREAD) $(BIN)/python -m tests.chaos $(ARGS)
+	$(if $(ARGS),,$(ONE_THREAD) $(BIN)/python -m tests.chaos.decisions)
 
 bench: .venv/installed-dev  ## speed, latency and memory
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.speed $(ARGS)
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.history
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.desk
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.decisions
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.monitors
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.files
 

@@ -9,13 +9,14 @@ from prometheus_client import generate_latest
 
 from harness.monitors import LABELED, sql, tables, total
 from harness.traffic import send
-from monitor.labels import desk
+from monitor.labels import cases, desk
 from monitor.labels.database import Database
 from monitor.labels.desk import Desk
 from monitor.labels.intake import Intake
 from monitor.labels.metrics import DeskMetrics
 from monitor.labels.outbox import Sender
-from monitor.messages.record import RecordKey
+from monitor.messages.decision import Judgement
+from monitor.messages.record import RecordKey, digest_text
 from monitor.metrics import Registry
 from monitor.settings import Settings
 from monitor.transport.memory import MemoryTransport
@@ -78,6 +79,26 @@ class Room:
         at = datetime.fromtimestamp(self.now, UTC).isoformat()
         send(self.sink, self.topics.review, [body | {"scored_at": at} for body in bodies])
         self._read()
+
+    def open_case(self, name, risk=0.5, stake=None, seconds=None, content=None):
+        """Needs `[cases]`. Its fallback is "no"."""
+        self.arrive(review(name, risk, digest=digest_text(7)))
+        deadline = self.now + (seconds or self.settings.cases.deadline_seconds)
+        judgement = Judgement(name, 7, "review", "no", self.now, False, deadline, stake or risk, content)
+        with self.database.write() as db:
+            cases.add(db, [judgement], self.now)
+            cases.link(db, cases.unlinked(db), self.settings.cases)
+
+    def decide(self, after=0, has_lead=False):
+        """Returns the new decisions by id."""
+        self.now += after
+        with self.database.write() as db:
+            found = cases.due(
+                db, self.now, self.now, self.settings.cases.undo_seconds, ["yes", "no"], has_lead=has_lead
+            )
+            if found:
+                cases.decide(db, found, self.now, self.settings.cases)
+        return {one.id: (one.answer, one.decided_by, one.reason) for one in found}
 
     def label_elsewhere(self, **label):
         self.now += 1

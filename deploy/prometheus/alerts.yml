@@ -28,6 +28,7 @@ groups:
             unless avg_over_time(hardness_role_up[10m]) < 0.5
             unless increase(hardness_role_failures_total[10m]) >= 5
           )
+          unless on (monitor) ALERTS{alertname="HardnessDecisionsStalled"}
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -328,6 +329,29 @@ groups:
         annotations:
           summary: "{{ $labels.monitor }} reviews {{ $value | humanizePercentage }} of records, far from its plan."
           runbook: docs/runbook.md#hardnessreviewrateoffplan
+
+      - alert: HardnessDecisionsStalled
+        expr: |
+          group by (monitor) (last_over_time(hardness_decisions_total[1d]))
+          and on (monitor) sum by (monitor) (increase(hardness_records_total{decision="accept"}[5m])) >= 10
+          unless on (monitor) rate(hardness_decisions_total[5m]) > 0
+          unless on (monitor) ALERTS{alertname="HardnessBrokerUnreachable"}
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "Records of {{ $labels.monitor }} are judged, and no decision reaches its application."
+          runbook: docs/runbook.md#hardnessdecisionsstalled
+
+      - alert: HardnessCasesFallBack
+        expr: |
+          (sum by (monitor) (increase(hardness_decisions_total{decided_by="fallback"}[30m])) >= 10)
+          / sum by (monitor) (increase(hardness_decisions_total{decided_by!="model"}[30m])) > 0.5
+          unless on (monitor) ALERTS{alertname=~"Hardness(ColumnFault|LabelStudioFailing)"}
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the cases of {{ $labels.monitor }} get the fallback, not an answer."
+          runbook: docs/runbook.md#hardnesscasesfallback
 
       - alert: HardnessLabelsUnsent
         expr: hardness_unsent_labels > 0 unless on (instance, monitor) hardness_broker_up == 0

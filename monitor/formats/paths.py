@@ -7,7 +7,7 @@ from monitor.messages.record import Record, checked_id, kind
 from monitor.settings import InputSettings
 from reference.core import MAX_FEATURES, MAX_NAME_LENGTH, InputError
 
-PARTS = ("id", "features", "prediction", "probabilities", "confidence", "model_version", "context")
+PARTS = ("id", "features", "prediction", "probabilities", "confidence", "model_version", "context", "deadline")
 
 
 class Paths:
@@ -34,7 +34,7 @@ class Paths:
             parts = [get(document) for get in self._getters]
         else:
             raise InputError(f"a record must be a JSON object, not {kind(document)}")
-        identity, features, prediction, probabilities, confidence, version, context = parts
+        identity, features, prediction, probabilities, confidence, version, context, deadline = parts
 
         if type(identity) is not str or not 0 < len(identity) <= MAX_NAME_LENGTH:
             identity = checked_id(identity, self._settings.id) or default_id
@@ -52,7 +52,7 @@ class Paths:
             probabilities = by_class(probabilities, self._settings.classes)
         if version is not None:
             version = checked_id(version, self._settings.model_version)
-        return Record(identity, features, prediction, probabilities, confidence, version, context)
+        return Record(identity, features, prediction, probabilities, confidence, version, context, (), deadline)
 
     def own_id(self, document: Any) -> str | None:
         """The id of a message that may be no usable record."""

@@ -81,6 +81,7 @@ class Desk:
                 return
             held = self.queue.claim(db, seat, record)
             entry = self.entry(db, record, seat.reviewer, said)._replace(seconds=self.clock() - held.held_since)
+            self.queue.answer_seconds.append(self.clock() - held.held_since)
             if held.held_for_second and said.kind != "skip":
                 entry = entry._replace(kind="second", about=record.word)
             self.write(db, entry, handed_out=True)

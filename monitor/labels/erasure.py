@@ -1,15 +1,27 @@
 """Erasing records from the database for good: themselves, and their names among other records' neighbours."""
 
 import re
+import time
 from collections.abc import Collection, Sequence
 from functools import lru_cache, partial
 
 import msgspec
 from sqlalchemy import Connection, bindparam, select, update
 
+from monitor.labels.cases import close_for_erasure
 from monitor.labels.database import Database
 from monitor.labels.records import forget
-from monitor.labels.schema import erased, in_parts, note_change, predictions, records, set_facts, tasks, upsert
+from monitor.labels.schema import (
+    decisions,
+    erased,
+    in_parts,
+    note_change,
+    predictions,
+    records,
+    set_facts,
+    tasks,
+    upsert,
+)
 from monitor.messages.record import id_digest, is_erased
 from monitor.messages.review import Review
 
@@ -33,6 +45,7 @@ def erase(db: Connection, ids: Sequence[str]) -> None:
     """Every record with one of these ids."""
     for part in in_parts(ids):
         db.execute(update(tasks).where(tasks.c.record.in_(select(_r.seq).where(_r.id.in_(part)))).values(open=True))
+        close_for_erasure(db, part, time.time())
         forget(db, _r.id.in_(part))
         upsert(db, erased, [{"digest": id_digest(name)} for name in part])
         note_change(db)
@@ -44,7 +57,8 @@ def erase_digests(database: Database, digests: Collection[bytes]) -> set[bytes]:
         new = set(digests) - (known := erased_digests(db))
     if new:
         with database.write() as db:
-            erase(db, [name for name in db.scalars(select(_r.id).distinct()).all() if id_digest(name) in new])
+            known_ids = db.scalars(select(_r.id).union(select(decisions.c.id))).all()
+            erase(db, [name for name in known_ids if id_digest(name) in new])
             upsert(db, erased, [{"digest": digest} for digest in new])
             note_change(db)
     return known | new

@@ -1,14 +1,17 @@
 """Writing reviews and labels down. Offsets go in the same transaction, so each message counts exactly once."""
 
 import logging
+import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 from sqlalchemy import Connection, bindparam, case, delete, insert, select, true, update
 
+from monitor.labels import cases
 from monitor.labels import log as label_log
 from monitor.labels.audits import Counting, ticket
 from monitor.labels.database import Database
@@ -18,6 +21,7 @@ from monitor.labels.outbox import KEY_HEADER, came_back
 from monitor.labels.schema import has_label, in_parts, note_change, offsets, predictions, records, set_facts, upsert
 from monitor.labels.versions import note_versions, stored_name
 from monitor.labels.votes import MAJORITY
+from monitor.messages.decision import Judgement
 from monitor.messages.label import Label
 from monitor.messages.record import STEM_BITS, Position, RecordKey, read_digest
 from monitor.messages.review import Review
@@ -59,7 +63,8 @@ class _Arrival(Struct, gc=False):
 
 
 class Intake:
-    def __init__(self, database: Database, labels_topic: str, second_rate: float = 0) -> None:
+    def __init__(self, database: Database, labels_topic: str, second_rate: float = 0, cases_topic: str = "") -> None:
+        self._cases_topic = cases_topic
         self._database, self._labels_topic, self._second_rate = database, labels_topic, second_rate
 
     def offsets(self) -> dict[Partition, int]:
@@ -81,11 +86,14 @@ class Intake:
 
     def write(self, messages: Sequence[Message]) -> Written:
         written, arrivals, entries, erasures = Written(), list[_Arrival](), list[Entry](), list[str]()
+        judgements, decided_before = list[Judgement](), self._cases_topic and self._database.fact("decided_before")
         for message in messages:  # before the transaction, so that reviewers get their turn meanwhile
             is_label = message.topic == self._labels_topic
             try:
                 if message.value is None:
                     written.labels["ignored"] += is_label
+                elif message.topic == self._cases_topic:
+                    judgements += _judgements(message, decided_before or 0)
                 elif not is_label:
                     arrivals.append(_Arrival.read(message.value))
                 elif (label := Label.read(message.value)).erase:
@@ -96,11 +104,15 @@ class Intake:
                 written.labels["invalid"] += is_label
                 log.warning("Skipping %s: %s", Position.of(message), quoted(error.problem.cause, 200))
         with self._database.write() as db:
-            gone = erased_among(db, {*erasures, *(one.id for one in arrivals), *(one.id for one in entries)})
+            named = {one.id for one in arrivals} | {one.id for one in entries} | {one.id for one in judgements}
+            gone = erased_among(db, {*erasures, *named})
             erase(db, fresh := sorted(set(erasures) - gone))
             gone.update(fresh)
             for part in in_parts([one for one in arrivals if one.id not in gone]):
                 _store(db, part, written)
+            if judgements:
+                cases.add(db, judgements, time.time())
+                cases.close_for_erasure(db, [one.id for one in judgements if one.id in gone], time.time())
             kept = [one for one in entries if one.id not in gone]
             # A majority is worked out from the readings, also when the topic is read again.
             new = label_log.append(db, [one for one in kept if not str(one.key).startswith(f"{MAJORITY}:")])
@@ -113,6 +125,15 @@ class Intake:
         written.labels["ignored"] += len(entries) + len(erasures) - len(kinds) - len(fresh)
         written.labels = +written.labels
         return written
+
+
+def _judgements(message: Message, decided_before: float) -> list[Judgement]:
+    """Without those whose decision lies further back on its topic than was recalled."""
+    try:
+        found = msgspec.json.decode(message.value or b"", type=list[Judgement])
+    except msgspec.DecodeError as error:
+        raise InputError(str(error)) from None
+    return [one for one in found if max(message.timestamp / 1000, one.deadline) >= decided_before]
 
 
 def _entry(label: Label, message: Message, second_rate: float) -> Entry:

@@ -67,7 +67,7 @@ class StoredPrediction(NamedTuple):
             return label.record() if label else None
         review = Review.read(self.body)
         if label is None:
-            return review.record() if review.complete else None
+            return review.record() if review.complete and review.decision != "invalid" else None
         own, served = label.record(), review.record()
         if "probabilities" in (review.withheld or ()) or (review.judges == "surrogate" and own.prediction is not None):
             return own
@@ -131,7 +131,8 @@ def labeled_reviews(db: Connection, most: int) -> list[tuple[Review, str]]:
     """The review messages of the latest labels' records, oldest first, each with its row's name for an id."""
     rows = _read(db, select(_r.seq).where(has_label, is_stored).order_by(_r.labeled_at.desc()).limit(most))
     each = ((row, own.body) for row in rows for own in row.predictions if isinstance(own, StoredPrediction))
-    return [(replace(Review.read(body), id=row.name), str(row.label)) for row, body in each if body]
+    found = ((replace(Review.read(body), id=row.name), str(row.label)) for row, body in each if body)
+    return [pair for pair in found if pair[0].decision != "invalid"]
 
 
 def newest_audits(db: Connection, most: int, which: ColumnElement[bool] = is_audit) -> list[LabeledRecord]:

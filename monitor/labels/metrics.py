@@ -4,7 +4,8 @@ import logging
 from collections.abc import Sequence
 from typing import get_args
 
-from monitor.metrics import Registry
+from monitor.messages.decision import REASONS
+from monitor.metrics import Histograms, Registry
 from monitor.snapshots.follower import NO_VERSION
 from reference.core import quoted
 from reference.stats import CanaryVerdict, Comparison
@@ -44,6 +45,17 @@ class CuratorMetrics:
         self.unused = readings("unused_labels", "Stored labels that are not fitted.", ["reason"])
         self.target = readings("error_target_ratio", "policy.max_error.")
         self.target_broken = registry.gauge("error_target_broken", "1 while the audit shows error above max_error.")
+
+
+class CaseMetrics:
+    def __init__(self, registry: Registry, *, is_on: bool) -> None:
+        self.open = registry.readings("open_cases", "Cases that wait for a reviewer or their deadline.")
+        self.sent = registry.grid("decisions", "Decisions that Kafka has acknowledged.", decided_by=(), reason=())
+        for key in [("model", ""), ("reviewer", ""), *(("fallback", reason) for reason in REASONS)] * is_on:
+            self.sent(*key)
+        self.seconds = Histograms(
+            registry, "case_duration_seconds", "From a case's record to its decision.", ["wait"] * is_on
+        )
 
 
 class DeskMetrics:

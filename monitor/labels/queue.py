@@ -1,11 +1,14 @@
 """The records that wait for a label. Each is handed to one *seat* at a time: an open page, or a task in Label Studio.
 
 They stand in two lines: doubtful records by their risk, and audits by their ticket. A doubtful audit is in both.
+The tasks of open cases go ahead of both.
 Nothing is picked before someone is free to look at it. So a burst waits, and competes with what comes later.
 """
 
 import random
+import statistics
 import time
+from collections import deque
 from collections.abc import Callable
 from datetime import date
 from typing import Any, NamedTuple
@@ -61,7 +64,9 @@ def _first(line: ColumnElement[bool], order: Any, **marks: bool) -> Update:
 
 def _lines(wanted: ColumnElement[bool]) -> list[Update]:
     by_risk = _first(_r.waiting & _r.by_risk & wanted, _r.urgency.desc(), early=True)
-    return [by_risk, _first(in_line & wanted, _r.ticket, early=False)]
+    in_time = _r.priority.is_not(None) & (_r.due > bindparam("answered_by"))
+    cases = _first(in_time & _r.waiting & wanted, _r.priority.desc(), early=True)
+    return [cases, by_risk, _first(in_line & wanted, _r.ticket, early=False)]
 
 
 _LINES, _STUDIO_LINES = _lines(~_skipped), _lines(~exists().where(tasks.c.record == _r.seq))
@@ -105,6 +110,8 @@ class Queue:
         self.wait_days = settings.review.max_wait_days or (self.capacity and _WAIT_DAYS)
         rate = settings.review.second_opinion_rate
         self._second_chance = rate and 0.2 + 3 * rate  # enough to keep up with a faster colleague
+        self._deadline = settings.cases.deadline_seconds or 0
+        self.answer_seconds = deque[float](maxlen=50)  # a case with less time left is not worth opening
         self._clock, self._started = clock, clock()
         self._size: tuple[int, float | None] = (0, None)
         self._size_due = 0.0
@@ -129,10 +136,15 @@ class Queue:
         release(db, seat.name)
         if self.room(db, seat.name) == 0:
             return None
-        lines = (_STUDIO_LINES if to_studio else _LINES)[:: -1 if random.random() < AUDIT_SHARE else 1]
+        cases, *lines = _STUDIO_LINES if to_studio else _LINES
+        lines = lines[:: -1 if random.random() < AUDIT_SHARE else 1]
         if seat.reviewer and self._second_chance:  # by chance, since a run of them would give them away
             lines.insert(0 if random.random() < self._second_chance else len(lines), _SECOND)
+        lines = [cases] * bool(self._deadline) + lines
         parameters = self._parameters(seat) | ({"until": float("inf")} if to_studio else {})
+        parameters["answered_by"] = self._clock() + min(
+            statistics.median(self.answer_seconds or [0]), self._deadline / 4
+        )
         return next((records.numbered(db, seq) for line in lines if (seq := db.scalar(line, parameters))), None)
 
     def claim(self, db: Connection, seat: Seat, record: StoredRecord, *, second: bool = False) -> StoredRecord:

@@ -105,6 +105,7 @@ def _put_in_place(new: Path, folder: Path, losses: list[str], erased: Collection
         erase_neighbours(database, erase_digests(database, erased))
         with database.write() as db:
             note_change(db)
+            set_facts(db, decisions_recalled=False)
             stored, labeled = db.execute(select(func.count().filter(is_stored), func.count().filter(has_label))).one()
     stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
     earlier = folder / f"{REPLACED}{stamp}" if (folder / FILE).exists() else None

@@ -11,6 +11,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, func, select, update
 
+from monitor.labels import cases
 from monitor.labels.audits import in_line, thin
 from monitor.labels.database import FILE, RESERVE, Database, DatabaseUnavailable
 from monitor.labels.metrics import CuratorMetrics
@@ -51,7 +52,11 @@ _is_a_persons = has_label & _is_read & (is_stored | _is_signed)
 
 
 def _in_order(which: ColumnElement[bool], *order: Any) -> AnySelect:
-    return select(_r.seq, _r.word).where(which, ~_is_a_persons, _is_sent, _r.seat.is_(None)).order_by(*order)
+    return (
+        select(_r.seq, _r.word)
+        .where(which, ~_is_a_persons, _is_sent, _r.seat.is_(None), _r.priority.is_(None))
+        .order_by(*order)
+    )
 
 
 # The last in line go first, so that what is left is still a random sample.
@@ -92,6 +97,11 @@ def prune(database: Database, settings: StateSettings, now: float, step: int = S
     aged = select(_r.seq, _r.word).where(is_old, _is_sent)
     while rows := chosen(aged, _MOST_CHOSEN):
         yield from drop("age", rows)
+    while True:
+        with database.write() as db:
+            if not cases.prune(db, oldest, settings.max_records):
+                break
+        yield "age", Counter()
     if _room(database, settings)[1] > 0:
         yield from make_room(_SET_ASIDE)
         while rows := [row for query, most in _longer_queues(database, settings) for row in chosen(query, most)]:

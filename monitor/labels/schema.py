@@ -73,6 +73,9 @@ records = Table(
     Column("held_since", Double),
     Column("held_until", Double),
     _flag("held_for_second"),
+    # cases.py, while it is the task of open cases
+    Column("priority", Double),
+    Column("due", Double),
     # audits.py
     Column("block", BigInteger),
     Column("ticket", Double),
@@ -99,6 +102,7 @@ _index("all_audits", _r.seq, where=is_audit)
 _index("normal_records", _r.seq, where=_r.normal == true())
 _index("stand_ins", _r.id, _r.digest, where=~is_stored, unique=True)
 _index("risk_line", _r.urgency, where=_r.waiting & _r.by_risk)
+_index("case_line", _r.priority, where=_r.priority.is_not(None))
 _index("ticket_line", _r.ticket, where=_r.waiting & _r.by_ticket)
 _index("waiting_records", _r.by_ticket, _r.scored_at, where=is_waiting)
 _index("second_line", _r.second_since, where=_r.second_since.is_not(None))
@@ -171,6 +175,38 @@ outbox = Table(
     Column("sent_at", Double),
 )
 _index("outbox_in_order", outbox.c.destination, outbox.c.entry)
+
+# A row for each record that a worker has judged, if there are cases. messages.decision describes most columns.
+decisions = Table(
+    "decisions",
+    metadata,
+    _serial(),
+    Column("id", Text, nullable=False),
+    Column("digest", BigInteger, nullable=False),
+    Column("verdict", Text, nullable=False),
+    Column("time", Double, nullable=False),
+    Column("deadline", Double, nullable=False),
+    Column("stake", Double),
+    Column("content", BigInteger),
+    _flag("may_be_shadow"),
+    _flag("is_case"),
+    Column("record", BigInteger),
+    Column("task", BigInteger),
+    Column("answer", Text),  # while it is open, the fallback
+    Column("decided_by", Text),
+    Column("reason", Text),
+    Column("decided_at", Double),
+    _flag("sent"),
+    sqlite_autoincrement=True,
+)
+_d = decisions.c
+is_open = _d.decided_by.is_(None)
+_index("decisions_by_key", _d.id, _d.digest, unique=True)
+_index("open_cases", _d.deadline, where=is_open)
+_index("open_cases_by_task", _d.task, where=is_open)
+_index("cases_by_content", _d.content, where=_d.content.is_not(None))
+_index("decided_cases", _d.decided_at, where=_d.is_case == true())
+_index("unsent_decisions", _d.seq, where=~is_open & ~_d.sent)
 
 blocks = Table(
     "blocks",

@@ -73,6 +73,7 @@ class Record(msgspec.Struct, gc=False):
     model_version: str | None = None
     context: Any = None
     origin: tuple[Message, ...] = ()  # the first holds the features; empty for an HTTP request
+    deadline: Any = None
 
 
 class RecordKey(NamedTuple):
@@ -133,6 +134,21 @@ def digests_of(records: Sequence[Record], own: Schema, shared: Schema, secret: b
         found.append(whole)
     digests: Ints = np.frombuffer(b"".join(found), ">i8").astype(np.int64) & (2**63 - 1)
     return digests
+
+
+def content_of(record: Record, schema: Schema, secret: bytes) -> int | None:
+    """The same for records that show a reviewer the same, but for their id. None if they show nothing."""
+    parts = [
+        {key: value for key, value in part.items() if value not in (record.id, record.deadline or record.id)}
+        if isinstance(part, dict)
+        else part
+        for part in (named(record.features, schema), record.context)
+    ]
+    return (
+        int.from_bytes(hashlib.blake2b(_sorted_json(parts), digest_size=8, key=secret).digest()) >> 1
+        if any(parts)
+        else None
+    )
 
 
 def named(features: Features, schema: Schema) -> Features:

@@ -34,7 +34,7 @@ class Tally(Struct, gc=False):
 
 
 class Review(Verdict, CarriesRecord, kw_only=True):
-    risk: float  # an invalid record is never sent to review
+    risk: float  # 1 for an invalid record, which goes to review only as a case
     measures: dict[str, float]
     features: dict[str, Any] | list[Any] | UnsetType | None = UNSET
     feature_names: list[str] | UnsetType = UNSET

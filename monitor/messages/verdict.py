@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 from msgspec.structs import fields
 
+from monitor.messages.decision import Decision
 from reference.core import Cells, Ints
 from reference.serving import HIGH_STAKES, REASONS, Manifest, Verdicts
 
@@ -57,6 +58,9 @@ class Verdict(Struct, kw_only=True, gc=False):
     ] = UNSET
     snapshot_risk: Annotated[float | UnsetType, Meta(description="With a correction: the risk without it.")] = UNSET
     error: Annotated[str | UnsetType, Meta(description="Why the record is invalid.")] = UNSET
+    decided: Annotated[
+        Decision | UnsetType, Meta(description="With cases, from /v1/score: the decision on a record that came before.")
+    ] = UNSET
 
 
 OPTIONAL = [own.name for own in fields(Verdict) if own.default is UNSET]  # left out where they have no value

@@ -17,11 +17,12 @@ from monitor.messages.batching import batch_of_records
 from monitor.messages.record import Record
 from monitor.messages.review import Review
 from monitor.metrics import Registry
+from monitor.service.deciding import Decider
 from monitor.settings import Settings
 from monitor.snapshots.follower import Follower, InUse
 from monitor.snapshots.refresh.refresher import Refresher, RefreshMetrics
 from monitor.snapshots.store import Store
-from monitor.transport.base import Message, Source
+from monitor.transport.base import Message, Reader
 from reference.core import InputError, quoted
 from reference.serving import DriftWatch, Snapshot
 
@@ -71,16 +72,20 @@ class Curator:
         self,
         settings: Settings,
         database: Database,
-        source: Source | None,
+        source: Reader | None,
         follower: Follower,
         registry: Registry,
         sample: Callable[[], Sequence[Record]],
         report_loss: Callable[[str], None] = lambda _: None,
+        decider: Decider | None = None,
     ) -> None:
         """In shadow mode there is no `source`, and the curator only refreshes from the file."""
         self._settings, self._database, self._source = settings, database, source
         self._follower, self._metrics = follower, CuratorMetrics(registry)
-        self._intake = Intake(database, settings.topics.labels, settings.review.second_opinion_rate)
+        self._intake = Intake(
+            database, settings.topics.labels, settings.review.second_opinion_rate, settings.topics.cases
+        )
+        self._decider = decider
         self.version_metrics, refresh_metrics = VersionMetrics(registry), RefreshMetrics(registry)
         refreshes = settings.reference.path or settings.reference.bootstrap
         self.refresher = Refresher(settings, database, follower, refresh_metrics, sample) if refreshes else None
@@ -97,7 +102,7 @@ class Curator:
     def step(self) -> None:
         """A task that cannot write, as on a full disk, stops none of the others."""
         failure = None
-        for task in (self._prune, self._take_in, self._show_if_stale, self._refresh):
+        for task in (self._prune, self._take_in, self._decide, self._show_if_stale, self._refresh):
             try:
                 task()
             except DatabaseUnavailable as error:
@@ -125,6 +130,9 @@ class Curator:
             return
         if self._pruner.needs_all_room:
             return
+        if self._decider and not self._decider.is_ready:
+            self._decider.recall()
+            return
         self._unwritten = self._unwritten or self._source.poll(POLL_SECONDS)
         self._metrics.skipped.inc(self._source.take_expired())
         if (topics := self._source.identities()) != self._topics:
@@ -134,12 +142,17 @@ class Curator:
         if not self._unwritten:
             return
         written = self._intake.write(self._unwritten)
-        self._unwritten, self._figures_stale = (), True
+        self._figures_stale |= any(one.topic != self._settings.topics.cases for one in self._unwritten)
+        self._unwritten = ()
         for outcome, count in written.labels.items():
             self._metrics.labels(outcome).inc(count)
         self._metrics.reused_ids.inc(written.reused_ids)
         if in_use := self._follower.in_use:
             self._drift.update(in_use, written.audits)
+
+    def _decide(self) -> None:
+        if self._decider and self._decider.is_ready and self._source and not self._unwritten:
+            self._decider.step(self._source)
 
     def _show_if_stale(self) -> None:
         if self._figures_stale or self._state() != self._shown:

@@ -13,10 +13,12 @@ from monitor.formats import make_format
 from monitor.history.outcome_metrics import OutcomeMetrics
 from monitor.labels.database import Database, sole_user
 from monitor.labels.intake import Intake
+from monitor.labels.metrics import CaseMetrics
 from monitor.loops import Health, Loops
 from monitor.messages.record import Record
 from monitor.metrics import HistoryMetrics, Losses, Registry
 from monitor.service.curator import Curator
+from monitor.service.deciding import Decider, DecisionSender
 from monitor.service.exchange import Exchange
 from monitor.settings import Settings
 from monitor.snapshots.changes import ChangeLog
@@ -24,8 +26,10 @@ from monitor.snapshots.follower import Follower, SnapshotMetrics
 from monitor.snapshots.owner import claim_places
 from monitor.snapshots.refresh.bootstrap import MOST_RECORDS, decoded_sample
 from monitor.snapshots.refresh.learner import Learner
-from monitor.snapshots.store import Store
-from monitor.transport.base import Source, Transport
+from monitor.snapshots.store import Bulletin, Store
+from monitor.transport.base import Reader, Transport
+from monitor.web.classes import Classes
+from monitor.web.decisions import Cases, CuratorsCases, StoredCases, decisions_router
 from monitor.web.events import Events
 from monitor.web.report_page import report_router
 from monitor.web.scoring import Scoring
@@ -67,6 +71,8 @@ class Pipeline:
         hides = settings.privacy.hides_anything
         self.follower = Follower(self._store, self._snapshot_metrics, settings.reference.max_versions, keyed=hides)
         self._history_metrics, self._broker_lost = HistoryMetrics(self.registry), False
+        self.address: str | None = None  # of its API, once that listens
+        self._cases: Cases | None = None
         self._losses = Losses(self.registry)
         self.events = Events(settings, self.registry) if "worker" in roles else None
 
@@ -120,7 +126,12 @@ class Pipeline:
             worker.step(lambda: self.follower.in_use or in_use)
 
         attempt.loops.add("worker", step)
-        attempt.routers.append(Scoring(self.follower, judge, routes, delivery, recorder).router())
+        if settings.topics.cases and "curator" not in self._roles:
+            self._cases = CuratorsCases(
+                settings.api, lambda: in_use.bulletin.address if (in_use := self.follower.in_use) else None
+            )
+            attempt.routers.append(decisions_router(self._cases))
+        attempt.routers.append(Scoring(self.follower, judge, routes, delivery, recorder, lambda: self._cases).router())
         if events := self.events:
             attempt.routers.append(events.router)
             if events.is_open:
@@ -135,19 +146,21 @@ class Pipeline:
             self._store.claim(database.fact("curator_id"))
         except OSError as error:  # each refresh claims it again
             log.error("%s", error)
-        source: Source | None = None
+        source: Reader | None = None
         if not settings.policy.shadow:
-            topics = [settings.topics.review, settings.topics.labels]
-            transport.ensure_topics(topics[:1], create=settings.topics.create)
-            transport.ensure_topics(topics[1:], create=settings.topics.create, lasting=True)
+            topics = [settings.topics.labels, settings.topics.review, *filter(None, [settings.topics.cases])]
+            transport.ensure_topics(topics[1:], create=settings.topics.create)
+            transport.ensure_topics(topics[:1], create=settings.topics.create, lasting=True)
             intake = Intake(database, settings.topics.labels)
             source = stack.enter_context(closing(transport.reader(topics, intake.offsets(), intake.identities())))
+
+        decider = self._open_cases(transport, attempt)
 
         def sample() -> list[Record]:
             return decoded_sample(transport.latest(settings.topics.consumed, MOST_RECORDS), settings, transport)
 
         self.curator = curator = stack.enter_context(
-            closing(Curator(settings, database, source, self.follower, registry, sample, self._losses.report))
+            closing(Curator(settings, database, source, self.follower, registry, sample, self._losses.report, decider))
         )
         if curator.refresher is None:
             log.info(
@@ -155,7 +168,11 @@ class Pipeline:
                 "`hardness-monitor snapshots publish`."
             )
         loops.add("curator", curator.step)
-        exchange = stack.enter_context(closing(Exchange(database, self._store, self.follower, curator.bulletin)))
+
+        def bulletin() -> Bulletin:
+            return curator.bulletin().model_copy(update={"address": self.address if decider else None})
+
+        exchange = stack.enter_context(closing(Exchange(database, self._store, self.follower, bulletin)))
         loops.add("bulletin", exchange.post, 0.1, watched=False)
         loops.add("erasing", exchange.erase, 0.1, watched=False)
         if not settings.policy.shadow:
@@ -188,6 +205,25 @@ class Pipeline:
                 stack,
             )
         attempt.routers.append(report_router(settings))
+
+    def _open_cases(self, transport: Transport, attempt: Attempt) -> Decider | None:
+        settings, stack = self._settings, attempt.stack
+        metrics = CaseMetrics(attempt.registry, is_on=bool(settings.topics.cases))
+        if not settings.topics.cases:
+            return None
+        transport.ensure_topics([settings.topics.decisions], create=settings.topics.create)
+        decider = Decider(
+            settings, self.database, transport, metrics, Classes(settings, self.database, self.follower).known
+        )
+        sender = DecisionSender(
+            self.database, stack.enter_context(closing(transport.sink())), settings.topics.decisions, metrics
+        )
+        attempt.loops.add("decisions", sender.step, 0.05, watched=False)
+        self._cases = stored = StoredCases(self.database, decider.cases_read, attempt.health.stopping)
+        decider.tell = stored.tell
+        attempt.loops.add("waiting requests", stored.end_when_stopping)
+        attempt.routers.append(decisions_router(stored))
+        return decider
 
     def _probe(self, transport: Transport, health: Health) -> None:
         up = transport.reachable()

@@ -1,9 +1,10 @@
 """The process around one monitor or several: its listeners and its threads, started and taken down in order."""
 
 import logging
+import socket
 import threading
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import get_args
 
@@ -15,11 +16,14 @@ from monitor.metrics import Joined, Registry, RoleMetrics
 from monitor.service.pipeline import Connect, Pipeline, Role
 from monitor.service.runner import Runner
 from monitor.service.together import shared_listeners
-from monitor.settings import Settings
+from monitor.settings import Listen, Settings
 from monitor.web.api import MonitorApp, api_app
 from monitor.web.server import Problems, probes_app, serving
 
-_PATHS = {"worker": ["/v1/{rest:path}"], "curator": ["/", "/report", "/review/{rest:path}"]}
+_PATHS = {
+    "worker": ["/v1/{rest:path}"],
+    "curator": ["/", "/report", "/review/{rest:path}", "/v1/decisions/{rest:path}"],
+}
 
 
 class Monitor:
@@ -99,6 +103,16 @@ def _refusing(runner: Runner) -> APIRouter:
 log = logging.getLogger(__name__)
 
 
+def _url(address: Listen) -> str:
+    """As other machines reach it."""
+    if address.host in ("0.0.0.0", "::"):
+        host = socket.gethostname()
+        with suppress(OSError):  # a pod's name means nothing to other pods
+            host = socket.gethostbyname(host)
+        address = Listen(host, address.port)
+    return f"http://{address}"
+
+
 class Service:
     """Runs inside a `with` block.
 
@@ -129,6 +143,8 @@ class Service:
                         runner.open()
             api = api_app(self._api, [one.served for one in self.monitors])
             self.api_address = stack.enter_context(serving(api, self._api.listen, "api.listen"))
+            for monitor in self.monitors:
+                monitor.pipeline.address = _url(self.api_address) + f"/{monitor.name}" * (len(self.monitors) > 1)
             stack.callback(self._stop)
             for runner in self._runners:
                 runner.start()

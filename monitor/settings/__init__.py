@@ -7,6 +7,7 @@ from monitor.settings.loading import Settings, load_settings
 from monitor.settings.sections import (
     MOST_VERSIONS,
     ApiSettings,
+    CaseSettings,
     HistorySettings,
     MetricsSettings,
     PolicySettings,
@@ -20,6 +21,7 @@ from monitor.settings.sections import (
 __all__ = [
     "MOST_VERSIONS",
     "ApiSettings",
+    "CaseSettings",
     "HistorySettings",
     "InputSettings",
     "KafkaSettings",

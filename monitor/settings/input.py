@@ -27,6 +27,7 @@ class InputSettings(Section):
     confidence: DottedPath = "confidence"
     model_version: DottedPath = "model_version"
     context: DottedPath = "context"
+    deadline: DottedPath = "deadline"
     classes: list[str] = Field(default=[])
 
     join_by: Literal["auto", "body", "key", "header"] = "auto"
@@ -78,6 +79,8 @@ class TopicSettings(Section):
     labels: KafkaName = ""
     dead_letter: KafkaName = ""
     verdicts: KafkaName | None = None
+    decisions: KafkaName = ""
+    cases: KafkaName = ""  # empty without [cases]
     create: bool = True
 
     @property
@@ -91,7 +94,7 @@ def check_topics(topics: TopicSettings, input: InputSettings) -> None:
         raise ValueError('input.format = "oip-v2" and topics.responses go together; it may be the same as topics.input')
     keys: dict[str, str] = {}
     for key, topic in topics.model_dump(exclude={"create"}, exclude_none=True).items():
-        if key == "responses" and topic == topics.input:
+        if not topic or (key == "responses" and topic == topics.input):
             continue
         try:
             kafka_name(topic)

@@ -23,6 +23,7 @@ from monitor.settings.input import InputSettings, TopicSettings, check_topics
 from monitor.settings.kafka import KafkaSettings
 from monitor.settings.sections import (
     ApiSettings,
+    CaseSettings,
     HistorySettings,
     MetricsSettings,
     PolicySettings,
@@ -69,6 +70,7 @@ class Settings(BaseSettings):
     metrics: MetricsSettings = MetricsSettings()
     api: ApiSettings = ApiSettings()
     review: ReviewSettings = ReviewSettings()
+    cases: CaseSettings = CaseSettings()
 
     @classmethod
     def settings_customise_sources(
@@ -94,6 +96,12 @@ class Settings(BaseSettings):
         )
         if self.history.keep_days:
             self.__dict__.update(history=_filled(self.history, url=str(self.state.path / "history")))
+        if self.cases.deadline_seconds:
+            self.__dict__.update(topics=_filled(self.topics, decisions=f"{name}.decisions", cases=f"{name}.cases"))
+            if self.policy.shadow:
+                raise ValueError("policy.shadow sends nothing, and cannot be combined with [cases]")
+        elif self.topics.decisions or self.topics.cases:
+            raise ValueError("topics.decisions and topics.cases need cases.deadline_seconds")
         check_topics(self.topics, self.input)
         return self
 

@@ -5,10 +5,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from monitor.settings.fields import Address, Listen, Secret, Section, Share, Text
-from reference.core import MAX_ROWS, Policy, Reading, ReferenceOptions, Schema
+from reference.core import MAX_ROWS, Policy, Reading, ReferenceOptions, Schema, as_name
 
 MOST_VERSIONS = 8
 
@@ -142,6 +142,18 @@ class LabelStudioSettings(Section):
             raise ValueError("url is set, so project and token (or token_file) are required")
         if self.project and not self.url:
             raise ValueError("project is set, so url is required")
+        return self
+
+
+class CaseSettings(Section):
+    deadline_seconds: PositiveFloat | None = None
+    fallback: Annotated[str | None, BeforeValidator(as_name)] = None
+    undo_seconds: NonNegativeFloat = 10
+
+    @model_validator(mode="after")
+    def _require_deadline(self) -> Self:
+        if self.model_fields_set and not self.deadline_seconds:
+            raise ValueError("there are no cases without deadline_seconds")
         return self
 
 

@@ -66,6 +66,7 @@ class _Count(_Note):
 
 class Bulletin(_Note):
     at: float = 0  # when it was posted; 0 from a curator that has stopped
+    address: str | None = None  # of its API, if there are cases
     target_broken: bool = False
     broken_versions: tuple[str, ...] = ()
     headline: Headline | None = None

@@ -102,6 +102,9 @@ class Reader(Source, Protocol):
 
     def seek(self, partition: Partition, offset: int) -> None: ...
 
+    def ends(self, topic: str) -> dict[Partition, int]:
+        """Where its partitions end now. Empty if the broker does not say within a few seconds."""
+
     def positions(self) -> dict[Partition, int]:
         """The next offset to read, where known. It moves past offsets that hold no message."""
 

@@ -240,6 +240,9 @@ class _MemorySource:
         with self._broker._changed:
             self._positions[partition] = offset
 
+    def ends(self, topic: str) -> dict[Partition, int]:
+        return {partition: held.stop for partition, held in self._broker.offset_ranges(topic).items()}
+
     def positions(self) -> dict[Partition, int]:
         with self._broker._changed:
             return dict(self._positions)

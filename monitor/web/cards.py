@@ -97,7 +97,7 @@ def model_view(review: Review, lone_class: str | None) -> dict[str, Any]:
         "risk": review.risk,
         "reasons": review.reasons,
         "signals": [signal.name for signal in review.signals or ()],
-    } | ({"rests_on": review.rests_on} if review.rests_on else {})
+    } | {name: own for name in ("rests_on", "error") if (own := getattr(review, name))}
 
 
 def shown(value: Any) -> str | None:

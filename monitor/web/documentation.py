@@ -71,11 +71,16 @@ class Record(BaseModel):
     confidence: float | None = Field(None, description="Of the served class, in place of probabilities.")
     model_version: str | None = Field(None, description="Of the model that served it.")
     context: Any = Field(None, description="Shown to reviewers. It may hold an amount that scales a cost.")
+    deadline: str | None = Field(None, description="With cases: when the fallback is due, in RFC 3339.")
 
 
 def _verdict_schema() -> dict[str, Any]:
     """Its defaults are for reading older messages. A reply has every field that is not optional."""
-    schema = msgspec.json.schema_components([Verdict])[1]["Verdict"]
+    schemas = msgspec.json.schema_components([Verdict])[1]
+    schema = schemas["Verdict"]
+    schema["properties"]["decided"] = schemas["Decision"] | {
+        "description": schema["properties"]["decided"]["description"]
+    }
     fields = {
         name: {key: part for key, part in field.items() if key != "default"}
         for name, field in schema["properties"].items()

@@ -8,9 +8,10 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from monitor.labels import browsing, log, records
+from monitor.labels import browsing, cases, log, records
 from monitor.labels.browsing import Wanted
-from monitor.labels.database import Database
+from monitor.labels.database import Database, Transaction
+from monitor.messages.decision import Decision
 from monitor.messages.record import RecordKey, read_digest
 from monitor.settings import Settings
 from monitor.web.pages import page
@@ -52,13 +53,28 @@ class RecordPages:
             with self.database.read() as db:
                 if found := records.find(db, RecordKey(id, read_digest(digest))):
                     word, rows = log.word_on(db, found), [one for one in log.of_record(db, found) if one.kind != "undo"]
-                    return site_page("record", self.settings, request, found=found, word=word, rows=rows)
+                    return site_page(
+                        "record",
+                        self.settings,
+                        request,
+                        found=found,
+                        word=word,
+                        rows=rows,
+                        decided=already_decided(db, found.key),
+                    )
                 if any(one.id == id for one, _ in browsing.search(db, id, 1)):  # several have that id
                     return RedirectResponse(f"history?{urlencode({'id': id})}")
             detail = "No record with this id is stored. It never went to review, or was erased or forgotten."
             return page("problem", request, 404, detail=detail)
 
         return router
+
+
+def already_decided(db: Transaction, key: RecordKey) -> str | None:
+    if not isinstance(found := cases.of_record(db, key), Decision):
+        return None
+    sent = f"“{found.answer}”" + ", its fallback," * (found.decided_by == "fallback")
+    return f"The decision {sent} has been sent for {key.id}. A new answer changes its label, and not that decision."
 
 
 def site_page(name: str, settings: Settings, request: Request, **values: object) -> Response:

@@ -19,6 +19,7 @@ from monitor.settings import ApiSettings
 from monitor.web.bodies import json_body
 from monitor.web.cards import CardBuilder
 from monitor.web.classes import Classes
+from monitor.web.records import already_decided
 from monitor.web.sign_in import proxied_reviewer
 from reference.core import as_name
 
@@ -98,7 +99,14 @@ class Requests:
 
         @post("/undo")
         def undo(order: _Order) -> Reply:
-            return self._view(order.place, desk.undo(order.signed, order.key)) | {"sent": self.sender.flush()}
+            record = desk.undo(order.signed, order.key)
+            with desk.database.read() as db:
+                decided = already_decided(db, record.key)
+            return (
+                self._view(order.place, record)
+                | {"sent": self.sender.flush()}
+                | ({"decided": decided} if decided else {})
+            )
 
         @post("/unskip")
         def unskip(order: _Order) -> Reply:

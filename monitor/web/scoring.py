@@ -1,6 +1,7 @@
 """POST /v1/score: a model beside the monitor asks before it answers."""
 
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +11,14 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from monitor.formats import to_record
+from monitor.messages.decision import Decision
 from monitor.messages.parsing import MAX_ROWS_PER_MESSAGE
-from monitor.messages.record import Record
+from monitor.messages.record import Record, RecordKey, read_digest
 from monitor.messages.verdict import Verdict
 from monitor.snapshots.follower import Follower
 from monitor.transport.base import Outgoing, TransportError
 from monitor.web.bodies import json_body
+from monitor.web.decisions import Cases
 from monitor.web.documentation import SCORE_OPERATION
 from monitor.worker.delivery import Delivery
 from monitor.worker.judge import Judge
@@ -33,6 +36,7 @@ class Scoring:
     routes: Routes
     delivery: Delivery
     recorder: "Recorder | None"
+    cases: Callable[[], Cases | None] = lambda: None
 
     def router(self) -> APIRouter:
         router = APIRouter()
@@ -75,7 +79,18 @@ class Scoring:
             verdicts.update(
                 zip(judged.places.tolist(), judged.messages(Verdict, np.arange(len(judged.ids))), strict=True)
             )
-        return [verdicts[at] for at in range(len(records))]
+        return await self._with_decisions([verdicts[at] for at in range(len(records))])
+
+    async def _with_decisions(self, verdicts: list[Verdict]) -> list[Verdict]:
+        """A record that came before keeps its case, whatever it is judged now."""
+        cases, keys = self.cases(), [RecordKey(one.id, read_digest(one.digest)) for one in verdicts]
+        known = {(one.id, one.digest): one for one in await cases.known(keys)} if cases else {}
+        for verdict in verdicts if known else ():
+            if isinstance(found := known.get((verdict.id, str(verdict.digest))), Decision):
+                verdict.decided = found
+            if found and verdict.decision == "accept" and getattr(found, "decided_by", None) != "model":
+                verdict.decision = "review"
+        return verdicts
 
     def _deliver(self, outgoing: list[Outgoing]) -> None:
         try:

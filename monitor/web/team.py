@@ -1,14 +1,16 @@
 """The lead's page: the queue, the error, each reviewer's pace and accuracy, and what waits for a decision."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 
 from fastapi import APIRouter, Request, Response
 
-from monitor.labels import browsing, queue, reviewers
+from monitor.labels import browsing, cases, queue, reviewers
 from monitor.labels.browsing import Pair
+from monitor.labels.database import DatabaseUnavailable
 from monitor.labels.desk import Desk
 from monitor.settings import Settings
 from monitor.web.classes import Classes
@@ -41,6 +43,9 @@ class TeamPage:
 
         @router.get("/team")
         def show(request: Request) -> Response:
+            if self.settings.topics.cases:
+                with suppress(DatabaseUnavailable):
+                    self.desk.database.set_facts(lead_seen=self.desk.clock())
             return site_page("team", self.settings, request, **self._figures())
 
         return router
@@ -55,6 +60,7 @@ class TeamPage:
             figures = {
                 "days": [queue.day(db, midnight) for midnight in midnights],
                 "measured": reviewers.measured(db, now - AGREEMENT_DAYS * 86_400, classes),
+                "cases": cases.summary(db, now - 86_400) if self.settings.topics.cases else None,
                 "disputed": browsing.disputed(db),
                 "disputes": browsing.disputes(db, ROWS),
                 "undecided": browsing.undecided(db, ROWS),

@@ -131,7 +131,9 @@ class Judge:
         batch = batch_of_records(records, snapshot.manifest.inputs)
         judged = self.decide_batch(snapshot, batch, ids, digests, versions, times, lane, correction, records)
         judged.verdicts.certified[:] &= not in_use.bulletin.is_broken(lane)
-        return replace(judged, erased=in_use.erased)
+        established = in_use.main.manifest.model_version
+        is_newer = None not in (lane, established) and lane != established
+        return replace(judged, erased=in_use.erased, secret=in_use.secret, is_newer=is_newer)
 
     def decide_batch(
         self,

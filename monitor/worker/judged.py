@@ -35,6 +35,8 @@ class Judged:
     lane: str | None  # the version of the model whose stream it belongs to
     places: Ints  # among the records that came with it
     erased: Erased = field(default_factory=Erased)
+    secret: bytes = b""  # the key of its digests
+    is_newer: bool = False  # its version of the model is not the established one
 
     @property
     def snapshot_risk(self) -> Floats:

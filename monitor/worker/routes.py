@@ -13,6 +13,7 @@ from monitor.messages.verdict import Verdict
 from monitor.settings import Settings
 from monitor.transport.base import Outgoing
 from monitor.worker.judged import Judged
+from monitor.worker.judgements import Judgements, have_ids
 from reference.core import Ints, Schema
 
 _V = TypeVar("_V", bound=Verdict)
@@ -23,21 +24,24 @@ class Routes:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._topics, self._privacy = settings, settings.topics, settings.privacy
         self._silent = settings.policy.shadow
+        self._judgements = Judgements(settings) if settings.topics.cases else None
         self.verdict_topic = settings.topics.verdicts
 
     @property
     def topics(self) -> list[str]:
         topics = self._topics
-        return [] if self._silent else [topics.review, topics.dead_letter, *filter(None, [topics.verdicts])]
+        return (
+            [] if self._silent else [topics.review, topics.dead_letter, *filter(None, [topics.verdicts, topics.cases])]
+        )
 
     def for_judged(self, judged: Judged) -> list[Outgoing]:
         if self._silent:
             return []
         outgoing = self._reviews(judged) + self._invalid(judged)
+        if self._judgements:
+            outgoing += self._invalid_cases(judged) + self._judgements.messages(judged)
         if topic := self._topics.verdicts:
             verdicts = self._messages(judged, Verdict, np.arange(len(judged.ids)))
-            for row in np.flatnonzero(~judged.valid).tolist() if self._privacy.hides_values else ():
-                verdicts[row].error = judged.batch.errors[row].cause
             outgoing += [Outgoing(topic, verdict.id.encode(), _encode(verdict)) for verdict in verdicts]
         return outgoing
 
@@ -58,6 +62,8 @@ class Routes:
         messages = judged.messages(kind, rows)
         for message in () if self._privacy.shows_costs(judged.snapshot.manifest.inputs) else messages:
             message.expected_cost = msgspec.UNSET
+        for at in np.flatnonzero(~judged.valid[rows]).tolist() if self._privacy.hides_values else ():
+            messages[at].error = judged.batch.errors[rows[at]].cause
         return messages
 
     def _reviews(self, judged: Judged) -> list[Outgoing]:
@@ -74,6 +80,16 @@ class Routes:
             review.neighbours = [Neighbour(*neighbour) for neighbour in neighbours if neighbour[0] not in erased]
             review.source = Position.of(record.origin[0]) if record.origin else None
             review.stands_for = judged.tallies.get(row, msgspec.UNSET)
+        return [Outgoing(self._topics.review, review.id.encode(), _encode(review)) for review in reviews]
+
+    def _invalid_cases(self, judged: Judged) -> list[Outgoing]:
+        if judged.valid.all():
+            return []
+        rows = np.flatnonzero(~judged.valid & have_ids(judged))
+        for row, review in zip(rows.tolist(), reviews := self._messages(judged, Review, rows), strict=True):
+            self._add_record(review, record := judged.records[row], judged.snapshot.manifest.inputs)
+            review.risk, review.measures = 1.0, {}
+            review.source = Position.of(record.origin[0]) if record.origin else None
         return [Outgoing(self._topics.review, review.id.encode(), _encode(review)) for review in reviews]
 
     def _add_record(self, review: Review, record: Record, schema: Schema) -> None:

@@ -23,12 +23,16 @@ class Ledger:
         self._copies = {topic: Counter() for topic in (topics.verdicts, topics.review, topics.dead_letter)}
         self._ids_by_source = defaultdict(set)
         self._open = set()
+        self.came_at = {}  # by id, for the inputs that have one of their own
+        self.final = defaultdict(list)  # by id, each copy of its decision
 
     def enter(self, message):
         if message.topic == self._topics.input:
             return self._enter_input(message)
         body = msgspec.json.decode(message.value)
         name = body["id"]
+        if message.topic == self._topics.decisions:
+            return self.final[name].append(body)
         self._copies[message.topic][name] += 1
         if message.key != name.encode():
             self.violations.append(f"{name} has the key {message.key} on {message.topic}")
@@ -51,6 +55,8 @@ class Ledger:
         name = message.key.decode() if message.key else f"{message.topic}:{message.partition}:{message.offset}"
         self.inputs[message.partition, message.offset] = name
         self._open.add(name)
+        if message.key:
+            self.came_at.setdefault(name, message.timestamp / 1000)
         if BROKEN in message.headers:
             self._broken.add(name)
 
@@ -74,6 +80,28 @@ class Ledger:
     def duplicates(self):
         return {topic: copies.total() - len(copies) for topic, copies in self._copies.items()}
 
+    def problems_with_decisions(self, answered):
+        """`answered` are the reviewers' answers that came in time, by id.
+
+        A record that was read twice may have gone to review only the second time, when it had been decided.
+        """
+        first = {name: copies[0] for name, copies in self.final.items()}
+        cases = {name for name in answered.keys() & first.keys() if self._decisions.get(name, set()) <= {"review"}}
+        return _named(
+            {
+                "records have no decision": self.came_at.keys() - first.keys(),
+                "decisions have an id that no input has": first.keys() - self.came_at.keys(),
+                "records have decisions that differ": {
+                    name for name, copies in self.final.items() if any(one != first[name] for one in copies)
+                },
+                "answers that came in time were not the decision": {
+                    name
+                    for name in cases
+                    if (first[name]["decided_by"], first[name]["answer"]) != ("reviewer", answered[name])
+                },
+            }
+        )
+
     def problems(self, remembered):
         """`remembered` are the ids in the history."""
         known = set(self.inputs.values())
@@ -88,6 +116,8 @@ class Ledger:
                 str(source) for source, names in self._ids_by_source.items() if names != {self.inputs.get(source)}
             },
         }
-        return self.violations + [
-            f"{len(names)} {kind}, such as {min(names)}" for kind, names in kinds.items() if names
-        ]
+        return self.violations + _named(kinds)
+
+
+def _named(kinds):
+    return [f"{len(names)} {kind}, such as {min(names)}" for kind, names in kinds.items() if names]

@@ -32,15 +32,15 @@ PATIENCE_SECONDS = 180  # without progress. It only keeps a failure from hanging
 
 
 @contextlib.contextmanager
-def running_rig(folder, *, workers, records_per_fault, rng, refreshing=True, brokers=1):
+def running_rig(folder, *, workers, records_per_fault, rng, refreshing=True, brokers=1, **settings):
     """Unless it is `refreshing`, the curator only stores reviews, which saves a fit."""
     with contextlib.ExitStack() as stack:
         broker = stack.enter_context(Cluster(folder, brokers))
-        yield Rig(folder, broker, stack, workers, records_per_fault, rng, refreshing)
+        yield Rig(folder, broker, stack, workers, records_per_fault, rng, refreshing, settings)
 
 
 class Rig:
-    def __init__(self, folder, broker, stack, workers, records_per_fault, rng, refreshing):
+    def __init__(self, folder, broker, stack, workers, records_per_fault, rng, refreshing, settings):
         self.folder, self.broker, self.rng, self.records_per_fault = folder, broker, rng, records_per_fault
         self._stack, self._serial = stack, itertools.count()
         reference = write_two_versions(folder / "reference.csv", REFERENCE_ROWS)
@@ -56,6 +56,7 @@ class Rig:
             # A tight budget leaves some records unreviewed, and lets a second reading be decided differently.
             policy={"audit_rate": 0.02, "max_review_rate": 0.06},
             history={"keep_days": 2},
+            **settings,
         )
         self.settings = Settings(**self._tables)
         self.topics, self.store = self.settings.topics, Store(self.settings.snapshots)
@@ -68,6 +69,7 @@ class Rig:
         patient = KafkaSettings(bootstrap_servers=broker.bootstrap_servers, producer={"delivery_timeout_ms": 120_000})
         self.transport = stack.enter_context(contextlib.closing(KafkaTransport(patient)))
         self._watched = [self.topics.input, self.topics.verdicts, self.topics.review, self.topics.dead_letter]
+        self._watched += filter(None, [self.topics.decisions])
         self.transport.ensure_topics([*self._watched, self.topics.labels], create=True)
         self.store.publish(fit_table(read_table(reference), Options())[0])
         self.start_curator()

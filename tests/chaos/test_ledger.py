@@ -8,7 +8,7 @@ from monitor.settings import TopicSettings
 from monitor.transport.memory import MemoryMessage
 from tests.chaos.ledger import BROKEN, Ledger
 
-TOPICS = TopicSettings(input="in", verdicts="verdicts", review="review", dead_letter="dead")
+TOPICS = TopicSettings(input="in", verdicts="verdicts", review="review", dead_letter="dead", decisions="final")
 
 
 def output(topic, name, offset=None, **fields):
@@ -64,3 +64,22 @@ def test_a_wrong_output_is_named(extra, problem):
 
 def test_a_verdict_that_the_history_lacks_is_named():
     assert ledger_of(WHOLE).problems({"a"}) == ["1 verdicts are not in the history, such as b"]
+
+
+MODEL, ANSWER, FALLBACK = (
+    output("final", name, decided_by=by, answer="no")
+    for name, by in (("a", "model"), ("b", "reviewer"), ("b", "fallback"))
+)
+
+
+@pytest.mark.parametrize(
+    ("decisions", "problems"),
+    [
+        ([MODEL, ANSWER, ANSWER], []),
+        ([ANSWER], ["1 records have no decision, such as a"]),
+        ([MODEL, ANSWER, FALLBACK], ["1 records have decisions that differ, such as b"]),
+        ([MODEL, FALLBACK], ["1 answers that came in time were not the decision, such as b"]),
+    ],
+)
+def test_a_missing_changed_or_overridden_decision_is_named(decisions, problems):
+    assert ledger_of([*WHOLE, *decisions]).problems_with_decisions({"b": "no"}) == problems

@@ -29,6 +29,7 @@ UNREVIEWED, MEASURED = 'records_total{decision="unreviewed"}', 'corrected_error_
 ROLE_UP, ROLE_FAILURES = 'role_up{role="curator"}', 'role_failures_total{role="curator"}'
 WORSE = 'canary_verdict{model_version="v2",baseline="v1",verdict="worse"}'
 CANARY = 'version_records_total{model_version="v2",decision="accept"}'
+BY_MODEL, ANSWERED, FELL_BACK = (f'decisions_total{{decided_by="{by}"}}' for by in ("model", "reviewer", "fallback"))
 HEALTHY = {
     ROLE_UP: 1,
     ROLE_FAILURES: 0,
@@ -115,7 +116,10 @@ FIRING = [
     ("LabelsUnsent", {"unsent_labels": 3}),
     ("LabelStudioFailing", {"label_studio_up": 0}),
     ("TooFewLabels", {OLDEST_AUDIT: -4 * DAY}),
+    ("CasesFallBack", {BY_MODEL: "0+900", ANSWERED: "0+20", FELL_BACK: "0+80"}),
+    ("DecisionsStalled", {BY_MODEL: "0+900x30 27000x30"}),
     # One cause, with all that follows from it:
+    ("DecisionsStalled", {BY_MODEL: "0+900x30 stale", CURATOR: GONE}),
     (
         "BrokerUnreachable",
         STOPPED | {"broker_up": "1x9 0x51", LAG: 5, 'event_posts_total{result="failed"}': "0x12 0+5x48"},
@@ -129,6 +133,8 @@ FIRING = [
 ]
 QUIET = {
     "healthy": {},
+    "some cases fall back": {BY_MODEL: "0+900", ANSWERED: "0+80", FELL_BACK: "0+20"},
+    "three cases fell back in a quiet night": NO_TRAFFIC | {BY_MODEL: 9000, ANSWERED: 50, FELL_BACK: "0x35 3x25"},
     "zero traffic": NO_TRAFFIC,
     "zero traffic since the start": {ACCEPT: 0, REVIEW: 0, BATCHES: 0, LAG: 0, AUDITS: 0, OLDEST_AUDIT: None},
     "zero traffic after drift": NO_TRAFFIC | {DRIFT: 1},

@@ -196,6 +196,12 @@ class KafkaReader(KafkaSource):
         if partition in self._consumer.assignment():
             self._consumer.seek(TopicPartition(*partition), offset)
 
+    def ends(self, topic: str) -> dict[Partition, int]:
+        if own := [partition for partition in self._consumer.assignment() if partition.topic == topic]:
+            with contextlib.suppress(errors.KafkaError):
+                return {Partition(*key): end for key, end in self._consumer.end_offsets(own, LOOKUP_MS).items()}
+        return {}
+
     def positions(self) -> dict[Partition, int]:
         return {partition: state.position.offset for partition, state in self._states().items() if state.position}
 

@@ -39,10 +39,10 @@ function inWords(signal) {
 
 const percent = (share) => `${(100 * share).toFixed(share < 0.1 || share > 0.99 ? 1 : 0)}%`;
 
-export function modelParts({ prediction, probabilities, risk, reasons, signals, rests_on: restsOn }) {
+export function modelParts({ prediction, probabilities, risk, reasons, signals, error, rests_on: restsOn }) {
   const bar = ([name, share]) => [name, element("progress", { value: share, ariaHidden: true }), percent(share)];
   const raisedBy = signals.map(inWords).join("; ");
-  const why = [`Risk of error: ${percent(risk)}.`, RESTS_ON[restsOn], ...reasons.map((name) => REASONS[name] ?? name)];
+  const why = [error ? `It cannot be scored: ${error}.` : `Risk of error: ${percent(risk)}.`, RESTS_ON[restsOn], ...reasons.map((name) => REASONS[name] ?? name)];
   const title = element("h2", {}, `Predicted: ${prediction ?? "nothing"}`);
   const words = element("div", {}, title, element("p", {}, why.filter(Boolean).join(" ")), raisedBy && note(`What raised it most: ${raisedBy}.`));
   return probabilities.length ? [words, pairs(probabilities.map(bar))] : [words];

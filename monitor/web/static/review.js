@@ -118,7 +118,7 @@ async function undo() {
   // An undo names its step, so that a retry takes back no other. The name may have changed since the last view.
   lastStep ??= await request("last-step", {}).catch(() => null);
   if (!lastStep) return say("There is nothing to undo.");
-  act("undo", { key: lastStep.key }, (view) => `Took back your answer to ${view.record?.id}.`);
+  act("undo", { key: lastStep.key }, (view) => `Took back your answer to ${view.record?.id}. ${view.decided ?? ""}`.trim());
 }
 
 async function toggleModel() {

@@ -10,10 +10,10 @@ ALTER TABLE facts RENAME TO old_facts;
 CREATE TABLE records (seq INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL, digest BIGINT NOT NULL, time
     DOUBLE, scored_at DOUBLE NOT NULL, rival DOUBLE, audit BOOLEAN DEFAULT 0 NOT NULL, accepted BOOLEAN DEFAULT 0 NOT
     NULL, normal BOOLEAN DEFAULT 0 NOT NULL, by_risk BOOLEAN DEFAULT 0 NOT NULL, by_ticket BOOLEAN DEFAULT 0 NOT NULL,
-    urgency DOUBLE, seat TEXT, held_since DOUBLE, held_until DOUBLE, held_for_second BOOLEAN DEFAULT 0 NOT NULL, block
-    BIGINT, ticket DOUBLE, asked BOOLEAN DEFAULT 0 NOT NULL, early BOOLEAN DEFAULT 0 NOT NULL, waiting BOOLEAN DEFAULT
-    0 NOT NULL, label TEXT, labeled_at DOUBLE, word BIGINT, brought BIGINT, undecided BOOLEAN DEFAULT 0 NOT NULL,
-    dispute BIGINT, second_since DOUBLE, votes TEXT);
+    urgency DOUBLE, seat TEXT, held_since DOUBLE, held_until DOUBLE, held_for_second BOOLEAN DEFAULT 0 NOT NULL,
+    priority DOUBLE, due DOUBLE, block BIGINT, ticket DOUBLE, asked BOOLEAN DEFAULT 0 NOT NULL, early BOOLEAN DEFAULT
+    0 NOT NULL, waiting BOOLEAN DEFAULT 0 NOT NULL, label TEXT, labeled_at DOUBLE, word BIGINT, brought BIGINT,
+    undecided BOOLEAN DEFAULT 0 NOT NULL, dispute BIGINT, second_since DOUBLE, votes TEXT);
 CREATE TABLE predictions (seq INTEGER NOT NULL, record BIGINT NOT NULL, id TEXT NOT NULL, digest BIGINT NOT NULL,
     model_version TEXT NOT NULL, prediction TEXT, decision TEXT NOT NULL, risk DOUBLE NOT NULL, body BLOB NOT NULL,
     PRIMARY KEY (seq));
@@ -23,6 +23,10 @@ CREATE TABLE label_log (seq INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, id TEXT 
     about BIGINT, record BIGINT, body BLOB);
 CREATE TABLE outbox (entry BIGINT NOT NULL, destination TEXT NOT NULL, sent_at DOUBLE, PRIMARY KEY (entry,
     destination));
+CREATE TABLE decisions (seq INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL, digest BIGINT NOT NULL,
+    verdict TEXT NOT NULL, time DOUBLE NOT NULL, deadline DOUBLE NOT NULL, stake DOUBLE, content BIGINT, may_be_shadow
+    BOOLEAN DEFAULT 0 NOT NULL, is_case BOOLEAN DEFAULT 0 NOT NULL, record BIGINT, task BIGINT, answer TEXT,
+    decided_by TEXT, reason TEXT, decided_at DOUBLE, sent BOOLEAN DEFAULT 0 NOT NULL);
 CREATE TABLE blocks (number BIGINT NOT NULL, start DOUBLE NOT NULL, last DOUBLE NOT NULL, audits BIGINT DEFAULT 0 NOT
     NULL, reviews BIGINT DEFAULT 0 NOT NULL, forgotten BIGINT DEFAULT 0 NOT NULL, PRIMARY KEY (number));
 CREATE TABLE totals (block BIGINT NOT NULL, model_version TEXT NOT NULL, decision TEXT NOT NULL, records BIGINT
@@ -105,6 +109,7 @@ DROP TABLE traffic;
 
 CREATE INDEX all_audits ON records (seq) WHERE audit = 1;
 CREATE INDEX asked_audits ON records (block, seq) WHERE asked = 1;
+CREATE INDEX case_line ON records (priority) WHERE priority IS NOT NULL;
 CREATE INDEX disputes ON records (dispute) WHERE dispute IS NOT NULL;
 CREATE INDEX labeled_by_age ON records (labeled_at) WHERE label IS NOT NULL;
 CREATE INDEX labeled_by_block ON records (block) WHERE label IS NOT NULL AND by_risk = 1;
@@ -132,6 +137,12 @@ CREATE INDEX log_by_subject ON label_log (about) WHERE about IS NOT NULL;
 CREATE INDEX log_by_time ON label_log (at);
 CREATE INDEX log_of_new_classes ON label_log (label) WHERE novel = 1;
 CREATE INDEX outbox_in_order ON outbox (destination, entry);
+CREATE INDEX cases_by_content ON decisions (content) WHERE content IS NOT NULL;
+CREATE INDEX decided_cases ON decisions (decided_at) WHERE is_case = 1;
+CREATE UNIQUE INDEX decisions_by_key ON decisions (id, digest);
+CREATE INDEX open_cases ON decisions (deadline) WHERE decided_by IS NULL;
+CREATE INDEX open_cases_by_task ON decisions (task) WHERE decided_by IS NULL;
+CREATE INDEX unsent_decisions ON decisions (seq) WHERE decided_by IS NOT NULL AND sent = 0;
 CREATE UNIQUE INDEX tasks_by_number ON tasks (task);
 CREATE UNIQUE INDEX tasks_by_record ON tasks (record);
 CREATE INDEX tasks_still_open ON tasks (task) WHERE open = 1;
