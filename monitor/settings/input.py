@@ -79,8 +79,8 @@ class TopicSettings(Section):
     labels: KafkaName = ""
     dead_letter: KafkaName = ""
     verdicts: KafkaName | None = None
-    decisions: KafkaName = ""
-    cases: KafkaName = ""  # empty without [cases]
+    decisions: str = ""  # these two stay empty without [cases]
+    cases: str = ""
     create: bool = True
 
     @property

@@ -152,7 +152,7 @@ class CaseSettings(Section):
 
     @model_validator(mode="after")
     def _require_deadline(self) -> Self:
-        if self.model_fields_set and not self.deadline_seconds:
+        if self.model_dump(exclude_defaults=True) and not self.deadline_seconds:
             raise ValueError("there are no cases without deadline_seconds")
         return self
 

@@ -43,9 +43,10 @@ def test_inline(tmp_path, loans_snapshot):
 
 @pytest.mark.slow
 def test_over_kafka(tmp_path, loans_snapshot, private_kafka):
-    own, acted = tables(tmp_path, private_kafka.bootstrap_servers, cases=CASES, policy={"audit_rate": 0}), {}
+    kafka = private_kafka()
+    own, acted = tables(tmp_path, kafka.bootstrap_servers, cases=CASES, policy={"audit_rate": 0}), {}
     Store(Settings(**own).snapshots).publish(loans_snapshot)
-    private_kafka.create_topic("loans")
+    kafka.create_topic("loans")
 
     def act(decision):
         acted[decision["id"]] = decision["answer"], decision["decided_by"]
@@ -56,7 +57,7 @@ def test_over_kafka(tmp_path, loans_snapshot, private_kafka):
         with suppress(StopIteration):
             names["act_on_decisions"]()
 
-    exec(OVER_KAFKA, names := {"predict": predict, "act": act, "BROKERS": private_kafka.bootstrap_servers})
+    exec(OVER_KAFKA, names := {"predict": predict, "act": act, "BROKERS": kafka.bootstrap_servers})
     with Process(tmp_path, own).wait_ready() as monitor, TestClient(names["app"]) as service, closing(names["monitor"]):
         threading.Thread(target=consume, daemon=True).start()
         assert [apply(service, one) for one in (SURE, DOUBTFUL)] == [{"held": True}] * 2

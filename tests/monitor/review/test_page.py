@@ -138,7 +138,7 @@ def test_a_lead_signs_in_settles_a_dispute_corrects_a_label_and_exports(screen, 
         expect(page.locator("#undecided tbody")).to_contain_text("Hard.")
         screen.check()
         screen.tap(page.locator("#disputes a"))
-        expect(page.locator("#answers")).to_contain_text("Two reviewers disagree")
+        expect(page.locator("#answers")).to_contain_text("Reviewers disagree")
         expect(page.locator("#record")).to_contain_text("nurse")
         screen.check()
         screen.tap(screen.choice("no"))
