@@ -5,6 +5,7 @@ python -m benchmarks.decisions [--only promptness|waiting|order]
 
 import argparse
 import json
+import select
 import socket
 import tempfile
 import time
@@ -30,21 +31,14 @@ from reference.core import Options
 from reference.data.tables.files import read_table
 from reference.fitting.fit import fit_table
 
-OPEN, FALLBACKS, ANSWERS, WAITING, UNDO_SECONDS, SECONDS, ROUNDS = 10_000, 1_000, 200, 500, 2, 20, 5
+OPEN, BRIEF, ANSWERS, WAITING, UNDO_SECONDS, SECONDS, ROUNDS = 10_000, 2_500, 200, 500, 2, 20, 5
 
 
 class Running(NamedTuple):
     monitor: Process
     settings: Settings
     transport: KafkaTransport
-
-
-def doubtful(count: int, prefix: str) -> list[dict]:
-    records = traffic(count, len(prefix), prefix)[0]
-    for record in records:
-        record["features"]["x2"] = -1.5 - abs(record["features"]["x2"]) / 4
-        record["features"] |= {name: record["features"][name] / 20 for name in ("x0", "x1")}
-    return [one | {"prediction": "yes", "probabilities": {"yes": 0.51, "no": 0.49}} for one in records]
+    held: list[str]  # the ids of the cases
 
 
 @contextmanager
@@ -55,40 +49,45 @@ def with_open_cases(folder: Path) -> Iterator[Running]:
         broker.start()
         cases = {"deadline_seconds": 3_600, "undo_seconds": UNDO_SECONDS}
         settings = Settings(
-            **(own := tables(folder, broker.bootstrap_servers, cases=cases, policy={"max_review_rate": 1}))
+            **(own := tables(folder, broker.bootstrap_servers, cases=cases, policy={"review_rate": 0.4}))
         )
         Store(settings.snapshots).publish(fit_table(read_table(write_reference(folder / "rows.csv")), Options())[0])
         transport = stack.enter_context(closing(KafkaTransport(settings.kafka)))
         transport.ensure_topics([settings.topics.input], create=True)
         monitor = stack.enter_context(Process(folder, own, show_log=False)).wait_ready()
-        _score(monitor, doubtful(OPEN + ANSWERS + 100, "open-"))
-        monitor.wait(lambda: (monitor.metric("open_cases") or 0) >= OPEN + ANSWERS)
+        held = []
+        while len(held) < OPEN + ANSWERS:
+            held += _score(monitor, traffic(2_000, len(held), f"open-{len(held)}-")[0])
+        monitor.wait(lambda: (monitor.metric("open_cases") or 0) >= len(held), 60)
         time.sleep(5)
-        yield Running(monitor, settings, transport)
+        yield Running(monitor, settings, transport, held)
 
 
-def _score(monitor: Process, records: list[dict]) -> None:
+def _score(monitor: Process, records: list[dict]) -> list[str]:
+    """Returns the ids that became cases."""
     with httpx.Client(base_url=monitor.url("API"), trust_env=False, timeout=60) as http:
-        for at in range(0, len(records), 200):
-            http.post("v1/score", json=records[at : at + 200]).raise_for_status()
+        replies = [http.post("v1/score", json=records[at : at + 200]) for at in range(0, len(records), 200)]
+    return [one["id"] for reply in replies for one in reply.raise_for_status().json() if one["decision"] == "review"]
 
 
 def promptness(run: Running) -> None:
     """Until a consumer of the decisions topic has it."""
     reader, seat = run.transport.reader([run.settings.topics.decisions], {}), Seat(run.monitor.url("API")[7:])
-    start, brief = time.time() + 5, doubtful(FALLBACKS, "brief-")
-    due = {one["id"]: start + SECONDS * at / FALLBACKS for at, one in enumerate(brief)}
+    start, brief = time.time() + 5, traffic(BRIEF, 1, "brief-")[0]
+    due = {one["id"]: start + SECONDS * at / BRIEF for at, one in enumerate(brief)}
     with closing(run.transport.sink()) as sink, closing(reader):
         timed = [one | {"deadline": datetime.fromtimestamp(due[one["id"]], UTC).isoformat()} for one in brief]
         send(sink, run.settings.topics.input, timed)
         late, answered = {"fallback": [], "reviewer": []}, 0
-        while due:
+        while due or answered < ANSWERS:
             if answered < ANSWERS * min(1, (time.time() - start) / SECONDS):
                 record, answered = seat.record(), answered + 1
                 due[record["id"]] = min(time.time(), due.get(record["id"], np.inf)) + UNDO_SECONDS
                 seat.post("label", id=record["id"], digest=record["digest"], label="no").raise_for_status()
             for decision in (json.loads(message.value) for message in reader.poll(0.02)):
-                if (moment := due.pop(decision["id"], None)) and decision["decided_by"] in late:
+                if (moment := due.pop(decision["id"], None)) and (
+                    decision["reason"] == "deadline" or decision["decided_by"] == "reviewer"
+                ):
                     late[decision["decided_by"]].append(time.time() - moment)
     for kind, own in late.items():
         print(
@@ -103,13 +102,16 @@ def waiting(run: Running) -> None:
     def seconds(requests: int, prefix: str) -> float:
         records = traffic(6_000, 1, prefix)[0]
         with ExitStack() as stack:
-            for at in range(requests):
-                held = stack.enter_context(socket.create_connection((url.host, url.port)))
-                held.sendall(f"GET /v1/decisions/open-{at}?wait=60 HTTP/1.1\r\nHost: {url.host}\r\n\r\n".encode())
+            asking = [stack.enter_context(socket.create_connection((url.host, url.port))) for _ in range(requests)]
+            for held, name in zip(asking, reversed(run.held), strict=False):
+                held.sendall(f"GET /v1/decisions/{name}?wait=60 HTTP/1.1\r\nHost: {url.host}\r\n\r\n".encode())
             time.sleep(4)
             started = time.perf_counter()
             _score(run.monitor, records)
-            return time.perf_counter() - started
+            took = time.perf_counter() - started
+            if len(select.select(asking, [], [], 0)[0]) > requests // 20:
+                raise SystemExit("The requests did not wait.")
+            return took
 
     seconds(0, "warm-")
     for turn in range(ROUNDS):

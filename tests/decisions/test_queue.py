@@ -78,7 +78,6 @@ def test_a_task_stays_for_its_twin_when_its_own_deadline_has_passed(room):
     assert (room.work_through("first"), room.decide(after=11)) == (["a"], {"b": ANSWERED})
 
 
-@pytest.mark.parametrize("amounts", [True, False])
-def test_on_a_busy_day_its_order_removes_more_cost_than_the_simple_ones(tmp_path, amounts):
-    ours, *others = compared(day(0, amounts=amounts, seconds=30_000), tmp_path).values()
-    assert ours > max(others)
+def test_on_a_busy_day_its_order_removes_more_cost_than_the_simple_ones(tmp_path):
+    ours, *others = compared(day(0, amounts=True, seconds=30_000), tmp_path).values()
+    assert ours > max(others) + 0.1

@@ -155,6 +155,7 @@ def test_a_lead_signs_in_settles_a_dispute_corrects_a_label_and_exports(screen, 
         page.get_by_role("searchbox").fill("b/")
         screen.tap("Search")
         screen.tap(page.get_by_role("link", name="b/2?"))
+        expect(page.locator("#record")).to_contain_text("nurse")
         screen.tap("Withdraw the label")
         expect(screen.status).to_have_text("Withdrew the label.")
         run.wait(lambda: run.metric("labels_total") == 4)
