@@ -52,7 +52,7 @@ class Paths:
             probabilities = by_class(probabilities, self._settings.classes)
         if version is not None:
             version = checked_id(version, self._settings.model_version)
-        return Record(identity, features, prediction, probabilities, confidence, version, context, (), deadline)
+        return Record(identity, features, prediction, probabilities, confidence, version, context, deadline)
 
     def own_id(self, document: Any) -> str | None:
         """The id of a message that may be no usable record."""

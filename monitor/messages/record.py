@@ -72,8 +72,8 @@ class Record(msgspec.Struct, gc=False):
     confidence: Any = None
     model_version: str | None = None
     context: Any = None
-    origin: tuple[Message, ...] = ()  # the first holds the features; empty for an HTTP request
     deadline: Any = None
+    origin: tuple[Message, ...] = ()  # the first holds the features; empty for an HTTP request
 
 
 class RecordKey(NamedTuple):

@@ -37,7 +37,7 @@ def records_of(
     ids = [identity] if len(answers) == 1 else [f"{identity}:{row}" for row in range(len(answers))]
     checked_id(ids[-1], "id")
     return [
-        Record(row_id, features, prediction, probabilities, confidence, version, None, origin)
+        Record(row_id, features, prediction, probabilities, confidence, version, origin=origin)
         for row_id, features, (prediction, probabilities, confidence) in zip(ids, rows, answers, strict=True)
     ]
 

@@ -40,6 +40,7 @@ def test_every_field_of_the_standard_layout_is_read():
         "confidence": 0.6,
         "model_version": "7",
         "context": {"url": "<script>"},
+        "deadline": "2027-03-01T12:00:00Z",
     }
     sent = fields | {"origin": "ignored", "extra": 1}
     [record] = decode(sent).records
