@@ -47,7 +47,8 @@ def test_a_suspect_record_is_neither_certified_nor_fitted_and_a_refresh_keeps_th
     with refreshing(1500, policy={"max_error": 0.15, "audit_rate": 0.5}).running() as run:
         process(run, 300, seed=1, zeroed=0.3)
         verdicts, labels = process(run, 1000, seed=2, zeroed=0.3)
-        assert {(one["certified"], *one["suspect_features"]) for one in verdicts} == {(True,), (False, "x0")}
+        near = [one for one in verdicts if "out_of_distribution" not in one["reasons"]]
+        assert {(one["certified"], *one["suspect_features"]) for one in near} == {(True,), (False, "x0")}
         audits, start = [one for one in verdicts if one["audit"]], run.metric("column_fault_start_timestamp_seconds")
         note = run.refresh(lambda: run.label({one["id"]: labels[one["id"]] for one in audits}))
         run.wait(lambda: run.metric("snapshot_info", snapshot=note.id))

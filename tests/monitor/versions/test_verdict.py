@@ -48,6 +48,9 @@ def test_labels_that_were_picked_for_their_risk_give_no_verdict(tmp_path, two_sn
 def test_audits_give_the_verdict_and_the_cost_with_or_without_a_history(tmp_path, kind):
     records, labels = traffic(1200, seed=1)
     old, new = as_version(records, "v1"), as_version(records, "v2", worse=True)
+    # Where both agree, the world has changed since the reference, so that accepted records break the target too.
+    agreed = [one["id"] for one, other in zip(old, new, strict=True) if one["prediction"] == other["prediction"]]
+    labels |= {name: {"yes": "no", "no": "yes"}[labels[name]] for name in agreed[::4]}
     path = write_two_versions(tmp_path / "both.csv", 250)
     policy = {"audit_rate": 1, "costs": {"yes": 3}, "max_error": 0.03, "audits_per_false_alarm": 1000}
     with kind(tmp_path, reference={"path": path}, policy=policy).running() as run:
