@@ -7,6 +7,8 @@ import pytest
 from tests.chaos.faults import ON_THE_STREAM
 from tests.chaos.rig import running_rig
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def rig(kafka_tools, tmp_path_factory):
