@@ -13,12 +13,11 @@ from concurrent.futures import Future
 from functools import cache
 from itertools import islice
 from typing import Any, Self, TypeVar
-from urllib.parse import quote
 
 import httpx
 import msgspec
 
-from monitor.messages.decision import Decision
+from monitor.messages.decision import Decision, in_a_path
 
 __all__ = ["AsyncClient", "Client", "Decision", "Verdict"]
 
@@ -99,7 +98,7 @@ class AsyncClient:
 
         Raises `LookupError` if the record has no case, and `PermissionError` if the token is refused.
         """
-        deadline, path = time.monotonic() + wait, f"v1/decisions/{quote(id, safe='').replace('.', '%2E')}"
+        deadline, path = time.monotonic() + wait, f"v1/decisions/{in_a_path(id)}"
         while True:
             left = min(max(0, deadline - time.monotonic()), _LONGEST_REQUEST)
             try:

@@ -36,24 +36,22 @@ _KNOWN = select(*_d["id", "digest", "seq", "is_case", "may_be_shadow", "decided_
 def add(db: Connection, judgements: Sequence[Judgement], now: float) -> None:
     for part in in_parts(judgements):
         known = {(row.id, row.digest): row for row in db.execute(_KNOWN, {"ids": list({one.id for one in part})})}
-        new, awaited = dict[tuple[str, int], Judgement](), set[int]()
+        new = dict[tuple[str, int], Judgement]()
         for one in part:
             row, first = known.get(key := (one.id, one.digest)), new.get(key)
             if row and row.may_be_shadow and not (one.may_be_shadow or row.decided_by):
                 db.execute(delete(decisions).where(_d.seq == known.pop(key).seq))
             elif row:
-                awaited.update([row.seq] if one.verdict != "accept" and not row.is_case else ())
                 continue
             if first is None or (first.may_be_shadow and not one.may_be_shadow):
                 new[key] = one
         if new:
             db.execute(insert(decisions), [_row(one, now) for one in _with_twins(db, list(new.values()))])
         # Whoever has just been told "review" must find the decision that it got before.
-        awaited_keys = {(one.id, one.digest) for one in part if one.verdict != "accept"} & new.keys()
-        for name, digest in (key for key in awaited_keys if new[key].verdict == "accept"):
+        accepted = {key for key, row in known.items() if not row.is_case}
+        accepted |= {key for key, one in new.items() if one.verdict == "accept"}
+        for name, digest in accepted & {(one.id, one.digest) for one in part if one.verdict != "accept"}:
             db.execute(update(decisions).where(_d.id == name, _d.digest == digest).values(is_case=True))
-        if awaited:
-            db.execute(update(decisions).where(_d.seq.in_(awaited)).values(is_case=True))
 
 
 def _with_twins(db: Connection, new: list[Judgement]) -> list[Judgement]:

@@ -5,11 +5,21 @@ The client imports this, so it imports nothing heavy.
 
 from datetime import datetime
 from typing import Literal
+from urllib.parse import quote
 
 from msgspec import Struct
 
 DecidedBy = Literal["model", "reviewer", "fallback"]
 REASONS = ("deadline", "unreviewed", "cannot_tell", "erased")  # for a fallback
+
+
+def in_a_path(record_id: str) -> str:
+    """Dots too, or an id of ".." would name the path above.
+
+    >>> in_a_path("../a b")
+    '%2E%2E%2Fa%20b'
+    """
+    return quote(record_id, safe="").replace(".", "%2E")
 
 
 class Decision(Struct, frozen=True):

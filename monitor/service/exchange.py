@@ -15,8 +15,8 @@ _SECONDS = 1.0
 
 
 class Exchange:
-    def __init__(self, database: Database, store: Store, follower: Follower, broken: Callable[[], Bulletin]) -> None:
-        self._database, self._store, self._follower, self._broken = database, store, follower, broken
+    def __init__(self, database: Database, store: Store, follower: Follower, bulletin: Callable[[], Bulletin]) -> None:
+        self._database, self._store, self._follower, self._bulletin = database, store, follower, bulletin
         self._posted: Bulletin | None = None
         self._due, self._is_closed = 0.0, False
         self.post = Periodic("Telling the workers", self._post, _SECONDS)
@@ -30,7 +30,7 @@ class Exchange:
                 self._store.post(self._posted)
 
     def _post(self) -> None:
-        bulletin = self._broken()
+        bulletin = self._bulletin()
         if self._follower.in_use and (bulletin != self._posted or time.time() > self._due) and not self._is_closed:
             self._store.post(bulletin.model_copy(update={"at": time.time()}))
             self._posted, self._due = bulletin, time.time() + BULLETIN_SECONDS

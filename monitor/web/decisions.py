@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Annotated, Any, Protocol, cast
-from urllib.parse import quote
 
 import httpx
 import msgspec
@@ -16,7 +15,7 @@ from starlette.concurrency import run_in_threadpool
 
 from monitor.labels import cases
 from monitor.labels.database import Database
-from monitor.messages.decision import Decision, Waiting
+from monitor.messages.decision import Decision, Waiting, in_a_path
 from monitor.messages.record import NO_DIGEST, RecordKey, digest_text, read_digest
 from monitor.settings import ApiSettings
 from monitor.web.bodies import json_body
@@ -128,7 +127,7 @@ class CuratorsCases:
     async def one(self, key: RecordKey, wait: float) -> Case | None:
         asked: dict[str, str | float] = {"wait": wait, "digest": digest_text(key.digest)}
         try:
-            url = f"{self._url()}/{quote(key.id, safe='').replace('.', '%2E')}"
+            url = f"{self._url()}/{in_a_path(key.id)}"
             reply = await self._http.get(url, params=asked, timeout=wait + 2 * _CATCH_UP_SECONDS)
             if reply.status_code == 404 and reply.headers.get("hardness-case") == "none":
                 return None

@@ -4,6 +4,9 @@ import pytest
 
 from harness.reviews import Room, review
 from harness.waiting import compared, day
+from monitor.labels import cases
+from monitor.messages.decision import Judgement
+from monitor.messages.record import RecordKey
 
 ANSWERED, LATE = ("yes", "reviewer", None), ("no", "fallback", "deadline")
 
@@ -36,6 +39,14 @@ def test_an_answer_just_before_the_deadline_outlasts_it_and_one_just_after_does_
     room.now += 2
     room.say("first", "b")
     assert (room.decide(), room.decide(after=10)) == ({"b": LATE, "c": LATE}, {"a": ANSWERED})
+
+
+@pytest.mark.parametrize("batches", [[["accept", "review"]], [["accept"], ["review"]]])
+def test_a_record_that_is_doubted_after_it_was_accepted_is_found_with_its_first_decision(room, batches):
+    with room.database.write() as db:
+        for verdicts in batches:
+            cases.add(db, [Judgement("a", 7, verdict, "yes", room.now) for verdict in verdicts], room.now)
+        assert cases.of_record(db, RecordKey("a", 7)).decided_by == "model"
 
 
 def test_a_label_that_is_misspelt_decides_nothing(room):

@@ -47,7 +47,7 @@ def spelled_as(names: Iterable[str], classes: Iterable[str]) -> dict[str, str]:
 def _one_spelling(labels: Cells, named: Collection[str], warnings: list[str]) -> Cells:
     """The model's, or else the most frequent."""
     usual = {name.casefold(): name for name, _ in Counter(filter(None, labels.tolist())).most_common()[::-1]}
-    classes = {*named, *(name for fold, name in usual.items() if fold not in set(map(str.casefold, named)))}
+    classes = {*named, *(usual[fold] for fold in usual.keys() - map(str.casefold, named))}
     if not (spellings := spelled_as(set(labels.tolist()) - {None}, classes)):
         return labels
     listed = ", ".join(f"{quoted(name)} as {quoted(spellings[name])}" for name in sorted(spellings)[:20])
