@@ -24,12 +24,16 @@ class Ledger:
         self._ids_by_source = defaultdict(set)
         self._open = set()
         self.came_at = {}  # by id, for the inputs that have one of their own
+        self._decided_at_once = set()
         self.final = defaultdict(list)  # by id, each copy of its decision
 
     def enter(self, message):
         if message.topic == self._topics.input:
             return self._enter_input(message)
         body = msgspec.json.decode(message.value)
+        if message.topic == self._topics.cases:
+            self._decided_at_once.update(one[0] for one in body if one[2] in ("accept", "unreviewed"))
+            return None
         name = body["id"]
         if message.topic == self._topics.decisions:
             return self.final[name].append(body)
@@ -83,10 +87,11 @@ class Ledger:
     def problems_with_decisions(self, answered):
         """`answered` are the reviewers' answers that came in time, by id.
 
-        A record that was read twice may have gone to review only the second time, when it had been decided.
+        A record that was read twice may have gone to review only the second time, when it had been decided. The
+        cases topic tells, as a worker that is killed may never get its first verdict to the verdict topic.
         """
         first = {name: copies[0] for name, copies in self.final.items()}
-        cases = {name for name in answered.keys() & first.keys() if self._decisions.get(name, set()) <= {"review"}}
+        cases = (answered.keys() & first.keys()) - self._decided_at_once
         return _named(
             {
                 "records have no decision": self.came_at.keys() - first.keys(),

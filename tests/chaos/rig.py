@@ -69,7 +69,7 @@ class Rig:
         patient = KafkaSettings(bootstrap_servers=broker.bootstrap_servers, producer={"delivery_timeout_ms": 120_000})
         self.transport = stack.enter_context(contextlib.closing(KafkaTransport(patient)))
         self._watched = [self.topics.input, self.topics.verdicts, self.topics.review, self.topics.dead_letter]
-        self._watched += filter(None, [self.topics.decisions])
+        self._watched += filter(None, [self.topics.decisions, self.topics.cases])
         self.transport.ensure_topics([*self._watched, self.topics.labels], create=True)
         self.store.publish(fit_table(read_table(reference), Options())[0])
         self.start_curator()
