@@ -25,7 +25,7 @@ LOWEST_TESTS := $(addprefix tests/, \
 lowest: .venv/installed-dev  ## quick tests at the lowest versions that pyproject.toml allows
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .cache/lowest
 	$(BIN)/uv pip compile --quiet --python .cache/lowest/bin/python --resolution lowest-direct \
-		--extra plots --extra remote --extra s3 --extra registry --extra msk pyproject.toml > .cache/lowest/pins.txt
+		--extra remote --extra s3 --extra registry --extra msk pyproject.toml > .cache/lowest/pins.txt
 	$(BIN)/uv pip install --quiet --python .cache/lowest/bin/python --requirement .cache/lowest/pins.txt \
 		--editable . pytest pytest-xdist hypothesis pyyaml
 	$(ONE_THREAD) NUMBA_CACHE_DIR=.cache/lowest/numba .cache/lowest/bin/python -m pytest \

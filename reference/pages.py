@@ -1,4 +1,4 @@
-"""The service's public module for the HTML reports. It is apart from `offline`, as it needs matplotlib."""
+"""The service's public module for the HTML reports. It is apart from `offline`, as matplotlib is slow to import."""
 
 from reference.reports.pages.evaluation import evaluation_page
 from reference.reports.pages.study import study_page

@@ -86,7 +86,7 @@ def evaluate(
 ) -> None:
     """Show, on held-out folds, how many errors the monitor catches and whether it beats the model's confidence."""
 
-    if html:  # before the work, so that neither a bad path nor a missing matplotlib wastes it
+    if html:  # before the work, so that a bad path does not waste it
         check_destination(html, flags.files_in(*reference, training))
         from reference.pages import evaluation_page
     table = flags.read(reference, reading)
@@ -147,7 +147,7 @@ def study(
 ) -> None:
     """Compare the label-free measures and meta-models with the labeled measures, leaving each row out in turn."""
     options = options.model_copy(update={"meta_models": meta_models})
-    if html:  # before the work, so that neither a bad path nor a missing matplotlib wastes it
+    if html:  # before the work, so that a bad path does not waste it
         check_destination(html, tables)
         from reference.pages import study_page
     names = [Path(path.name.removesuffix(".gz")).stem for path in tables]

@@ -37,7 +37,7 @@ def report(
     if span.since and span.until and span.since >= span.until:
         raise InputError("--since must come before --until.")
     with ExitStack() as outputs:
-        if html:  # before the work, so that neither a bad path nor a missing matplotlib wastes it
+        if html:  # before the work, so that a bad path does not waste it
             from reference.pages import report_page
 
             page = outputs.enter_context(output_file("--html", html, [config] if config else []))

@@ -90,7 +90,7 @@ def backtest(
     from monitor.history.backtest.run import Backtest
     from monitor.history.backtest.traffic import TrafficFile
 
-    if html:  # before the work, so that a missing matplotlib does not waste it
+    if html:
         from reference.pages import timeline_page
     inputs = [*flags.files_in(*traffic), snapshot / MANIFEST, snapshot / ARRAYS]
     if html and verdicts and html.resolve() == verdicts.resolve():

@@ -123,10 +123,10 @@ def _refusal(tests: list[_Test], starts: Ints, rows: int, policy: Policy) -> Cer
     worst = max(tests, key=lambda test: test.p_values()[starts].min())
     at = starts[worst.p_values()[starts].argmin()]
     if not worst.rows[at]:
-        reason = f"{worst.name} = {worst.target:.3g} is not shown: no calibration row tests it. It needs more labels."
+        reason = f"{worst.name} = {worst.target:.3g} is not proven: no calibration row tests it. It needs more labels."
         return Certificate(calibration_rows=rows, reason=reason)
     seen = (
-        f"{worst.name} = {worst.target:.3g} is not shown: {worst.errors[at]} of {worst.rows[at]} calibration rows err"
+        f"{worst.name} = {worst.target:.3g} is not proven: {worst.errors[at]} of {worst.rows[at]} calibration rows err"
     )
     # At exactly the rates seen, a number would do less than half of the time, so it is only the least that could.
     cautious = _growth_needed(tests, starts, policy, caution=1.0)

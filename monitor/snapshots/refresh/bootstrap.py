@@ -13,8 +13,7 @@ from monitor.labels.database import Database
 from monitor.messages.batching import batch_of_records
 from monitor.messages.record import Record, RecordKey, numbered
 from monitor.settings import Settings
-from monitor.snapshots.refresh.selection import VersionRows
-from monitor.snapshots.refresh.stored_rows import judged, rows_of
+from monitor.snapshots.refresh.stored_rows import rows_of
 from monitor.transport.base import Message, Transport
 from reference.core import MAX_CLASSES, ColumnNames, InputError, Options, Schema, as_name, as_numbers, objects
 from reference.offline import Roles, Rows, describe, table_of
@@ -129,14 +128,7 @@ def _names(records: Sequence[Record]) -> list[str]:
     return [RecordKey(one.id, at).row_name(is_first=firsts[one.id] == at) for at, one in enumerate(records)]
 
 
-FIRST_AUDITS = 100  # labeled ones
-_LEAST_OF_A_KIND, _TRY_AGAIN_AFTER = 5, 10
 _SHAPING = {"ignore", "categorical", "text", "group", "costs", "cost_scale"}  # the options that decide the schema
-
-
-class LabelsNeeded(NamedTuple):
-    labels: int  # of audits, before it is worth looking again
-    reason: str = ""  # if it is not just their number
 
 
 def starting_point(
@@ -163,18 +155,3 @@ def lending_classes(described: Described) -> Rows:
     """Training rows must share a class with the reference. Here the classes are those that the model names."""
     rows = described.rows
     return replace(rows, labels=np.resize(objects(described.classes or [None]), len(rows)))
-
-
-def lack(chosen: VersionRows, schema: Schema) -> LabelsNeeded | None:
-    """What the labels lack for a fit."""
-    rows = chosen.rows
-    own = judged(rows, schema, chosen.model_version)
-    if (needed := FIRST_AUDITS - int((own & rows.sampled).sum()) - len(chosen.held_out)) > 0:
-        return LabelsNeeded(needed)
-    if sum(count >= _LEAST_OF_A_KIND for count in Counter(rows.labels.tolist()).values()) < 2:
-        return LabelsNeeded(_TRY_AGAIN_AFTER, f"Two classes need {_LEAST_OF_A_KIND} labels each.")
-    if schema.outputs != "none" and (own & (rows.records.predictions != rows.labels)).sum() < _LEAST_OF_A_KIND:
-        return LabelsNeeded(
-            _TRY_AGAIN_AFTER, f"The labels must show at least {_LEAST_OF_A_KIND} of the model's errors."
-        )
-    return None

@@ -15,7 +15,8 @@ from monitor.labels.versions import expect_version, gone_versions
 from monitor.messages.record import Record
 from monitor.settings import Settings
 from monitor.snapshots.changes import ChangeLog
-from monitor.snapshots.refresh.bootstrap import Described, LabelsNeeded, lack, lending_classes, starting_point
+from monitor.snapshots.refresh.bootstrap import Described, lending_classes, starting_point
+from monitor.snapshots.refresh.first_fit import LabelsNeeded, lack
 from monitor.snapshots.refresh.own_columns import on_own_columns
 from monitor.snapshots.refresh.promotion import promote, usable, usable_active
 from monitor.snapshots.refresh.selection import Selection, VersionRows, select

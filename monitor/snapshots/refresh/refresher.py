@@ -24,7 +24,8 @@ from monitor.metrics import Registry
 from monitor.settings import Settings
 from monitor.snapshots.changes import ChangeLog
 from monitor.snapshots.follower import NO_VERSION, Follower
-from monitor.snapshots.refresh.bootstrap import FIRST_AUDITS, LEAST_RECORDS, LabelsNeeded
+from monitor.snapshots.refresh.bootstrap import LEAST_RECORDS
+from monitor.snapshots.refresh.first_fit import FIRST_AUDITS, LabelsNeeded
 from monitor.snapshots.refresh.promotion import usable_active
 from monitor.snapshots.refresh.refit import Outcome, refit
 from monitor.snapshots.store import Store

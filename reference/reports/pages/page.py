@@ -7,16 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import matplotlib.style
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
 
-from reference.core.errors import InputError
 from reference.reports.pages.tables import Grid
-
-try:
-    import matplotlib.style
-    from matplotlib.figure import Figure
-except ImportError as error:
-    raise InputError("--html needs matplotlib: install it, or the extra `plots`.") from error
 
 BLUE, ORANGE, GREY = "#1f63c6", "#e07b1a", "#8a94a3"
 _WIDE, _NARROW = 9.0, 3.9  # inches: each plot is drawn for a desk and for a phone

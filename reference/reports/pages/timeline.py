@@ -120,7 +120,7 @@ def _x(at: Moment) -> float:
 
 
 def finish(axes: "Axes", found: Timeline, name: str) -> None:
-    from matplotlib import dates, ticker  # after `page`, which words the error if matplotlib is missing
+    from matplotlib import dates, ticker
 
     first, last = _x(found.periods[0].start), _x(found.periods[-1].end)
     height = axes.get_xaxis_transform()

@@ -155,13 +155,6 @@ def test_a_bad_destination_is_refused_before_the_work(run, frame, flag):
     assert pd.read_csv("month.csv").equals(frame)
 
 
-def test_a_page_without_matplotlib_is_refused_before_the_work(run, frame, monkeypatch):
-    for name in ("pages", *(f"reports.pages.{name}" for name in ("page", "evaluation", "study", "timeline"))):
-        monkeypatch.delitem(sys.modules, f"reference.{name}", raising=False)
-    monkeypatch.setitem(sys.modules, "matplotlib.style", None)
-    assert run("backtest", "month.csv", "--html", "page.html", code=2).err.startswith("error: --html needs matplotlib")
-
-
 def test_a_run_that_stops_leaves_earlier_outputs_as_they_were(run, frame):
     frame.assign(seen=[*range(3999), "soon"]).to_csv("month.csv", index=False)
     Path("v.jsonl").write_text("earlier")

@@ -69,16 +69,6 @@ def test_evaluate_reports_a_reference_without_errors_in_strict_json(run, tmp_pat
     assert "nothing to rank" in (tmp_path / "report.html").read_text()
 
 
-@pytest.mark.parametrize("command", ["evaluate", "study"])
-def test_a_page_without_matplotlib_is_refused_before_the_work(run, table, tmp_path, monkeypatch, command):
-    monkeypatch.delitem(sys.modules, "reference.pages", raising=False)
-    for name in ("page", "evaluation", "study"):
-        monkeypatch.delitem(sys.modules, f"reference.reports.pages.{name}", raising=False)
-    monkeypatch.setitem(sys.modules, "matplotlib.style", None)
-    error = run(command, table, "--html", tmp_path / "report.html", code=2).err
-    assert error == "error: --html needs matplotlib: install it, or the extra `plots`.\n"
-
-
 def test_a_page_never_overwrites_the_table_or_goes_nowhere(run, table, tmp_path):
     assert "overwrite" in run("evaluate", table, "--html", table, code=2).err
     assert "folder that exists" in run("study", "blobs", "--html", tmp_path / "no" / "report.html", code=2).err

@@ -55,7 +55,7 @@ def test_a_candidate_must_pass_every_target():
 
 def test_a_refusal_names_the_target_that_failed():
     few = walk(1000, rare=range(10), max_error=0.05, max_miss={"rare": 0.1})
-    assert few.reason.startswith('max_miss of "rare" = 0.1 is not shown: 0 of 10 calibration rows err')
+    assert few.reason.startswith('max_miss of "rare" = 0.1 is not proven: 0 of 10 calibration rows err')
     assert f"about {few.labels_needed:,} randomly sampled" in few.reason
     hopeless = walk(1000, range(0, 1000, 5), max_error=0.05)
     assert "no number of labels" in hopeless.reason
@@ -102,7 +102,7 @@ def test_a_certified_snapshot_counts_its_own_verdicts_and_holds_on_traffic():
 def test_an_uncertified_snapshot_says_why_and_falls_back(setting):
     snapshot = fitted(loans(400), max_error=0.01, when_uncertified=setting)
     verdicts = snapshot.score(traffic := loans(5000, seed=1))
-    assert "Not certified. max_error = 0.01 is not shown" in warned(snapshot)
+    assert "Not certified. max_error = 0.01 is not proven" in warned(snapshot)
     assert not snapshot.manifest.certified
     assert not verdicts.certified.any()
     assert verdicts.accepted.any() == (setting == "review_rate")

@@ -62,7 +62,7 @@ def test_the_cost_of_a_certificate_is_what_fit_gives(found):
     assert manifest.certified
     assert cost.observed < cost.certified == pytest.approx(manifest.expected.review_rate, abs=1e-6)
     assert found.costs[-1].certified is None
-    assert "is not shown" in found.costs[-1].reason
+    assert "is not proven" in found.costs[-1].reason
 
 
 def test_it_says_plainly_when_the_monitor_adds_nothing():
