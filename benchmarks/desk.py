@@ -17,11 +17,14 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+from msgspec.structs import replace
 
 from harness.monitors import InMemory
 from harness.reviews import Seat
 from harness.traffic import traffic, write_reference
 from monitor.labels.database import FILE
+from monitor.settings import Settings
+from monitor.snapshots.workers import HOURS_KEPT, MINUTES_KEPT, WorkerLog
 from reference.core import Options
 from reference.data.tables.files import read_table
 from reference.fitting.fit import fit_table
@@ -66,6 +69,16 @@ def fill(path: Path, bodies: list[dict], count: int) -> list[str]:
     return ids
 
 
+def add_workers(settings: Settings, count: int) -> None:
+    """Copies of the worker's report, each with a week of traffic."""
+    workers, now = WorkerLog(settings.snapshots), time.time()
+    (report,) = workers.read().values()
+    minutes = {int(now // 60) - back: max(report.minutes.values(), key=repr) for back in range(MINUTES_KEPT)}
+    hours = {int(now // 3_600) - back: max(report.hours.values(), key=repr) for back in range(HOURS_KEPT)}
+    for at in range(count):
+        workers.write(str(at), replace(report, at=now, stopped=False, minutes=minutes, hours=hours))
+
+
 def timed(ask: Callable[[], httpx.Response], expected: str, count: int) -> np.ndarray:
     milliseconds = []
     for _ in range(count):
@@ -97,6 +110,10 @@ def measure(address: object, ids: list[str]) -> dict[str, np.ndarray]:
         "history, filtered": timed(filtered, row, REQUESTS),
         "search": timed(lambda: client.get("/history", params={"id": random.choice(ids)[:3]}), row, REQUESTS),
         "a record's page": timed(lambda: client.get("/record", params={"id": random.choice(ids)}), "<h1>", REQUESTS),
+        "the model's side of it": timed(
+            lambda: client.get("/explain", params={"id": random.choice(ids)}), "Risk", REQUESTS
+        ),
+        "status": timed(lambda: client.get("/status"), "Waiting for review", REQUESTS),
         "team page": timed(lambda: client.get("/team"), "reviewer-7", REQUESTS // 10),
     }
 
@@ -114,6 +131,7 @@ def main() -> None:
             pass
         ids = fill(path := folder / "state" / FILE, run.read(run.topics.review), count)
         print(f"{count:,} records in {path.stat().st_size / 1e6:,.0f} MB", flush=True)
+        add_workers(run.settings, count=20)
         with InMemory(folder, state=limits).running("curator") as run:
             found = measure(run.service.api_address, ids)
     print(f"{'milliseconds':30}{'median':>8}{'95%':>8}{'most':>8}")

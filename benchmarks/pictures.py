@@ -1,11 +1,13 @@
 """Draw the pictures in docs/images, from data that river and scikit-learn ship.
 
-python -m benchmarks.pictures risk-coverage | hardness-maps | review
+python -m benchmarks.pictures risk-coverage | hardness-maps | site
 """
 
 import argparse
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -13,8 +15,10 @@ from playwright.sync_api import expect, sync_playwright
 from river.datasets import ImageSegments
 from sklearn.model_selection import train_test_split
 
+from harness.browsers import QUIET
 from harness.cases import MODELS, production_model
-from harness.programs import running_demo
+from harness.monitors import InMemory
+from monitor.service.demo.scenario import PICTURE, Scenario
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
 from reference.data.tables.outputs import with_outputs
@@ -49,29 +53,43 @@ def hardness_maps() -> None:
         study.hardness_maps(found).figure.savefig(IMAGES / "hardness-maps.png", dpi=120)
 
 
-def review() -> None:
-    """The demo's page, after one label and with the model's view open."""
+@contextmanager
+def digits_monitor(folder: Path, **settings: dict) -> Iterator[tuple[InMemory, Scenario]]:
+    """The demo's monitor after two healthy hours. Its audits have the data set's labels."""
+    (scenario := Scenario.train()).write_reference(folder / "reference.csv")
+    own = {
+        "reference": {"path": folder / "reference.csv"},
+        "review": {"media": [PICTURE]},
+        "policy": {"audit_rate": 0.3},
+    }
+    with InMemory(folder, topic="digits", **own | settings).running() as run:
+        run.process_over([record for record, _ in scenario.traffic], minutes=120, ago=60)
+        audited = {one["id"] for one in run.read(run.topics.review) if one["audit"]}
+        run.label({record["id"]: label for record, label in scenario.traffic if record["id"] in audited})
+        yield run, scenario
+
+
+def site() -> None:
+    """The review page, and then the status during an incident."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        running_demo(Path(folder), token="") as (address, _),
+        digits_monitor(Path(folder)) as (run, scenario),
         sync_playwright() as playwright,
     ):
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1366, "height": 850})
-        page.goto(f"http://{address}/")
-        page.locator("#reviewer").fill("reviewer-1")
-        hint = page.get_by_text("The data set says").inner_text()
-        page.wait_for_timeout(500)
-        page.get_by_role("option", name=hint.rstrip(".").split()[-1]).click()
-        expect(page.locator("#status")).to_contain_text("Labeled")
-        page.mouse.move(0, 0)
-        page.keyboard.press("m")
-        expect(page.locator("#model")).to_be_visible()
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        page = browser.new_page(viewport={"width": 1280, "height": 720})
+        page.add_init_script("localStorage.reviewer = 'reviewer-1'")
+        page.goto(f"http://{run.service.api_address}/")
+        expect(page.locator(".others img").first).to_be_visible()
         page.screenshot(path=IMAGES / "review.png")
+        run.process_over([record for record, _ in scenario.broken()], minutes=60)
+        run.wait(lambda: run.service.pipeline.condition.reading(afresh=True).open_incidents)
+        page.goto(f"http://{run.service.api_address}/status")
+        page.screenshot(path=IMAGES / "status.png")
 
 
 if __name__ == "__main__":
-    pictures = {"risk-coverage": risk_coverage, "hardness-maps": hardness_maps, "review": review}
+    pictures = {"risk-coverage": risk_coverage, "hardness-maps": hardness_maps, "site": site}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("picture", choices=pictures)
     pictures[parser.parse_args().picture]()

@@ -50,9 +50,12 @@ class Screen:
         return name
 
     def check(self):
-        """Nothing is wider than the screen, and axe-core finds nothing serious."""
+        """Nothing is wider than the screen, and axe-core finds nothing serious, in light or in dark."""
         assert self.page.evaluate("document.documentElement.scrollWidth") == SIZES[self.size]["viewport"]["width"]
         found = Axe().run(self.page).response["violations"]
+        self.page.emulate_media(color_scheme="dark")
+        found += Axe().run(self.page, options={"runOnly": ["color-contrast"]}).response["violations"]
+        self.page.emulate_media(color_scheme="light")
         serious = [one for one in found if one["impact"] in ("serious", "critical")]
         assert [(one["id"], [node["html"] for node in one["nodes"]]) for one in serious] == []
 

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import httpx
+import numpy as np
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -19,6 +20,7 @@ from monitor.labels.database import FILE
 from monitor.service.service import Service
 from monitor.settings import Settings
 from monitor.snapshots.store import Store
+from monitor.transport.base import Outgoing
 from monitor.transport.memory import MemoryTransport
 
 COMMAND = Path(sys.executable).with_name("hardness-monitor")
@@ -83,6 +85,16 @@ class InMemory:
         done = self.metric("records_total") + self.metric("tombstones_total") + len(bodies)
         self.send(bodies)
         self.wait(lambda: self.metric("records_total") + self.metric("tombstones_total") >= done)
+
+    def process_over(self, records, minutes, ago=0):
+        """As a backlog that came at random over so many minutes, until some minutes `ago`."""
+        times = time.time() - 60 * (ago + np.sort(np.random.default_rng(0).uniform(0, minutes, len(records)))[::-1])
+        done, pairs = self.metric("records_total") + len(records), zip(records, times.tolist(), strict=True)
+        messages = [
+            Outgoing(self.topics.input, None, json.dumps(one).encode(), timestamp=round(1e3 * at)) for one, at in pairs
+        ]
+        assert self.transport.sink().deliver(messages) == []
+        self.wait(lambda: self.metric("records_total") >= done)
 
     def wait(self, condition, seconds=120):
         return until(lambda: time.sleep(0.02) or condition(), seconds)

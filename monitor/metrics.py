@@ -112,6 +112,11 @@ def bucket_counts(signal: str, observed: Floats) -> Ints:
     return np.bincount(np.searchsorted(edges, observed), minlength=len(edges) + 1)
 
 
+def reference_shares(quantiles: Mapping[str, Floats]) -> dict[str, list[float]]:
+    """For each signal, the reference's share in each bucket."""
+    return {name: (bucket_counts(name, observable(name, own)) / len(own)).tolist() for name, own in quantiles.items()}
+
+
 class Histograms(Collector):
     """One histogram for each signal. They are told apart by `label`, unless there is only one."""
 
@@ -126,15 +131,16 @@ class Histograms(Collector):
         self.observe({signal: np.empty(0) for signal in known})
         registry.prometheus.register(self)
 
-    def observe(self, signals: Mapping[str, Floats]) -> None:
+    def observe(self, signals: Mapping[str, Floats]) -> dict[str, Ints]:
+        """Returns what it added to each one's buckets."""
+        added = {}
         with self._lock:
             for signal, values in signals.items():
                 observed = observable(self._like or signal, values)
                 counts, total = self._totals.get(signal, (0, 0.0))
-                self._totals[signal] = (
-                    counts + bucket_counts(self._like or signal, observed),
-                    total + float(observed.sum()),
-                )
+                added[signal] = bucket_counts(self._like or signal, observed)
+                self._totals[signal] = counts + added[signal], total + float(observed.sum())
+        return added
 
     def forget(self, signal: str) -> None:
         with self._lock:

@@ -1,7 +1,8 @@
 """`explain`: all that the history holds of one id."""
 
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -11,6 +12,7 @@ from monitor.messages.record import digest_text
 from reference.core import InputError, quoted
 
 MOST_VERDICTS = 100
+_LONGEST = 200
 
 
 def explain(archive: Archive, record_id: str) -> dict[str, Any]:
@@ -48,3 +50,67 @@ def _readable(row: dict[str, Any]) -> dict[str, Any]:
     parsed = {name: row[name] and msgspec.json.decode(row[name]) for name in ("features", "probabilities", "context")}
     maps = {name: dict(row[name] or ()) for name in ("measures", "costs")}
     return row | parsed | maps | {"digest": digest_text(row["digest"]), "source": source if source["topic"] else None}
+
+
+class Facts(NamedTuple):
+    title: str
+    header: list[str] | None
+    rows: Sequence[Sequence[object]]
+
+
+def explanation_tables(found: dict[str, Any]) -> list[Facts]:
+    """For the terminal and the site."""
+    tables = [table for verdict in found["verdicts"] for table in _verdict_tables(verdict)]
+    tables = tables or [Facts(f"There is no verdict on {found['id']}, only labels.", None, [])]
+    rows = [
+        (_time(one["labeled_at"]), one["label"] or "(withdrawn)", one["source"], one["reviewer"] or one["file"] or "")
+        for one in found["labels"]
+    ]
+    stands = found["label"] or ("see each record" if any(one["label"] for one in found["verdicts"]) else "none")
+    title = f"Labels. The one that stands: {stands}" if rows else "It has no label."
+    return [*tables, Facts(title, ["when (UTC)", "label", "source", "by"], rows)]
+
+
+def _verdict_tables(verdict: dict[str, Any]) -> Iterator[Facts]:
+    source, risk = verdict["source"], verdict["risk"]
+    facts = {
+        "Time (UTC)": _time(verdict["time"]),
+        "Source": "{topic}:{partition}:{offset}".format(**source) if source else "/v1/score",
+        "Digest": verdict["digest"],
+        "Prediction": verdict["prediction"],
+        "Label": verdict["label"],
+        "Probabilities": verdict["probabilities"] and _cell(verdict["probabilities"]),
+        "Model version": verdict["model_version"],
+        "Risk": risk is not None and f"{risk:.4f}, against a threshold of {verdict['threshold']:.4f}",
+        "Expected cost": verdict["expected_cost"] is not None and f"{verdict['expected_cost']:.4g}",
+        "Reasons": ", ".join(verdict["reasons"]),
+        "Raised by": ", ".join(f"{one['name']} (+{one['effect']:.2f})" for one in verdict["signals"]),
+        "Suspect features": ", ".join(verdict["suspect_features"]),
+        "Audit": verdict["audit"] and "yes",
+        "During drift": verdict["drifting"] and "yes",
+        "Snapshot": verdict["snapshot"] + ", certified" * verdict["certified"],
+        "Error": verdict["error"],
+    }
+    yield Facts(f"{verdict['id']}: {verdict['decision']}", None, [pair for pair in facts.items() if pair[1]])
+    for title, given in (("Features", verdict["features"]), ("Context", verdict["context"])):
+        if given:
+            pairs = given.items() if isinstance(given, dict) else [("", given)]
+            withheld = title == "Features" and verdict["withheld"]
+            yield Facts(
+                title + ", as far as privacy allows" * withheld, None, [(key, _cell(one)) for key, one in pairs]
+            )
+    if near := verdict["neighbours"]:
+        yield Facts(
+            "Nearest labeled rows",
+            ["id", "label", "distance"],
+            [[one["id"], one["label"], f"{one['distance']:.3g}"] for one in near],
+        )
+
+
+def _cell(value: Any) -> str:
+    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."
+
+
+def _time(moment: Any) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S}"

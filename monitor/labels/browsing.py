@@ -4,7 +4,7 @@ import math
 import statistics
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, select
 
 from monitor.labels import log, records
 from monitor.labels.log import Entry
@@ -17,7 +17,7 @@ _MOST_NAMES, _TIMED = 1_000, 200  # the latter of a reviewer's latest answers
 _MOST_PAIRS = 10_000
 _l, _r = label_log.c, table.c
 _VOTES = select(_r.id, _r.digest, _r.votes, _r.labeled_at)
-_is_answer = _l.kind.not_in(["skip", "undo"])
+_is_answer = _l.kind.not_in(["skip", "undo", "dismissal"])
 
 
 class Wanted(NamedTuple):
@@ -64,6 +64,7 @@ class Pace(NamedTuple):
     labels: int
     cannot_tell: int
     skips: int
+    others: int  # corrections, and labels from other tools, for which nobody was handed a record
     last_at: float
     median_seconds: float | None
 
@@ -71,15 +72,17 @@ class Pace(NamedTuple):
 def pace(db: Connection, reviewer: str, since: float, midnight: float) -> Pace | None:
     """None if they did nothing since then."""
     own, counted = (_l.reviewer == reviewer) & (_l.at >= since), _is_answer & (_l.kind != "withdrawal") & ~log.is_undone
-    kinds = [counted & (_l.at >= midnight), counted & _l.label.is_not(None), counted & _l.label.is_(None)]
-    counts = [func.count().filter(kind) for kind in (*kinds, _l.kind == "skip")]
+    asked = counted & _l.via.in_(["queue", "label_studio"])
+    kinds = [asked & (_l.at >= midnight), asked & _l.label.is_not(None), asked & _l.label.is_(None)]
+    counts = [func.count().filter(kind) for kind in (*kinds, _l.kind == "skip", counted & ~asked)]
     query: AnySelect = select(*counts, func.max(_l.at)).where(own)
-    today, labels, cannot_tell, skips, last_at = tuple[Any, ...](db.execute(query).one())
+    today, labels, cannot_tell, skips, others, last_at = tuple[Any, ...](db.execute(query).one())
     if last_at is None:
         return None
     timed = db.scalars(select(_l.seconds).where(own, counted).order_by(_l.at.desc()).limit(_TIMED))
     seconds = [one for one in timed if one is not None]
-    return Pace(reviewer, today, labels, cannot_tell, skips, last_at, statistics.median(seconds) if seconds else None)
+    median = statistics.median(seconds) if seconds else None
+    return Pace(reviewer, today, labels, cannot_tell, skips, others, last_at, median)
 
 
 class Pair(NamedTuple):
@@ -111,15 +114,16 @@ def disputes(db: Connection, most: int) -> list[Pair]:
     return _pairs(db, _VOTES.where(_r.dispute.is_not(None)).order_by(_r.dispute.desc()).limit(most))
 
 
-def undecided(db: Connection, most: int) -> tuple[int, list[Entry]]:
-    """How many records stand at "cannot tell", and the newest of those answers."""
-    query = log.ENTRIES.where(_l.seq.in_(_newest(_r.word, _r.undecided, most)))
-    return _count(db, _r.undecided), log.read(db, query.order_by(_l.seq.desc()))
+_dismissal = label_log.alias("dismissal")
+_is_undecided = _r.undecided & ~exists().where(_dismissal.c.about == _r.word, _dismissal.c.kind == "dismissal")
 
 
-def _newest(entry: ColumnElement[int], which: ColumnElement[bool], most: int) -> AnySelect:
-    return select(entry).where(which).order_by(entry.desc()).limit(most)
+def undecided(db: Connection, most: int, before: int | None = None) -> tuple[int, list[Entry]]:
+    """How many records stand at "cannot tell" and wait for a lead, and the newest of those answers `before` one."""
+    newest = select(_r.word).where(_is_undecided, _r.word < (before or 2**62)).order_by(_r.word.desc()).limit(most)
+    query = log.ENTRIES.where(_l.seq.in_(newest.correlate(None)))
+    return _count(db, _is_undecided), log.read(db, query.order_by(_l.seq.desc()))
 
 
 def _count(db: Connection, which: ColumnElement[bool]) -> int:
-    return db.execute(select(func.count()).where(which)).scalar_one()
+    return db.execute(select(func.count()).select_from(table).where(which)).scalar_one()

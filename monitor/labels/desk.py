@@ -47,6 +47,7 @@ class Desk:
     ) -> None:
         self.database, self.queue, self.clock = database, Queue(settings, clock), clock
         self._second_rate, self._metrics = settings.review.second_opinion_rate, metrics
+        self._spellings: dict[str, str] = {}
 
     def take(self, seat: Seat, before: RecordKey | None = None) -> StoredRecord | None:
         """The record that the seat holds, or the one that it had `before` a reload, or else the next."""
@@ -130,6 +131,26 @@ class Desk:
                 )
             self.write(db, self.entry(db, record, reviewer, said, "record"), handed_out=False)
 
+    def put_back(self, lead: str, key: RecordKey) -> None:
+        """A record whose class a reviewer could not tell goes into the queue again."""
+        with self.database.write() as db:
+            record, word = _undecided(db, key)
+            log.append(db, [self.entry(db, record, lead, AnswerInput("undo"), "record")._replace(about=word.seq)])
+            queue.count(db, word.at, answered=-1)
+
+    def dismiss(self, lead: str, key: RecordKey) -> None:
+        """It stays without a label, and no longer waits for a lead."""
+        with self.database.write() as db:
+            record, word = _undecided(db, key)
+            log.append(db, [self.entry(db, record, lead, AnswerInput("dismissal"), "record")._replace(about=word.seq)])
+
+    def spelled(self, reviewer: str) -> str:
+        """As the log has that name, whatever its capitals."""
+        if reviewer and reviewer.casefold() not in self._spellings:
+            with self.database.read() as db:
+                self._spellings = {one.casefold(): one for one in browsing.names(db, "reviewer")[::-1]}
+        return self._spellings.get(reviewer.casefold(), reviewer)
+
     def entry(
         self, db: Connection, record: StoredRecord, reviewer: str, said: AnswerInput, via: Via = "queue"
     ) -> Entry:
@@ -174,6 +195,12 @@ class Desk:
     def _skips(self, db: Connection, seat: Seat) -> list[tuple[Entry, StoredRecord]]:
         steps = log.read(db, _SKIPS, reviewer=seat.reviewer, since=self.clock() - SKIP_SECONDS)
         return [(step, record) for step in steps if (record := records.numbered(db, step.record))]
+
+
+def _undecided(db: Connection, key: RecordKey) -> tuple[StoredRecord, Entry]:
+    if not ((record := _stored(db, key)).undecided and (word := log.word_on(db, record))):
+        raise Conflict(f"{key.id} no longer stands at “cannot tell”.")
+    return record, word
 
 
 def _stored(db: Connection, key: RecordKey) -> StoredRecord:

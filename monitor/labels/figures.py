@@ -56,6 +56,7 @@ class Figures:
     ) -> None:
         self._settings, self._policy, self._database = settings, settings.policy, database
         self._metrics, self._versions = metrics, versions
+        self.waiting: tuple[int, float | None] = 0, None  # how many, and since when
         self._state: AuditState | None = None
         self._broken_versions: tuple[str, ...] = ()
         self._headline: Headline | None = None
@@ -71,6 +72,7 @@ class Figures:
             self._show_versions(db, asked, snapshot)
             homeless, kinds, found = homeless_labels(db), ("review", "audit"), queue.sizes(db)
         self._show_unused(homeless, unused)
+        self.waiting = sum(count for _, count, _ in found), min((since for *_, since in found), default=None)
         self._metrics.queue.set({(kind,): 0 for kind in kinds} | {(kinds[audit],): count for audit, count, _ in found})
         self._metrics.queue_since.set({(kinds[audit],): since for audit, _, since in found})
 

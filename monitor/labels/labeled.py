@@ -146,8 +146,27 @@ def reviews_of(db: Connection, numbers: Sequence[int]) -> list[Review]:
     return [Review.read(bodies[seq]) for seq in numbers]
 
 
-def labeled_audits(db: Connection) -> int:
-    return db.execute(select(func.count()).where(_r.asked, has_label)).scalar_one()
+class FirstLabels(NamedTuple):
+    """What a first fit needs enough of."""
+
+    audits: int = 0
+    errors: int = 0
+    second_class: int = 0  # labels of the second most common class
+
+
+def count_first_labels(db: Connection) -> FirstLabels:
+    is_wrong = select(_p.seq).where(_p.record == _r.seq, _p.prediction != _r.label).exists()
+    counts = func.count(), func.count().filter(_r.asked), func.count().filter(is_wrong)
+    found = db.execute(select(*counts).where(_is_usable).group_by(_r.label)).all()
+    return FirstLabels(
+        sum(audits for _, audits, _ in found),
+        sum(errors for *_, errors in found),
+        sorted([0, 0, *(labels for labels, *_ in found)])[-2],
+    )
+
+
+def has_waiting_audit(db: Connection) -> bool:
+    return db.scalar(select(_r.seq).where(_r.waiting & _r.by_ticket).limit(1)) is not None
 
 
 def homeless_labels(db: Connection) -> dict[str, int]:

@@ -40,7 +40,7 @@ from monitor.labels.schema import (
 from monitor.labels.votes import MAJORITY, Votes
 from monitor.messages.record import RecordKey
 
-Kind = Literal["label", "withdrawal", "cannot_tell", "second", "skip", "undo"]
+Kind = Literal["label", "withdrawal", "cannot_tell", "second", "skip", "undo", "dismissal"]
 Via = Literal["queue", "record", "label_studio", "topic", "import", "presumed", "majority"]
 DECIDING = "label", "withdrawal"  # the kinds that the rule looks at, and that the topic and the history get
 _TAKING_BACK = "undo", "withdrawal"

@@ -88,8 +88,10 @@ class VersionMetrics:
         self._error = readings("canary_error_difference_ratio", "Its error less the baseline's.", [*both, "bound"])
         self._cost = readings("canary_cost_difference", "With costs: the same for cost, a record.", [*both, "bound"])
         self._worse: set[str | None] = set()
+        self.comparisons: list[Comparison] = []
 
     def show_comparisons(self, comparisons: Sequence[Comparison]) -> None:
+        self.comparisons = list(comparisons)
         own = {(one.canary or NO_VERSION, one.baseline or NO_VERSION): one for one in comparisons}
         self._verdict.set(
             {

@@ -62,6 +62,17 @@ def _first(line: ColumnElement[bool], order: Any, **marks: bool) -> Update:
     return taken.values({"held_for_second": False} | marks).returning(_r.seq)
 
 
+_LINES_AHEAD = [
+    select(_r.seq).where(line, ~_is_held).order_by(order).limit(2)
+    for line, order in (
+        (_r.priority.is_not(None) & _r.waiting, _r.priority.desc()),
+        (_r.waiting & _r.by_risk, _r.urgency.desc()),
+        (in_line, _r.ticket),
+        (_r.second_since.is_not(None), _r.second_since),
+    )
+]
+
+
 def _lines(wanted: ColumnElement[bool]) -> list[Update]:
     by_risk = _first(_r.waiting & _r.by_risk & wanted, _r.urgency.desc(), early=True)
     in_time = _r.priority.is_not(None) & (_r.due > bindparam("answered_by"))
@@ -82,6 +93,12 @@ _DAY = select(days).where(days.c.day == bindparam("day"))
 
 def held_by(db: Connection, seat: str) -> StoredRecord | None:
     return next(iter(records.read(db, _OF_SEAT, name=seat)), None)
+
+
+def likely_next(db: Connection) -> list[StoredRecord]:
+    """The heads of all lines, in an order that does not say which is whose."""
+    numbers = {seq for line in _LINES_AHEAD for seq in db.scalars(line)}
+    return sorted(filter(None, (records.numbered(db, seq) for seq in numbers)), key=lambda one: one.digest)
 
 
 def release(db: Connection, seat: str) -> None:

@@ -49,7 +49,7 @@ _OF_ID = ROWS.where(_r.id == bindparam("id"), ~is_ambiguous).limit(2)
 _JUDGED = ROWS.join(predictions, _p.record == _r.seq).where(_p.id == bindparam("id"), _p.digest == bindparam("digest"))
 _STAND_IN = ROWS.where(~is_stored, _r.id == bindparam("id"), _r.digest == bindparam("digest"))
 _NUMBERED = ROWS.where(_r.seq == bindparam("seq"))
-_BODY = select(_p.body).where(_p.record == bindparam("seq")).order_by(_p.seq).limit(1)
+_BODY = select(_p.body).where(_p.record == bindparam("seq")).order_by(_p.seq)
 
 
 def read(db: Connection, query: AnySelect, **parameters: object) -> list[StoredRecord]:
@@ -76,6 +76,15 @@ def newest_number(db: Connection) -> int | None:
 def review_body(db: Connection, record: StoredRecord) -> bytes | None:
     """The first review message about it."""
     return db.execute(_BODY, {"seq": record.seq}).scalar()
+
+
+def review_bodies(db: Connection, record: StoredRecord) -> list[bytes]:
+    """One for each version of the model that judged it."""
+    return list(db.scalars(_BODY, {"seq": record.seq}))
+
+
+def first_with_id(db: Connection, record_id: str) -> StoredRecord | None:
+    return next(iter(read(db, ROWS.where(_r.id == record_id, is_stored).order_by(_r.time).limit(1))), None)
 
 
 def forget(db: Connection, which: ColumnElement[bool]) -> None:

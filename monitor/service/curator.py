@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from monitor.labels.cases import count_open
 from monitor.labels.database import Database, DatabaseUnavailable
 from monitor.labels.figures import Figures
 from monitor.labels.intake import Intake
@@ -21,7 +22,7 @@ from monitor.service.deciding import Decider
 from monitor.settings import Settings
 from monitor.snapshots.follower import Follower, InUse
 from monitor.snapshots.refresh.refresher import Refresher, RefreshMetrics
-from monitor.snapshots.store import Store
+from monitor.snapshots.store import Bulletin, Store, Work
 from monitor.transport.base import Message, Reader
 from reference.core import InputError, quoted
 from reference.serving import DriftWatch, Snapshot
@@ -95,7 +96,8 @@ class Curator:
         self._pruner = Pruner(settings, database, self._metrics)
         self._figures, self._figures_stale = Figures(settings, database, self._metrics, self.version_metrics), True
         self._shown: object = None
-        self.bulletin = self._figures.bulletin
+        self._open_cases: int | None = None
+        self._count_when_due = Periodic("Counting the cases", self._count_cases, _FIGURES_SECONDS, multiple=50)
         # A large database makes them slower, so they come less often.
         self._show_when_due = Periodic("Working out the figures", self._show_figures, _FIGURES_SECONDS, multiple=50)
 
@@ -115,6 +117,18 @@ class Curator:
                 "The database in %s cannot be written, and is tried again: %s", self._settings.state.path, failure
             )
             time.sleep(1)
+
+    def bulletin(self) -> Bulletin:
+        waiting, oldest = self._figures.waiting
+        work = Work(
+            waiting=waiting,
+            oldest=oldest,
+            open_cases=self._open_cases,
+            comparisons=self.version_metrics.comparisons,
+            refresh_failing=bool(self.refresher and self.refresher.is_failing),
+            notices=self.notices(),
+        )
+        return self._figures.bulletin().model_copy(update={"work": work})
 
     def notices(self) -> list[str]:
         """For the top of the review page."""
@@ -153,6 +167,11 @@ class Curator:
     def _decide(self) -> None:
         if self._decider and self._decider.is_ready and self._source and not self._unwritten:
             self._decider.step(self._source)
+            self._count_when_due()
+
+    def _count_cases(self) -> None:
+        with self._database.read() as db:
+            self._open_cases = count_open(db)
 
     def _show_if_stale(self) -> None:
         if self._figures_stale or self._state() != self._shown:

@@ -31,7 +31,8 @@ class Exchange:
 
     def _post(self) -> None:
         bulletin = self._bulletin()
-        if self._follower.in_use and (bulletin != self._posted or time.time() > self._due) and not self._is_closed:
+        is_news = self._posted is None or bulletin.model_copy(update={"work": self._posted.work}) != self._posted
+        if self._follower.in_use and (is_news or time.time() > self._due) and not self._is_closed:
             self._store.post(bulletin.model_copy(update={"at": time.time()}))
             self._posted, self._due = bulletin, time.time() + BULLETIN_SECONDS
 

@@ -2,19 +2,20 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
 from fastapi import APIRouter
+from msgspec.structs import replace
 
 from monitor.formats import make_format
 from monitor.history.outcome_metrics import OutcomeMetrics
 from monitor.labels.database import Database, sole_user
 from monitor.labels.intake import Intake
 from monitor.labels.metrics import CaseMetrics
-from monitor.loops import Health, Loops
+from monitor.loops import Health, Loops, Periodic
 from monitor.messages.record import Record
 from monitor.metrics import HistoryMetrics, Losses, Registry
 from monitor.service.curator import Curator
@@ -27,13 +28,17 @@ from monitor.snapshots.owner import claim_places
 from monitor.snapshots.refresh.bootstrap import MOST_RECORDS, decoded_sample
 from monitor.snapshots.refresh.learner import Learner
 from monitor.snapshots.store import Bulletin, Store
+from monitor.snapshots.workers import REPORT_SECONDS, WorkerLog, WorkerReport
 from monitor.transport.base import Reader, Transport
 from monitor.web.classes import Classes
+from monitor.web.condition import Condition
 from monitor.web.decisions import Cases, CuratorsCases, StoredCases, decisions_router
 from monitor.web.events import Events
+from monitor.web.explaining import explain_router
 from monitor.web.report_page import report_router
 from monitor.web.scoring import Scoring
 from monitor.web.site import open_review_site
+from monitor.worker.activity import Activity
 from monitor.worker.changes import Changes
 from monitor.worker.delivery import Delivery
 from monitor.worker.judge import Judge
@@ -42,6 +47,7 @@ from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.routes import Routes
 from monitor.worker.topics import KnownTopics
 from monitor.worker.watch import StreamWatch
+from reference.core import InputError
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +79,7 @@ class Pipeline:
         self._history_metrics, self._broker_lost = HistoryMetrics(self.registry), False
         self.address: str | None = None  # of its API, once that listens
         self._cases: Cases | None = None
+        self.condition = Condition(settings.snapshots, self.follower)
         self._losses = Losses(self.registry)
         self.events = Events(settings, self.registry) if "worker" in roles else None
 
@@ -101,6 +108,7 @@ class Pipeline:
         watch.sync()  # before any record, so that an incident from before a restart is known again
         stack.callback(watch.sync)
         attempt.loops.add("changes", watch.sync, settings.snapshots.poll_seconds, watched=False)
+        self._report_on(attempt, metrics, watch)
         self._snapshot_metrics.moved_threshold = watch.moved_threshold
         judge, format = Judge(settings.policy, watch, metrics), make_format(settings, transport)
         delivery = Delivery(stack.enter_context(closing(transport.sink())), routes, metrics)
@@ -138,6 +146,32 @@ class Pipeline:
                 stack.enter_context(events.through(transport))
                 attempt.loops.add("events", events.send_waiting, 0.05, watched=False)
 
+    def _report_on(self, attempt: Attempt, metrics: WorkerMetrics, watch: StreamWatch) -> None:
+        """The worker tells the status page of itself: that of its own process at once, and the others by the store."""
+        metrics.activity = activity = Activity()
+        workers, is_stopped = WorkerLog(self._settings.snapshots), False
+
+        def report() -> WorkerReport:
+            lag = int(next(iter(metrics.lag.collect())).samples[0].value)
+            found = activity.report(lag=lag, broker_up=not self._broker_lost, drifting=watch.drifting)
+            return replace(found, stopped=is_stopped)
+
+        def write() -> None:
+            found = report()  # which also forgets what is too old
+            if self.follower.in_use and not self.follower.failing:  # or a deleted store would get this and nothing else
+                workers.write(activity.name, found)
+
+        def stop() -> None:
+            nonlocal is_stopped
+            is_stopped = True
+            with suppress(InputError, OSError):
+                write()
+
+        reporting = Periodic("Reporting to the status page", write, REPORT_SECONDS)
+        self.condition.own_worker = lambda: {activity.name: report()}
+        attempt.loops.add("report", lambda: reporting() if self.follower.in_use else None, 0.5, watched=False)
+        attempt.stack.callback(stop)
+
     def _open_curator(self, transport: Transport, attempt: Attempt) -> None:
         settings, stack, registry, loops = self._settings, attempt.stack, attempt.registry, attempt.loops
         stack.enter_context(sole_user(settings.state.path))
@@ -174,6 +208,10 @@ class Pipeline:
 
         exchange = stack.enter_context(closing(Exchange(database, self._store, self.follower, bulletin)))
         loops.add("bulletin", exchange.post, 0.1, watched=False)
+        self.condition.own_bulletin = curator.bulletin
+        stack.callback(setattr, self.condition, "own_bulletin", None)
+        forget = Periodic("Forgetting workers that have gone", WorkerLog(settings.snapshots).prune, 3_600)
+        loops.add("workers", forget, 1, watched=False)
         loops.add("erasing", exchange.erase, 0.1, watched=False)
         if not settings.policy.shadow:
             learner = Learner(database, self._store, self.follower)
@@ -198,13 +236,13 @@ class Pipeline:
                 database,
                 transport,
                 self.follower,
-                curator.notices,
+                lambda: [*self.condition.troubles(), *curator.notices()],
                 lambda: curator.bulletin().headline,
                 registry,
                 loops,
                 stack,
             )
-        attempt.routers.append(report_router(settings))
+        attempt.routers += [report_router(settings, self.follower), explain_router(settings, database)]
 
     def _open_cases(self, transport: Transport, attempt: Attempt) -> Decider | None:
         settings, stack = self._settings, attempt.stack
@@ -227,7 +265,7 @@ class Pipeline:
 
     def _probe(self, transport: Transport, health: Health) -> None:
         up = transport.reachable()
-        if health.broker_up and not up:
+        if not (up or self._broker_lost):
             log.error("The broker does not answer. Nothing is committed until it does.")
             self._broker_lost = True
         elif up and self._broker_lost:

@@ -8,7 +8,6 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import get_args
 
-from fastapi import APIRouter, HTTPException
 from threadpoolctl import threadpool_limits
 
 from monitor.labels.database import DatabaseUnavailable, DatabaseUnusable
@@ -19,11 +18,7 @@ from monitor.service.together import shared_listeners
 from monitor.settings import Listen, Settings
 from monitor.web.api import MonitorApp, api_app
 from monitor.web.server import Problems, probes_app, serving
-
-_PATHS = {
-    "worker": ["/v1/{rest:path}"],
-    "curator": ["/", "/report", "/review/{rest:path}", "/v1/decisions/{rest:path}"],
-}
+from monitor.web.status import status_router
 
 
 class Monitor:
@@ -34,7 +29,9 @@ class Monitor:
     ) -> None:
         self.name, self.persists, self._stopping = settings.name, persists, stopping
         self.pipeline = pipeline = Pipeline(settings, connect, roles)
-        self.served, self._lock = MonitorApp(settings.name, pipeline.follower), threading.Lock()
+        condition, events, self._lock = pipeline.condition, pipeline.events, threading.Lock()
+        lasting = [status_router(settings, condition), *([events.router] if events and events.is_open else [])]
+        self.served = MonitorApp(settings.name, pipeline.follower, lasting=lasting, troubles=condition.troubles)
         self.runners = [
             Runner(settings.name, role, partial(pipeline.open, role), self._outlives, self._changed, stopping)
             for role in roles
@@ -42,8 +39,7 @@ class Monitor:
         self._metrics = RoleMetrics(pipeline.registry, roles)
         self._metrics.up.set_function(lambda: {(one.role,): _is_well(one) for one in self.runners})
         self._metrics.broker_up.set_function(self._is_broker_up)
-        if pipeline.events and pipeline.events.is_open:
-            self._serve("It is starting.")
+        condition.roles_down = lambda: list(self._roles_down().values())
 
     def registries(self) -> list[Registry]:
         return [self.pipeline.registry, *(attempt.registry for one in self.runners if (attempt := one.attempt))]
@@ -73,12 +69,14 @@ class Monitor:
 
     def _serve(self, problem: str) -> None:
         with self._lock:
-            lasting = [events.router] if (events := self.pipeline.events) and events.is_open else []
-            if not (lasting or any(one.attempt for one in self.runners)):
+            if attempts := [attempt for one in self.runners if (attempt := one.attempt)]:
+                self.served.open([router for attempt in attempts for router in attempt.routers], self._roles_down())
+            else:
                 self.served.close(problem)
-                return
-            each = [attempt.routers if (attempt := one.attempt) else [*lasting, _refusing(one)] for one in self.runners]
-            self.served.open([router for routers in each for router in routers])
+
+    def _roles_down(self) -> dict[str, str]:
+        down = (one for one in self.runners if one.attempt is None)
+        return {one.role: f"{_down(one).capitalize()}. {one.problem or ''}".strip() for one in down}
 
 
 def _is_well(runner: Runner) -> bool:
@@ -88,16 +86,6 @@ def _is_well(runner: Runner) -> bool:
 def _down(runner: Runner) -> str:
     """The probes need no token, so they leave the cause to the log."""
     return f"the {runner.role} is {'down' if runner.problem else 'starting'}"
-
-
-def _refusing(runner: Runner) -> APIRouter:
-    def refuse() -> None:
-        raise HTTPException(503, f"{_down(runner).capitalize()}. {runner.problem or ''}".strip(), {"Retry-After": "5"})
-
-    router = APIRouter(include_in_schema=False)
-    for path in _PATHS[runner.role]:
-        router.add_api_route(path, refuse, methods=["GET", "POST"])
-    return router
 
 
 log = logging.getLogger(__name__)

@@ -41,7 +41,11 @@ def shared_listeners(monitors: Sequence[Settings]) -> tuple[MetricsSettings, Api
     tokens = {token.get_secret_value(): token for one in monitors if (token := one.api.token)}
     if len(tokens) > 1:
         raise InputError("The monitors of one process share one sign-in. Give them the same api.token.")
+    with_roles = [one.api for one in monitors if any(dict(one.api.tokens).values())] or [monitors[0].api]
+    if any((one.tokens, one.groups) != (with_roles[0].tokens, with_roles[0].groups) for one in with_roles):
+        raise InputError("The monitors of one process share one sign-in. Give them the same api.tokens and api.groups.")
     api = {"listen": _listen([one.api for one in monitors], "api"), "token": next(iter(tokens.values()), None)}
+    api |= {name: getattr(with_roles[0], name) for name in ("tokens", "groups")}
     metrics = {"listen": _listen([one.metrics for one in monitors], "metrics")}
     return monitors[0].metrics.model_copy(update=metrics), monitors[0].api.model_copy(update=api)
 

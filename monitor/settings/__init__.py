@@ -14,6 +14,7 @@ from monitor.settings.sections import (
     PrivacySettings,
     ReferenceSettings,
     ReviewSettings,
+    Role,
     SnapshotSettings,
     StateSettings,
 )
@@ -31,6 +32,7 @@ __all__ = [
     "PrivacySettings",
     "ReferenceSettings",
     "ReviewSettings",
+    "Role",
     "Settings",
     "SnapshotSettings",
     "StateSettings",

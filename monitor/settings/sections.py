@@ -1,16 +1,26 @@
 """The sections that describe the monitor itself. An empty default is derived by `Settings`."""
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from monitor.settings.fields import Address, Listen, Secret, Section, Share, Text
 from reference.core import MAX_ROWS, Policy, Reading, ReferenceOptions, Schema, as_name
 
 MOST_VERSIONS = 8
+Role = Literal["service", "viewer", "reviewer", "lead"]
 
 
 class ReferenceSettings(Section, ReferenceOptions, Reading):
@@ -107,12 +117,22 @@ class MetricsSettings(Section):
     listen: Address = Listen("127.0.0.1", 9464)
 
 
+class TokenSettings(Section):
+    service: Secret | None = None
+    viewer: Secret | None = None
+    reviewer: Secret | None = None
+    lead: Secret | None = None
+    proxy: Secret | None = None  # which gives no role but those of the person's groups
+
+
 class ApiSettings(Section):
     listen: Address = Listen("127.0.0.1", 8464)
     token: Secret | None = None
     token_file: Path | None = None
     events_token: Secret | None = None
     events_token_file: Path | None = None
+    tokens: TokenSettings = TokenSettings()
+    groups: dict[Role, list[str]] = Field(default={})
     reviewer_header: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] | None = None
 
     @model_validator(mode="after")
@@ -121,6 +141,15 @@ class ApiSettings(Section):
         self._read_secret("events_token")
         if self.events_token and self.token in (None, self.events_token):
             raise ValueError("events_token needs token as well, and the two must differ")
+        secrets = [
+            one.get_secret_value().strip()
+            for one in (self.token, self.events_token, *dict(self.tokens).values())
+            if one
+        ]
+        if any(dict(self.tokens).values()) and (self.token is None or len(set(secrets)) < len(secrets)):
+            raise ValueError("tokens needs token as well, and all must differ")
+        if bool(self.groups) != bool(self.tokens.proxy) or (self.groups and not self.reviewer_header):
+            raise ValueError("roles from a proxy need all of groups, tokens.proxy and reviewer_header")
         if self.token is None and not self.listen.is_loopback:
             raise ValueError(
                 f"listen is {self.listen}, which others can reach: set token (HARDNESS_API__TOKEN) or token_file"
@@ -157,8 +186,18 @@ class CaseSettings(Section):
         return self
 
 
+def _origin(text: str) -> str:
+    if re.fullmatch(r"s3://[a-z0-9.-]+(/.*)?", text):
+        return text
+    if re.fullmatch(r"https?://[a-z0-9.-]+(:[0-9]{1,5})?/?", text.lower()):
+        return text.lower()
+    raise ValueError('must be like "https://files.example.com", with no path, or like "s3://bucket/folder"')
+
+
 class ReviewSettings(Section):
     descriptions: dict[str, str] = Field(default={})
     second_opinion_rate: Share = 0.05
     max_wait_days: PositiveFloat | None = None
+    media: list[Text] = Field(default=[])
+    media_origins: list[Annotated[str, AfterValidator(_origin)]] = Field(default=[])
     label_studio: LabelStudioSettings = LabelStudioSettings()

@@ -12,7 +12,7 @@ import numpy as np
 
 from monitor.messages.batching import batch_of_records
 from monitor.messages.record import Record
-from monitor.metrics import Registry, bucket_counts, bucket_names, observable
+from monitor.metrics import Registry, bucket_names, reference_shares
 from monitor.settings import MOST_VERSIONS
 from monitor.snapshots.erased import Erased
 from monitor.snapshots.store import Bulletin, Store
@@ -103,10 +103,11 @@ class SnapshotMetrics:
         )
         mix = snapshot.columns.predictions if snapshot.columns else {}
         self._mix.set({(name,): share for name, share in mix.items() if name in manifest.classes})
-        shares: dict[tuple[str, ...], float] = {}
-        for signal, quantiles in snapshot.baseline.quantiles.items():
-            counts = bucket_counts(signal, observable(signal, quantiles)) / len(quantiles)
-            shares |= {(signal, bucket): share for bucket, share in zip(bucket_names(signal), counts, strict=True)}
+        shares: dict[tuple[str, ...], float] = {
+            (signal, bucket): share
+            for signal, own in reference_shares(snapshot.baseline.quantiles).items()
+            for bucket, share in zip(bucket_names(signal), own, strict=True)
+        }
         self._risk.set({key[1:]: share for key, share in shares.items() if key[0] == "risk"})
         self._measures.set({key: share for key, share in shares.items() if key[0] not in ("risk", "distance")})
 
@@ -125,6 +126,7 @@ class Follower:
         self._store, self._metrics, self._most = store, metrics, most_versions
         self._lock = threading.Lock()
         self._problem: str | None = None
+        self.has_looked = threading.Event()
 
     @property
     def current(self) -> Snapshot | None:
@@ -151,6 +153,7 @@ class Follower:
                     keeping = f"Keeping {self.current.manifest.id}." if self.current else "Not scoring yet."
                     log.error("%s %s", error, keeping)
                 self._problem = str(error)
+            self.has_looked.set()
 
     def _follow(self) -> None:
         if self._store.erased_count() != len(self.erased.digests):

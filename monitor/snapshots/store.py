@@ -4,6 +4,7 @@
 <id>/published.json                   written last: a folder without it is not listed
 <id>/corrections.json                 what the labels since its fit have taught, for each version of the model
 changes/                              what workers have noticed in the columns; see changes.py
+workers/                              what workers say of themselves and their traffic; see workers.py
 current.json                          the latest promotion
 pin.json                              a person's choice, which outranks it; a file of its own, so neither races
 versions.json                         the latest promotion for each version of the model
@@ -29,7 +30,7 @@ from monitor.snapshots.files import open_files
 from monitor.snapshots.owner import check_owner
 from reference.core import InputError, quoted
 from reference.serving import ARRAYS, MANIFEST, Correction, Manifest, Snapshot, from_files
-from reference.stats import Headline, Mistakes
+from reference.stats import Comparison, Headline, Mistakes
 
 _ID = re.compile(r"[0-9a-f]{20}")
 _PUBLISHED, _CURRENT, _PIN, _OWNER = "published.json", "current.json", "pin.json", "owner.json"
@@ -64,6 +65,17 @@ class _Count(_Note):
     count: int
 
 
+class Work(BaseModel):
+    """Of the curator, for the status page."""
+
+    waiting: int = 0
+    oldest: float | None = None  # when the record that has waited longest was scored
+    open_cases: int | None = None
+    comparisons: list[Comparison] = []
+    refresh_failing: bool = False
+    notices: list[str] = []
+
+
 class Bulletin(_Note):
     at: float = 0  # when it was posted; 0 from a curator that has stopped
     address: str | None = None  # of its API, if there are cases
@@ -71,6 +83,7 @@ class Bulletin(_Note):
     broken_versions: tuple[str, ...] = ()
     headline: Headline | None = None
     mistakes: Mistakes | None = None  # of the reviewers
+    work: Work = Work()
 
     @property
     def is_fresh(self) -> bool:

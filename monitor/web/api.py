@@ -1,13 +1,15 @@
 """The application on api.listen: one site and one sign-in, for one monitor or several."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import APIRouter, FastAPI, Request, Response
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException as AnyHTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from monitor.labels.database import DatabaseUnavailable, DatabaseUnusable
@@ -15,15 +17,12 @@ from monitor.labels.queue import Conflict
 from monitor.settings import ApiSettings, Listen
 from monitor.snapshots.follower import Follower
 from monitor.web.documentation import documentation_router
-from monitor.web.pages import page, wants_page
-from monitor.web.sign_in import Access
+from monitor.web.pages import page, policy, problem
+from monitor.web.rights import EVERY_ROLE, require_right
+from monitor.web.sign_in import FOR_EVENTS, Access, is_event_post
 
 _HEADERS = [
-    (
-        b"content-security-policy",
-        b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-        b"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
-    ),
+    (b"content-security-policy", policy().encode()),
     (b"x-content-type-options", b"nosniff"),
     (b"cross-origin-resource-policy", b"same-origin"),
     (b"referrer-policy", b"same-origin"),  # with no-referrer, a browser sends our own form with "Origin: null"
@@ -32,9 +31,9 @@ _HEADERS = [
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, access: Access | None, site: dict[str, Any]) -> None:
-        """`site` is what every page knows of its surroundings."""
-        self._app, self._access, self._site = app, access, site
+    def __init__(self, app: ASGIApp, access: Access | None, monitors: Sequence["MonitorApp"]) -> None:
+        self._app, self._access, self._monitors = app, access, monitors
+        self._site = {"monitors": monitors if len(monitors) > 1 else (), "has_token": access is not None}  # for pages
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -50,16 +49,21 @@ class Guard:
     def _refusal(self, request: Request) -> Response | None:
         path = request.scope["path"]
         if request.method not in ("GET", "HEAD") and _from_another_site(request):
-            return JSONResponse({"detail": "A page of another site may not send requests here."}, 403)
+            return problem(request, 403, "A page of another site may not send requests here.")
         if self._access is None:
             # Any site can point its own name at 127.0.0.1, but the browser then sends that name as the host.
             if _names_loopback(request.headers.get("host", "localhost")):
+                request.scope["roles"] = EVERY_ROLE
                 return None
             detail = "Without api.token, only localhost and loopback addresses are answered. Use one, or set a token."
-            return JSONResponse({"detail": detail}, 403)
+            return problem(request, 403, detail)
         if path in ("/sign-in", "/sign-out") or path.startswith("/static/"):
             return None
-        return self._access.refusal(request)
+        if (refusal := self._access.refusal(request)) and is_event_post(request):
+            for monitor in self._monitors:
+                if path in ("/v1/events", f"/{monitor.name}/v1/events"):
+                    monitor.refused_event(refusal.status_code, f"Its token is missing or wrong. {FOR_EVENTS}")
+        return refusal
 
 
 def _from_another_site(request: Request) -> bool:
@@ -82,48 +86,67 @@ RESERVED_NAMES = frozenset({"static", "sign-in", "sign-out"})  # the site's own,
 
 
 class MonitorApp:
-    """One monitor's routes, which may be replaced while the site is up. Without any, it answers 503."""
+    """One monitor's routes, which may be replaced while the site is up. Without any, it answers 503.
 
-    def __init__(self, name: str, follower: Follower, routers: Sequence[APIRouter] | None = None) -> None:
-        self.name, self.follower = name, follower
-        self._state: FastAPI | str = "It is starting."
-        if routers is not None:
-            self.open(routers)
+    `lasting` routes stay whatever becomes of the others.
+    """
 
-    @property
-    def down(self) -> str | None:
-        """The reason, while it is closed."""
-        return state if isinstance(state := self._state, str) else None
+    def __init__(
+        self,
+        name: str,
+        follower: Follower,
+        routers: Sequence[APIRouter] | None = None,
+        lasting: Sequence[APIRouter] = (),
+        troubles: Callable[[], list[str]] = list,
+    ) -> None:
+        self.name, self.follower, self._lasting, self.troubles = name, follower, lasting, troubles
+        self.refused_event: Callable[[int, str], None] = lambda status, cause: None
+        self.down: str | None = None  # the reason, while it is closed
+        self.close("It is starting.") if routers is None else self.open(routers)
 
-    def open(self, routers: Sequence[APIRouter]) -> None:
-        app = _bare_app()
-        app.add_exception_handler(DatabaseUnavailable, _database_failed)
-        app.add_exception_handler(DatabaseUnusable, _database_failed)
-        app.add_exception_handler(Conflict, lambda _, error: JSONResponse({"detail": str(error)}, 409))
-        for router in [*routers, documentation_router(app, lambda: self.follower.current)]:
-            app.include_router(router)
+    def open(self, routers: Sequence[APIRouter], down: Mapping[str, str] = {}) -> None:
+        """What the `routers` do not answer gets the reason for which its role is `down`, if it is."""
+        app, index = _bare_app([Depends(require_right)]), APIRouter(include_in_schema=False)
+        refusing = [_refusing(path, down[role]) for role, path in _PATHS.items() if role in down]
 
-        @app.get("/", include_in_schema=False)  # added last, so the review page takes its place where there is one
-        def index(request: Request) -> Response:
+        @index.get("/")
+        def first_page(request: Request) -> Response:
             return page("index", request)
 
-        self._state = app
+        # In this order, the review page takes the place of the first page where there is one.
+        docs = documentation_router(app, lambda: self.follower.current)
+        self.routers = [*self._lasting, *routers, docs, *refusing, index]
+        for router in self.routers:
+            app.include_router(router)
+        self.pages = {
+            getattr(route, "path", "") for router in (*self._lasting, *routers, docs) for route in router.routes
+        }
+        self._app, self.down = app, None
 
     def close(self, reason: str) -> None:
-        self._state = reason
+        self.open([], dict.fromkeys(_PATHS, f"The monitor {self.name} is down. {reason}"))
+        self.down = reason
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope["monitor"], state = self.name, self._state
-        if isinstance(state, str):
-            await _unavailable(Request(scope), f"The monitor {self.name} is down. {state}")(scope, receive, send)
-        else:
-            await state(scope, receive, send)
+        scope["monitor"] = self
+        await self._app(scope, receive, send)
+
+
+_PATHS = {"worker": "/v1/{down:path}", "curator": "/{down:path}"}
+
+
+def _refusing(path: str, reason: str) -> APIRouter:
+    def refuse() -> None:
+        raise HTTPException(503, reason, {"Retry-After": "5"})
+
+    router = APIRouter(include_in_schema=False)
+    router.add_api_route(path, refuse, methods=["GET", "POST"])
+    return router
 
 
 def api_app(settings: ApiSettings, monitors: Sequence[MonitorApp]) -> FastAPI:
-    app, access = _bare_app(), Access(settings.token, settings.events_token) if settings.token else None
-    site = {"monitors": monitors if len(monitors) > 1 else (), "has_token": access is not None}
-    app.add_middleware(Guard, access=access, site=site)
+    app, access = _bare_app(), Access(settings) if settings.token else None
+    app.add_middleware(Guard, access=access, monitors=monitors)
     if access:
         app.include_router(access.router())
     app.mount("/static", StaticFiles(packages=[("monitor.web", "static")]))
@@ -131,7 +154,7 @@ def api_app(settings: ApiSettings, monitors: Sequence[MonitorApp]) -> FastAPI:
         app.mount("", monitors[0])
         return app
 
-    @app.get("/")
+    @app.get("/", dependencies=[Depends(require_right)])
     def index(request: Request) -> Response:
         return page("monitors", request)
 
@@ -141,9 +164,14 @@ def api_app(settings: ApiSettings, monitors: Sequence[MonitorApp]) -> FastAPI:
     return app
 
 
-def _bare_app() -> FastAPI:
+def _bare_app(dependencies: Sequence[Any] = ()) -> FastAPI:
     # FastAPI's own /docs would run a script from a CDN, on the origin where reviewers are signed in.
-    return FastAPI(title="hardness-monitor", version=version("hardness-monitor"), openapi_url=None)
+    app = FastAPI(
+        title="hardness-monitor", version=version("hardness-monitor"), openapi_url=None, dependencies=dependencies
+    )
+    for kind in (AnyHTTPException, RequestValidationError, Conflict, DatabaseUnavailable, DatabaseUnusable):
+        app.add_exception_handler(kind, _failed)
+    return app
 
 
 def _with_slash(request: Request) -> Response:
@@ -151,14 +179,12 @@ def _with_slash(request: Request) -> Response:
     return RedirectResponse(f".{request.scope['path']}/")
 
 
-def _database_failed(request: Request, error: Exception) -> Response:
-    is_sentence = isinstance(error, DatabaseUnusable)
-    return _unavailable(request, str(error) if is_sentence else f"The curator's database cannot be used: {error}.")
-
-
-def _unavailable(request: Request, detail: str) -> Response:
-    reply = (
-        page("problem", request, 503, detail=detail) if wants_page(request) else JSONResponse({"detail": detail}, 503)
-    )
-    reply.headers["retry-after"] = "5"
-    return reply
+def _failed(request: Request, error: Exception) -> Response:
+    if isinstance(error, AnyHTTPException):
+        return problem(request, error.status_code, error.detail, error.headers)
+    if isinstance(error, RequestValidationError):
+        return problem(request, 422, " ".join(f"{one['loc'][-1]}: {one['msg']}." for one in error.errors()))
+    if isinstance(error, Conflict):
+        return problem(request, 409, str(error))
+    detail = str(error) if isinstance(error, DatabaseUnusable) else f"The curator's database cannot be used: {error}."
+    return problem(request, 503, detail, {"retry-after": "5"})

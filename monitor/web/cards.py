@@ -1,20 +1,21 @@
 """What a reviewer is shown of a record. Each field is picked by name, so nothing says why the record is here."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from monitor.labels.database import Database
+from monitor.labels.database import Database, Transaction
 from monitor.labels.erasure import erased_among
-from monitor.labels.records import find, review_body
+from monitor.labels.records import find, first_with_id, review_body
 from monitor.messages.batching import batch_of_records
-from monitor.messages.record import RecordKey, digest_text, id_of_row, numbered, redacted
+from monitor.messages.record import RecordKey, digest_text, id_of_row, numbered, read_digest, redacted
 from monitor.messages.review import Neighbour, Review
 from monitor.settings import PrivacySettings, Settings
 from monitor.snapshots.follower import Follower
+from monitor.web.media import Media
 from reference.core import as_category, as_name, as_numbers, objects
 from reference.offline import ROW_ID_PREFIX
 from reference.serving import Snapshot, Value, features_by_importance
@@ -36,7 +37,11 @@ class Layout(NamedTuple):
 
 
 def card(
-    review: Review, neighbours: Sequence[tuple[Neighbour, dict[str, Value]]], privacy: PrivacySettings, layout: Layout
+    review: Review,
+    neighbours: Sequence[tuple[Neighbour, dict[str, Value]]],
+    privacy: PrivacySettings,
+    layout: Layout,
+    media: Collection[str] = (),
 ) -> dict[str, Any]:
     """Without the time of scoring, too: audits may have waited longer, so their age would set them apart."""
     record = review.record()
@@ -64,7 +69,8 @@ def card(
             "neighbours": [_beside(own, values.get(name)) for _, values in neighbours],
         }
 
-    rows = [row(name) for name in allowed if name not in layout.vector_parts]
+    apart = {name.casefold() for name in media}
+    rows = [row(name) for name in allowed if name not in layout.vector_parts and name.casefold() not in apart]
     if ranked := bool(layout.places):
         rows.sort(key=lambda one: (not one["suspect"], layout.places.get(one["name"], len(layout.places))))
     if parts := layout.vector_parts.intersection(allowed):
@@ -73,7 +79,7 @@ def card(
     return {
         "id": review.id,
         "digest": digest_text(review.key.digest),
-        "context": [{"name": name, "text": shown(value)} for name, value in entries],
+        "context": [{"name": name, "text": shown(value)} for name, value in entries if name.casefold() not in apart],
         "features": rows,
         "ranked": ranked,
         "neighbours": [{"id": one.id, "label": one.label, "distance": one.distance} for one, _ in neighbours],
@@ -164,6 +170,7 @@ _KINDS: dict[str, Kind] = {"free_text": "text", "embedding": "vector"}
 
 class CardBuilder:
     def __init__(self, database: Database, follower: Follower, settings: Settings) -> None:
+        self.media = Media(settings)
         self._database, self._follower, self._privacy = database, follower, settings.privacy
         self._outputs = settings.input.outputs_among_features
         self._layouts = WeakKeyDictionary[Snapshot, Layout]()
@@ -179,16 +186,41 @@ class CardBuilder:
             review.features = {name: value for name, value in given.items() if name not in self._outputs}
         with self._database.read() as db:
             erased = erased_among(db, [id_of_row(one.id) for one, _ in near])
-        near = [pair for pair in near if id_of_row(pair[0].id) not in erased]
+            near = [pair for pair in near if id_of_row(pair[0].id) not in erased]
+            media = self._media(db, review, [one.id for one, _ in near])
         if snapshot and snapshot not in self._layouts:
             self._layouts[snapshot] = layout_of(snapshot)
-        return card(review, near, self._privacy, self._layouts[snapshot] if snapshot else Layout({}, {}))
+        layout = self._layouts[snapshot] if snapshot else Layout({}, {})
+        return card(review, near, self._privacy, layout, self.media.names) | {"media": media}
+
+    def read_media(self) -> None:
+        if snapshot := self._follower.current:
+            self.media.read_reference(snapshot.manifest.inputs)
 
     def model_view(self, key: RecordKey) -> dict[str, Any] | None:
         if (review := self._review(key)) is None:
             return None
         snapshot = self._follower.for_version(review.model_version)
         return model_view(review, snapshot.manifest.inputs.lone_class if snapshot else None)
+
+    def _media(self, db: Transaction, review: Review, rows: list[str]) -> list[dict[str, Any]]:
+        own = self.media.values_in(review.record())
+        others = [self._media_of_row(db, row) for row in rows] if own else []
+        return [
+            {
+                "name": name,
+                "own": self.media.item(value),
+                "neighbours": [self.media.item(one[name]) if one.get(name) else None for one in others],
+            }
+            for name, value in own.items()
+        ]
+
+    def _media_of_row(self, db: Transaction, row: str) -> dict[str, Any]:
+        """A stored label on an id of the reference file replaces that row."""
+        name, _, digest = row.rpartition("#")
+        record = find(db, RecordKey(name, read_digest(digest))) if name == id_of_row(row) else first_with_id(db, row)
+        body = review_body(db, record) if record and record.label else None
+        return self.media.values_in(Review.read(body).record()) if body else self.media.values_in_reference(row)
 
     def _review(self, key: RecordKey) -> Review | None:
         with self._database.read() as db:

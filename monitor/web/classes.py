@@ -26,9 +26,10 @@ class Classes:
         self._descriptions = {as_name(name): text for name, text in settings.review.descriptions.items()}
 
     def known(self) -> list[str]:
-        """To any version of the model."""
+        """To any version of the model, whether or not it has a label yet."""
         snapshots = [in_use.main, *in_use.by_version.values()] if (in_use := self._follower.in_use) else []
-        return list(dict.fromkeys([*(name for one in snapshots for name in one.manifest.classes), *self._listed]))
+        fitted = (name for one in snapshots for name in (*one.manifest.classes, *one.manifest.inputs.classes))
+        return list(dict.fromkeys([*fitted, *(self._database.fact("first_classes") or ()), *self._listed]))
 
     def offered(self) -> list[Choice]:
         known = self.known()

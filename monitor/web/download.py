@@ -1,9 +1,12 @@
 """The export button: what `labels export` writes, as a download."""
 
+import codecs
+import re
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack
+from datetime import date
 from typing import IO, Literal
 
 from fastapi import APIRouter, Request, Response
@@ -11,9 +14,8 @@ from fastapi.responses import StreamingResponse
 
 from monitor.messages.parsing import read_time
 from monitor.settings import Settings
-from monitor.web.pages import page
+from monitor.web.pages import one_at_a_time
 from monitor.web.sign_in import proxied_reviewer
-from reference.core import InputError
 
 
 def download_router(settings: Settings) -> APIRouter:
@@ -22,18 +24,11 @@ def download_router(settings: Settings) -> APIRouter:
     @router.get("/export")
     def export(request: Request, format: Literal["csv", "jsonl", "parquet"] = "csv", since: str = "") -> Response:
         proxied_reviewer(settings.api, request)
-        if not busy.acquire(timeout=2):
-            return page("problem", request, 503, detail="Another export is being made. Try again in a moment.")
-        try:
+        with one_at_a_time(busy, "export"):
             file = _written(settings, f".{format}", since)
-        except InputError as error:
-            return page("problem", request, 422, detail=str(error))
-        except OSError as error:
-            return page("problem", request, 503, detail=f"The export could not be made: {error}")
-        finally:
-            busy.release()
+        name = re.sub(r"[^A-Za-z0-9._-]", "_", f"{settings.name}-labels-{date.today()}.{format}")
         # With its length, a download that breaks off is not taken for whole.
-        headers = {"content-disposition": f'attachment; filename="labels.{format}"', "content-length": str(file.tell())}
+        headers = {"content-disposition": f'attachment; filename="{name}"', "content-length": str(file.tell())}
         return StreamingResponse(_parts(file), headers=headers, media_type="application/octet-stream")
 
     return router
@@ -45,6 +40,7 @@ def _written(settings: Settings, suffix: str, since: str) -> IO[bytes]:
 
     with ExitStack() as stack:
         file = stack.enter_context(tempfile.TemporaryFile())
+        file.write(codecs.BOM_UTF8 * (suffix == ".csv"))  # or Excel takes it for another encoding
         with_labeled(settings, read_time(since, "since"), lambda rows: write_rows(rows, suffix, file))
         file.flush()
         stack.pop_all()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
 from monitor.labels import browsing, cases, log, records
@@ -14,7 +14,9 @@ from monitor.labels.database import Database, Transaction
 from monitor.messages.decision import Decision
 from monitor.messages.record import RecordKey, read_digest
 from monitor.settings import Settings
+from monitor.web.media import Media
 from monitor.web.pages import page
+from monitor.web.rights import may
 from monitor.web.sign_in import proxied_reviewer
 
 ROWS = 50
@@ -24,13 +26,16 @@ ROWS = 50
 class RecordPages:
     settings: Settings
     database: Database
+    media: Media
 
     def router(self) -> APIRouter:
         router = APIRouter(include_in_schema=False)
 
         @router.get("/")
         def review(request: Request) -> Response:
-            return site_page("review", self.settings, request)
+            if not may(request, "/review/next"):
+                return RedirectResponse("status")
+            return self._with_media(site_page("review", self.settings, request))
 
         @router.get("/history")
         def history(request: Request) -> Response:
@@ -38,36 +43,34 @@ class RecordPages:
             try:
                 wanted = _wanted(given)
             except (ValueError, OverflowError):
-                return page("problem", request, 422, detail="The address has a day or a page that cannot be read.")
+                raise HTTPException(422, "The address has a day or a page that cannot be read.") from None
             with self.database.read() as db:
                 found = browsing.search(db, given["id"].strip(), ROWS + 1) if given.get("id", "").strip() else None
                 rows = browsing.answers(db, wanted, ROWS + 1) if found is None else []
                 choices = {"reviewers": browsing.names(db, "reviewer"), "labels": browsing.names(db, "label")}
+            if found == [] and self.settings.history.keep_days:
+                return RedirectResponse(f"explain?{urlencode({'id': given['id'].strip()})}")
             last = rows[ROWS - 1] if len(rows) > ROWS else None
             older = last and urlencode(given | {"before": f"{last.at!r}_{last.seq}"})
             values = {"given": given, "rows": rows[:ROWS], "found": found, "older": older, "most": ROWS}
+            values["has_history"] = bool(self.settings.history.keep_days)
             return site_page("history", self.settings, request, **values, **choices)
 
         @router.get("/record")
         def record(request: Request, id: str = "", digest: str = "") -> Response:
             with self.database.read() as db:
-                if found := records.find(db, RecordKey(id, read_digest(digest))):
-                    word, rows = log.word_on(db, found), [one for one in log.of_record(db, found) if one.kind != "undo"]
-                    return site_page(
-                        "record",
-                        self.settings,
-                        request,
-                        found=found,
-                        word=word,
-                        rows=rows,
-                        decided=already_decided(db, found.key),
-                    )
-                if any(one.id == id for one, _ in browsing.search(db, id, 1)):  # several have that id
-                    return RedirectResponse(f"history?{urlencode({'id': id})}")
-            detail = "No record with this id is stored. It never went to review, or was erased or forgotten."
-            return page("problem", request, 404, detail=detail)
+                if (found := records.find(db, RecordKey(id := id.strip(), read_digest(digest)))) is None:
+                    are_several = any(one.id == id for one, _ in browsing.search(db, id, 1))
+                    return RedirectResponse(f"{'history' if are_several else 'explain'}?{urlencode({'id': id})}")
+                rows = [one for one in log.of_record(db, found) if one.kind not in ("undo", "dismissal")]
+                values = {"word": log.word_on(db, found), "rows": rows, "decided": already_decided(db, found.key)}
+            return self._with_media(site_page("record", self.settings, request, found=found, **values))
 
         return router
+
+    def _with_media(self, reply: Response) -> Response:
+        reply.headers["content-security-policy"] = self.media.policy()
+        return reply
 
 
 def already_decided(db: Transaction, key: RecordKey) -> str | None:
@@ -78,8 +81,7 @@ def already_decided(db: Transaction, key: RecordKey) -> str | None:
 
 
 def site_page(name: str, settings: Settings, request: Request, **values: object) -> Response:
-    reviewer, has_report = proxied_reviewer(settings.api, request), bool(settings.history.keep_days)
-    return page(name, request, 200, reviewer=reviewer, has_report=has_report, **values)
+    return page(name, request, 200, reviewer=proxied_reviewer(settings.api, request), **values)
 
 
 def _wanted(given: dict[str, str]) -> Wanted:

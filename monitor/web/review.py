@@ -1,5 +1,6 @@
 """The requests that the pages make. They are the site's own: other tools use the two topics."""
 
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,10 +9,11 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
+from monitor.labels import log
 from monitor.labels.desk import AnswerInput, Desk
 from monitor.labels.log import Kind
 from monitor.labels.outbox import Sender
-from monitor.labels.queue import Conflict, Seat
+from monitor.labels.queue import Conflict, Seat, likely_next
 from monitor.labels.records import StoredRecord
 from monitor.messages.label import MAX_NOTE_LENGTH, Name
 from monitor.messages.record import RecordKey, read_digest
@@ -59,6 +61,7 @@ class Requests:
     cards: CardBuilder
     classes: Classes
     notices: Callable[[], list[str]]
+    has_looked: threading.Event  # for a snapshot, without which a record would lack classes and neighbours
 
     def router(self) -> APIRouter:
         router, desk = APIRouter(prefix="/review", include_in_schema=False), self.desk
@@ -67,6 +70,8 @@ class Requests:
             def add(act: Callable[[_Order], Reply]) -> None:
                 @router.post(path)
                 def route(order: Annotated[Any, Depends(self._order)]) -> Response:
+                    self._await_snapshot()
+                    order.reviewer = desk.spelled(order.reviewer)
                     return _json(act(order))
 
             return add
@@ -78,9 +83,18 @@ class Requests:
         @router.get("/card")
         def card(request: Request, id: str = "", digest: str = "") -> Response:
             proxied_reviewer(self.settings, request)
+            self._await_snapshot()
             return _json(
                 {"record": self.cards.card(RecordKey(id, read_digest(digest))), "classes": self.classes.offered()}
             )
+
+        @router.get("/ahead")
+        def ahead() -> Response:
+            with desk.database.read() as db:
+                likely = likely_next(db) if self.cards.media.is_fetched else []
+            cards = filter(None, (self.cards.card(record.key) for record in likely))
+            items = (item for card in cards for one in card["media"] for item in (one["own"], *one["neighbours"]))
+            return _json({"media": [item for item in items if item and item.source and item.address]})
 
         @post("/next")
         def take(order: _Order) -> Reply:
@@ -89,7 +103,7 @@ class Requests:
         @post("/keep")
         def keep(order: _Order) -> Reply:
             desk.keep(order.place, order.record)
-            return self._queue()
+            return {"queue": self._queue(), "classes": self.classes.offered()}
 
         @post("/model")
         def model(order: _Order) -> Reply:
@@ -101,12 +115,9 @@ class Requests:
         def undo(order: _Order) -> Reply:
             record = desk.undo(order.signed, order.key)
             with desk.database.read() as db:
-                decided = already_decided(db, record.key)
-            return (
-                self._view(order.place, record)
-                | {"sent": self.sender.flush()}
-                | ({"decided": decided} if decided else {})
-            )
+                decided, step = already_decided(db, record.key), log.by_key(db, order.key)
+            more = {"sent": self.sender.flush(), "note": step and step.note} | ({"decided": decided} if decided else {})
+            return self._view(order.place, record) | more
 
         @post("/unskip")
         def unskip(order: _Order) -> Reply:
@@ -122,6 +133,8 @@ class Requests:
         post("/label")(lambda order: self._answer("label", order))
         post("/cannot-tell")(lambda order: self._answer("cannot_tell", order))
         post("/skip")(lambda order: self._answer("skip", order))
+        post("/put-back")(lambda order: desk.put_back(order.signed.reviewer, order.record))
+        post("/dismiss")(lambda order: desk.dismiss(order.signed.reviewer, order.record))
         post("/correct")(lambda order: self._correct("label", order))
         post("/withdraw")(lambda order: self._correct("withdrawal", order))
         return router
@@ -133,6 +146,10 @@ class Requests:
             raise HTTPException(422, f"{error}.") from None
         order.reviewer = as_name(proxied_reviewer(self.settings, request) or order.reviewer) or ""
         return order
+
+    def _await_snapshot(self) -> None:
+        if not self.has_looked.wait(10):
+            raise HTTPException(503, "The snapshot is still being loaded.", {"Retry-After": "1"})
 
     def _answer(self, kind: Kind, order: _Order) -> Reply:
         self.desk.answer(order.signed, order.record, self._said(kind, order))

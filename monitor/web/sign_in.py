@@ -8,8 +8,8 @@ import re
 import secrets
 import time
 from collections import deque
-from collections.abc import Callable, Hashable
-from functools import cached_property
+from collections.abc import Callable, Collection, Hashable
+from functools import cache
 from urllib.parse import parse_qs
 
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -17,7 +17,8 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from pydantic import SecretStr
 
 from monitor.settings import ApiSettings
-from monitor.web.pages import page, wants_page
+from monitor.web.pages import page, problem, wants_page
+from monitor.web.rights import EVERY_ROLE, LOGGER
 from reference.core import MAX_NAME_LENGTH
 
 MOST_WRONG, WINDOW_SECONDS = 10, 60
@@ -48,36 +49,45 @@ class Attempts:
 
 
 SIGN_IN_SECONDS = 12 * 3600
+GROUPS_HEADER = "X-Forwarded-Groups"
+_PROXY, _FOR_PEOPLE = "proxy", frozenset({"all", "viewer", "reviewer", "lead"})
 _MAX_FORM_BYTES = 16_384
 _REMEDY = "Send it as Authorization: Bearer TOKEN."
-_FOR_EVENTS = "Put api.events_token in the logger's URL, as http://kserve:TOKEN@host/v1/events."
+FOR_EVENTS = "Put api.events_token in the logger's URL, as http://kserve:TOKEN@host/v1/events."
 _TOO_MANY = "Too many wrong tokens came from your address. Try again in {} seconds."
 
 
 class Access:
-    """The cookie is its own expiry time, signed with the token: it outlives a restart, but not a new token."""
+    """A cookie holds its token's name and its expiry time, signed with that token, so it ends with the token."""
 
-    def __init__(self, token: SecretStr, events_token: SecretStr | None) -> None:
-        self._token, self._attempts = _trimmed(token), Attempts()
-        self._event_tokens = [self._token, *([_trimmed(events_token)] if events_token else [])]
+    def __init__(self, settings: ApiSettings) -> None:
+        given = {"all": settings.token, LOGGER: settings.events_token, **dict(settings.tokens)}
+        self._tokens = {name: _trimmed(token) for name, token in given.items() if token}
+        self._groups, self._attempts = settings.groups, Attempts()
         self._signed_out: deque[str] = deque(maxlen=1_000)
+        self._key = cache(self._derive_key)
 
     def refusal(self, request: Request) -> Response | None:
-        request.scope["signed_in"] = self._has_cookie(request)
-        if request.scope["signed_in"]:
-            return None
-        is_event = request.method == "POST" and re.fullmatch(r"(/[^/]+)?/v1/events", request.scope["path"])
-        if (given := _credential(request, basic=bool(is_event))) is not None:
+        """If there is none, the request's scope has its `roles`."""
+        is_event = is_event_post(request)
+        given, is_basic = _credential(request)
+        holder = self._cookie_holder(request)
+        request.scope["signed_in"] = holder is not None
+        if holder is None and given is not None:
             client = _client(request, "events" if is_event else "bearer")
             if wait := self._attempts.wait(client):
-                return JSONResponse({"detail": _TOO_MANY.format(wait)}, 429, {"retry-after": str(wait)})
-            if self._is_among(given, self._event_tokens if is_event else [self._token], client):
-                return None
+                return problem(request, 429, _TOO_MANY.format(wait), {"retry-after": str(wait)})
+            # Basic authentication is all that a logger's URL can carry, and a browser would remember it.
+            usable = self._tokens if is_event else {_PROXY} if is_basic else self._tokens.keys() - {LOGGER}
+            holder = self._holder(given, usable, client)
+        if holder:
+            request.scope["roles"] = self._roles(holder, request)
+            return None
         asked = b"?".join(filter(None, [request.scope["raw_path"], request.scope["query_string"]])).decode("latin-1")
         refusal = (
-            page("sign_in", request, 401, asked=asked.removeprefix("/"))
+            page("sign_in", request, 401, asked=asked.removeprefix("/") if request.method == "GET" else "")
             if wants_page(request) or request.scope["path"] in ("/", "/docs", "/report")
-            else JSONResponse({"detail": f"The token is missing or wrong. {_FOR_EVENTS if is_event else _REMEDY}"}, 401)
+            else JSONResponse({"detail": f"The token is missing or wrong. {FOR_EVENTS if is_event else _REMEDY}"}, 401)
         )
         refusal.headers["www-authenticate"] = "Bearer"
         return refusal
@@ -97,12 +107,12 @@ class Access:
                 refusal = page("sign_in", request, 429, asked=asked, problem=_TOO_MANY.format(wait))
                 refusal.headers["retry-after"] = str(wait)
                 return refusal
-            if not self._is_among(form.get("token", "").strip().encode(), [self._token], client):
-                return page("sign_in", request, 401, asked=asked, problem="That is not the token.")
+            if not (holder := self._holder(form.get("token", "").strip().encode(), _FOR_PEOPLE, client)):
+                return page("sign_in", request, 401, asked=asked, problem="That is not the token of a person.")
             reply = RedirectResponse("./" + asked.lstrip("/"), 303)  # with this start, it cannot name another site
             reply.set_cookie(
                 _cookie_name(request),
-                self._signed(f"{int(time.time()) + SIGN_IN_SECONDS}.{secrets.token_hex(8)}"),
+                self._signed(holder, f"{int(time.time()) + SIGN_IN_SECONDS}.{secrets.token_hex(8)}.{holder}"),
                 max_age=SIGN_IN_SECONDS,
                 httponly=True,
                 secure=request.headers.get("origin", "").startswith("https:"),  # TLS ends at a proxy
@@ -111,7 +121,7 @@ class Access:
 
         @router.post("/sign-out")
         async def sign_out(request: Request) -> Response:
-            if self._has_cookie(request):
+            if self._cookie_holder(request):
                 self._signed_out.append(request.cookies[_cookie_name(request)])
             reply = RedirectResponse("./", 303)
             reply.delete_cookie(_cookie_name(request))
@@ -119,39 +129,56 @@ class Access:
 
         return router
 
-    def _is_among(self, given: bytes, tokens: list[bytes], client: tuple[str, str]) -> bool:
-        if not (right := any(hmac.compare_digest(given, token) for token in tokens)):
+    def _holder(self, given: bytes, among: Collection[str], client: tuple[str, str]) -> str | None:
+        """The name of the token that it is."""
+        found = [name for name, token in self._tokens.items() if hmac.compare_digest(given, token) and name in among]
+        if not found:
             self._attempts.note_wrong(client, given)
-        return right
+        return next(iter(found), None)
 
-    def _has_cookie(self, request: Request) -> bool:
-        cookie = re.fullmatch(r"(([0-9]{1,12})\.[0-9a-f]+)\.[0-9a-f]+", request.cookies.get(_cookie_name(request), ""))
-        if cookie is None or int(cookie[2]) <= time.time():
-            return False
-        return hmac.compare_digest(cookie[0], self._signed(cookie[1])) and cookie[0] not in self._signed_out
+    def _roles(self, holder: str, request: Request) -> frozenset[str]:
+        if holder != _PROXY:
+            return EVERY_ROLE if holder == "all" else frozenset([holder])
+        groups = {name.strip() for line in _header(request, GROUPS_HEADER) for name in line.split(",")}
+        return frozenset(role for role, wanted in self._groups.items() if groups.intersection(wanted))
 
-    def _signed(self, text: str) -> str:
-        return f"{text}.{hmac.digest(self._key, text.encode(), 'sha256').hex()}"
+    def _cookie_holder(self, request: Request) -> str | None:
+        given = request.cookies.get(_cookie_name(request), "")
+        cookie = re.fullmatch(r"(([0-9]{1,12})\.[0-9a-f]+\.([a-z]+))\.[0-9a-f]+", given)
+        if cookie is None or int(cookie[2]) <= time.time() or cookie[3] not in _FOR_PEOPLE & self._tokens.keys():
+            return None
+        is_valid = hmac.compare_digest(given, self._signed(cookie[3], cookie[1])) and given not in self._signed_out
+        return cookie[3] if is_valid else None
 
-    @cached_property
-    def _key(self) -> bytes:
-        """Slow to derive, or made-up cookies would be a way to try tokens past the limit."""
-        return hashlib.pbkdf2_hmac("sha256", self._token, b"hardness-monitor sign-in", 200_000)
+    def _signed(self, holder: str, text: str) -> str:
+        return f"{text}.{hmac.digest(self._key(holder), text.encode(), 'sha256').hex()}"
+
+    def _derive_key(self, holder: str) -> bytes:
+        """Slow, or made-up cookies would be a way to try tokens past the limit."""
+        return hashlib.pbkdf2_hmac("sha256", self._tokens[holder], b"hardness-monitor sign-in", 200_000)
+
+
+def is_event_post(request: Request) -> bool:
+    return request.method == "POST" and bool(re.fullmatch(r"(/[^/]+)?/v1/events", request.scope["path"]))
 
 
 def _trimmed(token: SecretStr) -> bytes:
     return (token.get_secret_value().strip() or token.get_secret_value()).encode()
 
 
-def _credential(request: Request, *, basic: bool) -> bytes | None:
-    """With `basic`, also the password of Basic authentication, which is all that a logger's URL can carry."""
+def _credential(request: Request) -> tuple[bytes | None, bool]:
+    """A bearer's token or the password of Basic authentication, and whether it is the latter."""
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    if basic and scheme.lower() == "basic":
+    if scheme.lower() == "basic":
         try:
-            return base64.b64decode(given).partition(b":")[2]
+            return base64.b64decode(given).partition(b":")[2], True
         except ValueError:
-            return b""
-    return given.encode("latin-1").strip() if scheme.lower() == "bearer" else None
+            return b"", True
+    return given.encode("latin-1").strip() if scheme.lower() == "bearer" else None, False
+
+
+def _header(request: Request, name: str) -> list[str]:
+    return [line.encode("latin-1").decode(errors="replace").strip() for line in request.headers.getlist(name)]
 
 
 async def _form(request: Request) -> dict[str, str]:
@@ -178,7 +205,7 @@ def proxied_reviewer(settings: ApiSettings, request: Request) -> str | None:
     if header is None:
         return None
     # A second value would be the client's own, which the proxy added to and should have replaced.
-    names = [name.encode("latin-1").decode(errors="replace").strip() for name in request.headers.getlist(header)]
+    names = _header(request, header)
     if len(names) != 1 or not 0 < len(names[0]) <= MAX_NAME_LENGTH:
         raise HTTPException(403, f"The request needs one name in {header}. Open this page through the proxy.")
     return names[0]

@@ -43,6 +43,8 @@ def open_review_site(
     sender = Sender(database, stack.enter_context(closing(transport.sink())), settings.topics.labels)
     loops.add("labels", sender.step, watched=False)
     loops.add("desk", Periodic("The desk's upkeep", desk.keep_up, 0), UPKEEP_SECONDS, watched=False)
+    if cards.media.names:
+        loops.add("media", cards.read_media, 1, watched=False)
     bridge = None
     if settings.review.label_studio.url:
         studio = stack.enter_context(closing(LabelStudio(settings.review.label_studio)))
@@ -55,8 +57,8 @@ def open_review_site(
         return [*notices(), *([bridge.problem] if bridge and bridge.problem else [])]
 
     return [
-        Requests(settings.api, desk, sender, cards, classes, all_notices).router(),
-        RecordPages(settings, database).router(),
+        Requests(settings.api, desk, sender, cards, classes, all_notices, follower.has_looked).router(),
+        RecordPages(settings, database, cards.media).router(),
         TeamPage(settings, desk, classes, headline).router(),
         download_router(settings),
     ]

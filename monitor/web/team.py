@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from monitor.labels import browsing, cases, queue, reviewers
 from monitor.labels.browsing import Pair
@@ -42,15 +42,15 @@ class TeamPage:
         router = APIRouter(include_in_schema=False)
 
         @router.get("/team")
-        def show(request: Request) -> Response:
+        def show(request: Request, before: Annotated[int | None, Query(ge=0, le=2**62)] = None) -> Response:
             if self.settings.topics.cases:
                 with suppress(DatabaseUnavailable):
                     self.desk.database.set_facts(lead_seen=self.desk.clock())
-            return site_page("team", self.settings, request, **self._figures())
+            return site_page("team", self.settings, request, **self._figures(before))
 
         return router
 
-    def _figures(self) -> dict[str, object]:
+    def _figures(self, before: int | None) -> dict[str, object]:
         desk, now = self.desk, self.desk.clock()
         today = datetime.combine(date.fromtimestamp(now), time())
         midnights = [(today - timedelta(back)).timestamp() for back in range(PACE_DAYS)]
@@ -63,7 +63,8 @@ class TeamPage:
                 "cases": cases.summary(db, now - 86_400) if self.settings.topics.cases else None,
                 "disputed": browsing.disputed(db),
                 "disputes": browsing.disputes(db, ROWS),
-                "undecided": browsing.undecided(db, ROWS),
+                "undecided": browsing.undecided(db, ROWS + 1, before),
+                "most": ROWS,
             }
             paces = [
                 (pace, Agreement.of([one for one in pairs if name in (one.first_reviewer, one.second_reviewer)]))

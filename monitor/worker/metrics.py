@@ -13,6 +13,7 @@ from monitor.messages.verdict import DECISIONS
 from monitor.metrics import Histograms, Registry
 from monitor.settings import PrivacySettings
 from monitor.snapshots.follower import NO_VERSION
+from monitor.worker.activity import Activity
 from monitor.worker.changes import Changes
 from monitor.worker.judged import Judged
 from monitor.worker.lane import Lane
@@ -173,6 +174,7 @@ class WorkerMetrics:
             SegmentMetrics(registry, segments, privacy or PrivacySettings()),
         )
         self.versions = VersionMetrics(registry)
+        self.activity: Activity | None = None  # not in a backtest, whose times may be rows
         self._records = counters("records", "Records, by decision. Unreadable ones are invalid.", "decision", DECISIONS)
         self._reviews = counters("reviews", "Reasons of the records sent to review.", "reason", list(REASONS))
         self._doubts = counter("snapshot_doubts", "Records that the snapshot's own threshold doubts, moved or not.")
@@ -208,6 +210,8 @@ class WorkerMetrics:
         for reason, count in Counter(letter.reason for letter in decoded.unreadable).items():
             self._records("invalid").inc(count)
             self.dead_letters(reason).inc(count)
+            if self.activity:
+                self.activity.observe_unreadable(count)
 
     def observe(self, judged: Judged) -> None:
         verdicts, valid, schema = judged.verdicts, judged.valid, judged.snapshot.manifest.inputs
@@ -231,8 +235,10 @@ class WorkerMetrics:
                 counts = flags[valid].sum(axis=0)
                 for at in np.flatnonzero(counts):
                     count_for(names[at]).inc(counts[at])
-        self._measures.observe({name: values[valid] for name, values in verdicts.measures.items()})
-        self._risk.observe({"risk": verdicts.risk[valid]})
+        risks = self._risk.observe({"risk": verdicts.risk[valid]})
+        measures = self._measures.observe({name: values[valid] for name, values in verdicts.measures.items()})
+        if self.activity:
+            self.activity.observe(judged, measures | risks)
         if (cost := verdicts.expected_cost) is not None:
             self._unpriced.inc(int(np.count_nonzero(np.isnan(cost) & valid)))
             for decision in DECISIONS[:-1]:

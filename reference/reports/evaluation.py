@@ -152,9 +152,10 @@ def evaluate_rows(
     costs = _cost_removed(held.costs, held.judged, rows.weights, rate, CONFIDENCE in curves) if held.costs else None
     accepted = _accepted(held, rows.weights, options)
     classes, slices = _classes(judged, wrong, accepted), _slices(judged, roles.schema, wrong, options)
-    paragraphs = [about_classes(classes, rate), about_costs(costs.at_review_rate, rate) if costs else ""]
+    paragraphs = [about_costs(costs.at_review_rate, rate) if costs else ""]
     if not costs or outputs == "none":  # with costs, records are not reviewed in order of risk
         paragraphs.append(about_errors(errors, scores, rate, surrogate=outputs == "none"))
+    paragraphs.append(about_classes(classes, rate))
     if slices.columns:
         paragraphs.append(about_slices(slices, "rows"))
     if wrong.sum() < _FEW_ERRORS:

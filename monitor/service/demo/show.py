@@ -15,8 +15,8 @@ import msgspec
 from pydantic import ValidationError
 
 from monitor.metrics import Joined
-from monitor.service.demo.scenario import BROKEN_COLUMN, BROKEN_SHARE, REFERENCE_ROWS, TRAINING_ROWS, Scenario
-from monitor.service.demo.traffic import send_blends, send_patches
+from monitor.service.demo.scenario import BROKEN_COLUMN, BROKEN_SHARE, PICTURE, REFERENCE_ROWS, TRAINING_ROWS, Scenario
+from monitor.service.demo.traffic import send_blends, send_digits
 from monitor.service.service import Service
 from monitor.settings import Settings
 from monitor.terminal import print_table
@@ -50,10 +50,10 @@ def show(bootstrap_servers: str | None, keep_running: bool, stop: threading.Even
                 verdicts, reviews = seen.values()
                 with closing(transport.reader(list(seen), {})) as reader:
 
-                    def judged(patches: list[tuple[dict[str, Any], str]]) -> bool:
+                    def judged(digits: list[tuple[dict[str, Any], str]]) -> bool:
                         """Sends them, and waits for their messages. False if the demo is stopped first."""
-                        send_patches(patches, sink, settings.topics.input)
-                        count = len(verdicts) + len(patches)
+                        send_digits(digits, sink, settings.topics.input)
+                        count = len(verdicts) + len(digits)
                         while len(verdicts) < count or _awaited(verdicts) - reviews.keys():
                             if stopped():
                                 return False
@@ -72,8 +72,9 @@ def show(bootstrap_servers: str | None, keep_running: bool, stop: threading.Even
                 _say(
                     f"\nReview page: http://{service.api_address}/\nMetrics:     http://{service.metrics_address}/metrics"
                 )
+                _say(f"Status:      http://{service.api_address}/status")
                 _say(f"Report:      http://{service.api_address}/report")
-                _say("Made-up blends of the patches keep arriving. Labels reach the next snapshot. Ctrl-C stops.")
+                _say("Made-up blends of the digits keep arriving. Labels reach the next snapshot. Ctrl-C stops.")
                 send_blends(scenario, sink, settings.topics.input, stopped)
 
 
@@ -84,6 +85,7 @@ def _settings(folder: Path, bootstrap_servers: str | None, keep_running: bool) -
         "kafka": {"bootstrap_servers": bootstrap_servers or "memory:0"},
         "topics": {"input": name, "verdicts": f"{name}.verdicts"},
         "reference": {"path": folder / "reference.csv", "refresh_seconds": 30},
+        "review": {"media": [PICTURE]},
         "policy": {"audit_rate": 0.03},
         "state": {"path": folder, "max_records": 10_000},
         "history": {"keep_days": 1} if keep_running else {},
@@ -122,7 +124,7 @@ def print_report(scenario: Scenario, verdicts: dict[str, Any], reviews: dict[str
 
     reviewed = len(wrong) - len(accepted)
     print_table(
-        f"A logistic regression, trained on {TRAINING_ROWS} image patches and watched with {REFERENCE_ROWS:,} more",
+        f"A logistic regression, trained on {TRAINING_ROWS} handwritten digits, watched with {REFERENCE_ROWS:,} more",
         None,
         [
             ("Records", f"{len(wrong):,}"),
@@ -148,14 +150,14 @@ def print_incident(
         for name in ("ratio", "start_timestamp_seconds", "extra_error_ratio")
     )
     before, after = (
-        {at for at, (record, label) in enumerate(patches) if record["prediction"] != label}
-        for patches in (scenario.traffic, broken)
+        {at for at, (record, label) in enumerate(digits) if record["prediction"] != label}
+        for digits in (scenario.traffic, broken)
     )
     caught = sum(verdicts[broken[at][0]["id"]]["decision"] == "review" for at in after - before)
     found = [f"{one.labels['feature']}: {one.labels['kind']} in {one.value:.0%} of records" for one in shares]
     print()
     print_table(
-        f"Then the patches come again, and {BROKEN_COLUMN} is 0 in {BROKEN_SHARE:.0%} of them",
+        f"Then the digits come again, and {BROKEN_COLUMN} is 0 in {BROKEN_SHARE:.0%} of them",
         None,
         [
             ("The monitor names", ", ".join(found) or "nothing"),

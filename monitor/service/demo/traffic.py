@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from monitor.service.demo.scenario import Scenario, with_hint
+from monitor.service.demo.scenario import Scenario
 from monitor.service.process import stop_on_signals
 from monitor.settings import load_settings
 from monitor.transport.base import Outgoing, Sink, TransportError
@@ -21,9 +21,8 @@ from reference.core import InputError
 RECORDS_PER_SECOND = 10
 
 
-def send_patches(patches: Sequence[tuple[dict[str, Any], str]], sink: Sink, topic: str) -> None:
-    origin = "A patch of an outdoor photograph (UCI Image Segmentation)"
-    _send(sink, topic, [with_hint(record, label, origin) for record, label in patches])
+def send_digits(digits: Sequence[tuple[dict[str, Any], str]], sink: Sink, topic: str) -> None:
+    _send(sink, topic, [record for record, _ in digits])
 
 
 def send_blends(scenario: Scenario, sink: Sink, topic: str, stopped: Callable[[float], bool]) -> None:
@@ -48,8 +47,8 @@ def _feed(config: Path) -> None:
     with closing(KafkaTransport(settings.kafka)) as transport:
         transport.ensure_topics([settings.topics.input], create=True)
         sink = transport.sink()
-        if not settings.reference.path.exists():  # after a restart, the patches have been sent before
-            send_patches(scenario.traffic, sink, settings.topics.input)
+        if not settings.reference.path.exists():  # after a restart, the digits have been sent before
+            send_digits(scenario.traffic, sink, settings.topics.input)
             scenario.write_reference(settings.reference.path)  # last, so the file shows that the topic is there
         send_blends(scenario, sink, settings.topics.input, stop.wait)
 

@@ -10,13 +10,13 @@ from typing import Any
 
 from monitor.labels.database import Database
 from monitor.labels.erasure import erase_digests
-from monitor.labels.labeled import Stored, labeled_audits
+from monitor.labels.labeled import FirstLabels, Stored, count_first_labels
 from monitor.labels.versions import expect_version, gone_versions
 from monitor.messages.record import Record
 from monitor.settings import Settings
 from monitor.snapshots.changes import ChangeLog
 from monitor.snapshots.refresh.bootstrap import Described, lending_classes, starting_point
-from monitor.snapshots.refresh.first_fit import LabelsNeeded, lack
+from monitor.snapshots.refresh.first_fit import lacking
 from monitor.snapshots.refresh.own_columns import on_own_columns
 from monitor.snapshots.refresh.promotion import promote, usable, usable_active
 from monitor.snapshots.refresh.selection import Selection, VersionRows, select
@@ -28,6 +28,7 @@ from reference.offline import (
     Roles,
     Rows,
     SharedFit,
+    Table,
     Training,
     fit_rows,
     fit_unlabeled,
@@ -48,8 +49,9 @@ class Outcome:
     bad_input: bool = False  # trying again cannot help until a person changes something
     others: dict[str, str | None] = field(default_factory=dict)  # the other versions' snapshots, and why any is held
     version_labels_needed: list[tuple[str | None, int]] = field(default_factory=list)
-    lack: LabelsNeeded | None = None  # with reference.bootstrap, while the labels are too few to fit
-    labeled_audits: int = 0  # at the time
+    # With reference.bootstrap, while the labels are too few to fit: those that it could use, and those that were there.
+    usable: FirstLabels | None = None
+    stored: FirstLabels = field(default_factory=FirstLabels)
 
     @property
     def held(self) -> dict[str, str]:
@@ -77,15 +79,17 @@ class _Refit:
         """None if an operator has set a new baseline meanwhile, which these candidates would undo."""
         database, active, described = self._database, self._active, None
         with database.read() as db:
-            rebaselines, audits = database.fact("rebaselines"), labeled_audits(db)
+            rebaselines, stored = database.fact("rebaselines"), FirstLabels() if path else count_first_labels(db)
         if path:
             file, roles = self._read(path)
         else:
             in_use = active.manifest if active else self._last_in_use
-            file, roles, described = starting_point(self._settings, sample, in_use, database)
+            file, roles, described = starting_point(
+                self._ignoring(self._settings.review.media), sample, in_use, database
+            )
         chosen = self._select(file, roles.schema, described.classes if described else [])
-        if not path and (lacking := lack(chosen.main, roles.schema)):
-            return replace(self._without_labels(described, chosen), lack=lacking, labeled_audits=audits)
+        if not path and (too_few := lacking(chosen.main, roles.schema)):
+            return replace(self._without_labels(described, chosen), usable=too_few, stored=stored)
         roles.warnings.extend(chosen.warnings)
         candidates, failures = self._fit(chosen, roles, keeps_columns=not path)
         if database.fact("rebaselines") != rebaselines:
@@ -106,8 +110,9 @@ class _Refit:
         )
 
     def _read(self, path: Path) -> tuple[Rows, Roles]:
-        reference, options, active = self._settings.reference, self._settings.fit_options, self._active
-        file, roles = labeled_rows(read_table(path, **reference.reading), options)
+        table, active = read_table(path, **self._settings.reference.reading), self._active
+        options = self._ignoring(media_columns(table, self._settings.review.media).values()).fit_options
+        file, roles = labeled_rows(table, options)
         if not file.versions.astype(bool).any():
             file = file.with_version(options.model_version)
         # Producers that send arrays keep the order that they were built for, however the file is rearranged.
@@ -117,10 +122,17 @@ class _Refit:
             )
         return file, roles
 
+    def _ignoring(self, columns: Collection[str]) -> Settings:
+        """The address of a picture is no feature."""
+        own = self._settings.reference
+        more = own.model_copy(update={"ignore": tuple(dict.fromkeys([*own.ignore, *columns]))})
+        return self._settings.model_copy(update={"reference": more})
+
     def _select(self, file: Rows, schema: Schema, classes: Sequence[str]) -> Selection:
         settings, database, reference = self._settings, self._database, self._settings.reference
         active = self._active.manifest if self._active else None
         known = {*classes, *filter(None, map(as_name, reference.classes)), *(active.classes if active else ())}
+        known.update(database.fact("first_classes") or ())
         in_use = [active.model_version] if active and active.rests_on == "labels" else []
         with suppress(InputError):  # the promotion mends a damaged note
             in_use += self._store.versions() if in_use else ()
@@ -207,6 +219,11 @@ class _Refit:
         is_new = len(chosen.erased) != (self._database.fact("erased_in_store") or 0)
         if is_new and not self._store.erase(chosen.is_erased)[1]:
             self._database.set_facts(erased_in_store=len(chosen.erased))
+
+
+def media_columns(table: Table, names: Sequence[str]) -> dict[str, str]:
+    """For those of `review.media` that the table has."""
+    return {name: column for name in names if (column := table.find(name) or table.find(f"context.{name}"))}
 
 
 def _common(chosen: Selection, schema: Schema) -> SharedFit | None:

@@ -17,7 +17,6 @@ import msgspec
 from threadpoolctl import threadpool_limits
 
 from monitor.labels.database import Database, DatabaseUnavailable
-from monitor.labels.labeled import labeled_audits
 from monitor.labels.versions import gone_versions
 from monitor.messages.record import Record
 from monitor.metrics import Registry
@@ -25,7 +24,7 @@ from monitor.settings import Settings
 from monitor.snapshots.changes import ChangeLog
 from monitor.snapshots.follower import NO_VERSION, Follower
 from monitor.snapshots.refresh.bootstrap import LEAST_RECORDS
-from monitor.snapshots.refresh.first_fit import FIRST_AUDITS, LabelsNeeded
+from monitor.snapshots.refresh.first_fit import Countdown
 from monitor.snapshots.refresh.promotion import usable_active
 from monitor.snapshots.refresh.refit import Outcome, refit
 from monitor.snapshots.store import Store
@@ -44,48 +43,13 @@ class RefreshMetrics:
             "refresh_success_timestamp_seconds", "When a refresh last succeeded, or found nothing new."
         )
         self.refresh_interval = readings("refresh_interval_seconds", "The time between scheduled refreshes.")
-        self.first_labels = readings("bootstrap_labels_needed", "Audits to label before the first fit on labels.")
+        self.first_labels = readings("bootstrap_labels_needed", "Labels still needed for the first fit, at the least.")
         self.version_labels = readings(
             "version_labels_needed", "Random labels that a version lacks for a snapshot.", ["model_version"]
         )
 
 
 log = logging.getLogger(__name__)
-
-
-class Progress:
-    """A refresh says what the labels lack. Until the next one, each newly labeled audit is counted off."""
-
-    def __init__(self, database: Database, metrics: RefreshMetrics) -> None:
-        self._database, self._metrics = database, metrics
-        self._lack: LabelsNeeded | None = None
-        self._counted = self._needed = 0
-        self.notices: list[str] = []
-
-    @property
-    def is_done(self) -> bool:
-        return self._lack is not None and self._needed == 0
-
-    def await_traffic(self, topic: str, records: int) -> None:
-        if not self.notices:
-            log.info("Waiting for %d records in %s. It has %d.", LEAST_RECORDS, topic, records)
-        self.notices = [f"Nothing is scored until {topic} has {LEAST_RECORDS} records. It has {records}."]
-        self._metrics.first_labels.set({(): FIRST_AUDITS})
-
-    def count_from(self, lack: LabelsNeeded | None, labeled: int) -> None:
-        self._lack, self._counted, self.notices = lack, labeled, []
-        self._metrics.first_labels.set({})
-        self.update()
-
-    def update(self) -> None:
-        if (lack := self._lack) is None:
-            return
-        with self._database.read() as db:
-            self._needed = needed = max(0, lack.labels - (labeled_audits(db) - self._counted))
-        self._metrics.first_labels.set({(): needed})
-        more = f"{needed} more random audits need" if needed > 1 else "1 more random audit needs"
-        waiting = f"{more} a label before the first fit. {lack.reason or 'They are mixed into the queue.'}"
-        self.notices = [waiting if needed else "The labels may be enough now, and the first fit is starting."]
 
 
 class Child:
@@ -165,8 +129,10 @@ class Refresher:
         self._facts: dict[str, str] = {}  # to write down if the fit ends well
         self._checked = self._fitted = -float("inf")
         self._in_use: str | None = None
-        self.progress = Progress(database, metrics)
+        self.progress = Countdown(database, metrics.first_labels)
+        self.is_failing = False
         self._remember(msgspec.convert(database.fact("outcome") or {}, Outcome))
+        metrics.refresh_failing.set_function(lambda: self.is_failing)
         metrics.refresh_held.set_function(self._is_held)
         metrics.refresh_interval.set({(): settings.reference.refresh_seconds})
 
@@ -294,12 +260,14 @@ class Refresher:
         self._metrics.version_labels.set(
             {(name or NO_VERSION,): count for name, count in outcome.version_labels_needed}
         )
-        self.progress.count_from(outcome.lack, outcome.labeled_audits)
+        self.progress.count_from(outcome.usable, outcome.stored, is_in_use=not outcome.held_back)
 
     def _note_in_use(self) -> None:
         """So that a candidate still has a standard to meet if the store is lost."""
         if (snapshot := self._follower.current) and snapshot.manifest.id != self._in_use:
             self._database.set_facts(in_use=snapshot.manifest.model_dump_json())
+            if snapshot.manifest.rests_on != "labels":  # a fit on labels knows only the classes that have one
+                self._database.set_facts(first_classes=snapshot.manifest.classes)
             self._in_use = snapshot.manifest.id
 
     def _is_held(self) -> bool:
@@ -310,12 +278,12 @@ class Refresher:
         )
 
     def _note_success(self) -> None:
-        self._metrics.refresh_failing.set(0)
+        self.is_failing = False
         self._metrics.refreshed_at.set({(): time.time()})
 
     def _note_failure(self, outcome: Outcome) -> None:
         self._metrics.refreshes("failed").inc()
-        self._metrics.refresh_failing.set(1)
+        self.is_failing = True
         self._follower.check()
         if outcome.bad_input and self._follower.current is None:
             raise InputError(str(outcome.error))  # with nothing to fall back on, waiting would only hide the mistake

@@ -1,11 +1,13 @@
 // A record, beside its nearest labeled rows.
 
-import { element, grouped, note, pairs, wrappable } from "./dom.js";
+import { element, grouped, link, note, pairs, wrappable } from "./dom.js";
+import { mediaPart } from "./media.js";
 
 const [SHORT, MEDIUM, LONG] = [90, 320, 1500]; // characters shown before "Show all"
 
 function value(text, most) {
   if (!text) return element("div", { className: "value absent" }, text === null ? "missing" : "empty");
+  if (link(text) !== text) return element("div", { className: "value address" }, link(text));
   const [, leading, tail] = text.match(/^(-?\d+\.0*\d{6})(\d{3,})$/) ?? []; // all digits are there, the far ones paler
   if (tail) return element("div", { className: "value" }, leading, element("span", { className: "muted" }, tail));
   const start = [...text.slice(0, 2 * most)].slice(0, most).join("").split("\n", most / 30).join("\n");
@@ -60,7 +62,18 @@ function nearby(texts, neighbours) {
   return [element("h3", {}, "Nearest labeled rows"), element("ol", { className: "nearby" }, neighbours.map(row))];
 }
 
-export function recordParts({ id, context, features, neighbours, withheld, ranked }) {
+function gallery({ name, own, neighbours: items }, neighbours) {
+  const figure = (className, medium, ...caption) => element("figure", { className }, medium, element("figcaption", {}, ...caption));
+  const other = (one, at) => figure("", mediaPart(items[at], `${name} of ${one.id}`), chip(one.label), where(one));
+  return element(
+    "div",
+    { className: "gallery" },
+    figure("own", mediaPart(own, `${name} of this record`, true), note(name)),
+    items.some(Boolean) && element("div", {}, element("h3", {}, "Nearest labeled rows"), element("div", { className: "others" }, neighbours.map(other))),
+  );
+}
+
+export function recordParts({ id, context, features, neighbours, withheld, ranked, media }) {
   const [values, texts, vectors] = ["value", "text", "vector"].map((kind) => features.filter((one) => one.kind === kind));
   const legend = [
     ranked && "The features that best tell the classes apart come first. ",
@@ -68,6 +81,7 @@ export function recordParts({ id, context, features, neighbours, withheld, ranke
   ];
   return [
     element("h2", {}, id),
+    media.map((one) => gallery(one, neighbours)),
     context.length && pairs(context.map(({ name, text }) => [name || "context", value(text, texts.length || values.length ? MEDIUM : LONG)])),
     texts.map((one) => element("div", { className: "passage" }, note(one.name), value(one.text, LONG), broken(one))),
     withheld.length && note(`Withheld in whole or in part, for privacy or size: ${withheld.join(" and ")}.`),

@@ -8,7 +8,9 @@ const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").replace(/[
 
 export class Picker {
   #classes = [];
+  #offered = "";
   #nearby = [];
+  takesLetters = false;
   #options = [];
   #selected = -1;
   #choose;
@@ -25,10 +27,27 @@ export class Picker {
     return this.#classes.find((one) => one.key === key)?.name;
   }
 
+  get isEnabled() {
+    return !choice.disabled;
+  }
+
+  search(text) {
+    if (!this.isEnabled) return;
+    finder.value = text;
+    finder.focus({ preventScroll: true });
+    this.#list();
+  }
+
   // Where there are too many for keys, the classes of the record's neighbours are listed first.
   offer(classes, record) {
-    this.#classes = classes;
+    const offered = JSON.stringify([classes, record?.neighbours]);
+    if (offered === this.#offered) return;
+    [this.#classes, this.#offered] = [classes, offered];
     const hasKeys = classes.some((one) => one.key);
+    // Where classes are found by typing, or a letter is one, the commands need Alt.
+    this.takesLetters = classes.length > 10 || classes.some((one) => /^\p{L}$/u.test(one.name));
+    document.body.classList.toggle("with-alt", this.takesLetters);
+    noteChange();
     this.#nearby = hasKeys ? [] : (record?.neighbours ?? []).map((one) => one.label);
     finder.placeholder = hasKeys || !classes.length ? "Find or add a class" : `Find among ${grouped(classes.length)} classes`;
     const isNarrow = hasKeys && classes.every((one) => !one.description && one.name.length <= 16);
@@ -50,7 +69,7 @@ export class Picker {
   }
 
   reset() {
-    finder.value = byId("note").value = "";
+    finder.value = "";
     this.#list();
   }
 

@@ -9,6 +9,8 @@ export function element(tag, properties, ...children) {
 }
 
 export const note = (...text) => element("p", { className: "note" }, ...text);
+export const link = (text) =>
+  /^https?:\/\/\S+$/i.test(text) ? element("a", { href: text, target: "_blank", rel: "noopener noreferrer" }, text) : text;
 export const grouped = (number) => number.toLocaleString("en");
 
 // A name such as card_not_working may wrap between its words, and nowhere else.
@@ -20,4 +22,14 @@ export const pairs = (rows) =>
 export function say(text, isProblem = false) {
   byId("status").textContent = text;
   byId("status").classList.toggle("problem", isProblem);
+}
+
+export function reloadSaying(...outcome) {
+  sessionStorage.setItem("outcome", JSON.stringify(outcome));
+  location.reload();
+}
+
+if (byId("status")) {
+  say(...JSON.parse(sessionStorage.getItem("outcome") ?? '[""]'));
+  sessionStorage.removeItem("outcome");
 }

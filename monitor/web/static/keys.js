@@ -1,47 +1,55 @@
-// The keyboard. Letters and digits are commands, except while a field is being typed in.
+// The keyboard. Digits are classes, a lone letter is a command, and a word is a search for a class.
 
-import { byId, say } from "./dom.js";
+import { byId } from "./dom.js";
 import { isMeant } from "./presses.js";
 
-const PAUSE = 700; // milliseconds without a key, after which typing has ended
-const [reviewer, finder, note] = ["reviewer", "finder", "note"].map(byId);
+const WORD = 450; // milliseconds that a command waits, in case its letter begins a word
+const PAUSE = 900; // without a key, after which typing has ended
+const [finder, note] = ["finder", "note"].map(byId);
 
 export function listenForKeys(picker, label, commands) {
-  let [namedAt, strayAt] = [-Infinity, -Infinity];
+  let [waiting, typedAt] = [null, -Infinity];
   const focus = (field) => () => field.focus({ preventScroll: true });
-  const all = { ...commands, "/": focus(finder), n: focus(note) };
-  reviewer.addEventListener("input", (event) => (namedAt = event.timeStamp));
-  reviewer.addEventListener("pointerdown", () => (namedAt = Infinity)); // whoever clicks into it means to edit it
+  const all = { ...commands, n: focus(note) };
+  const run = (key, event) => (["n", "m"].includes(key) || isMeant(event)) && all[key]();
+  const callOff = () => {
+    clearTimeout(waiting?.timer);
+    waiting = null;
+  };
   note.addEventListener("keydown", ({ key, isComposing }) => !isComposing && ["Enter", "Escape"].includes(key) && note.blur());
-
-  // Someone who typed a name and then read the record has finished it, unless it visibly waits for a number.
-  const endsName = ({ target, key, timeStamp }) =>
-    target === reviewer &&
-    (picker.classFor(key) || key === "/") &&
-    timeStamp - namedAt > PAUSE &&
-    /[^\s_#-]$/.test(reviewer.value);
+  addEventListener("pointerdown", callOff);
 
   addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.repeat || byId("confirm").open) return;
-    const isTyping = event.target.tagName === "INPUT";
-    if (event.key === "ArrowDown" && event.target === document.body && !finder.matches(":disabled")) {
+    if (event.ctrlKey || event.metaKey || event.repeat || document.querySelector("dialog[open]")) return;
+    if (event.key === "ArrowDown" && event.target === document.body && picker.isEnabled) {
       event.preventDefault();
       return picker.enterList();
     }
-    if (endsName(event)) reviewer.blur();
-    else if (isTyping && (!event.altKey || event.getModifierState("AltGraph"))) return;
-    // With Alt, a Mac sends another character.
-    const key = event.altKey ? event.code.replace("Key", "").toLowerCase() : event.key.toLowerCase();
-    const name = picker.classFor(key);
-    const action = name ? () => label(name) : Object.hasOwn(all, key) && all[key];
-    const isLetter = /^\p{L}$/u.test(event.key) && !event.altKey;
-    // A word typed without the field would run the commands among its letters.
-    if (isLetter && (!action || event.timeStamp - strayAt < PAUSE)) {
-      strayAt = event.timeStamp;
-      say("To find a class by its name, press / first.");
-    } else if (action) {
-      event.preventDefault();
-      if (["/", "n", "m"].includes(key) || isMeant(event)) action();
+    if (event.altKey && !event.getModifierState("AltGraph")) {
+      const key = event.code.replace("Key", "").toLowerCase(); // with Alt, a Mac sends another character
+      if (Object.hasOwn(all, key)) event.preventDefault(), run(key, event);
+      return;
     }
+    if (["Enter", "Escape"].includes(event.key)) typedAt = -Infinity;
+    if (event.key.length > 1) return;
+    const [key, begun] = [event.key.toLowerCase(), waiting?.key ?? ""];
+    if (event.target.tagName === "INPUT") return void (typedAt = event.timeStamp);
+    if (event.timeStamp - typedAt < PAUSE) {
+      typedAt = event.timeStamp; // the rest of a text whose field has gone
+      return event.preventDefault();
+    }
+    const name = !begun && picker.classFor(key);
+    if (!(name || begun || /[\p{L}\p{N}/]/u.test(key))) return;
+    event.preventDefault();
+    if (name) return isMeant(event) && label(name);
+    if (key === "/") return callOff(), focus(finder)();
+    if (key === begun.toLowerCase()) return; // a double press
+    if (!begun && Object.hasOwn(all, key) && !picker.takesLetters) {
+      waiting = { key: event.key, timer: setTimeout(() => (callOff(), run(key, event)), WORD) };
+      return;
+    }
+    callOff();
+    typedAt = event.timeStamp;
+    picker.search(begun + event.key);
   });
 }

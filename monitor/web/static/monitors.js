@@ -4,7 +4,7 @@ import { queueParts } from "./render.js";
 
 for (const cell of document.querySelectorAll("[data-queue]")) {
   fetch(cell.dataset.queue)
-    .then(async (reply) => (reply.status === 404 ? ["No review page here"] : queueParts(await reply.json())))
+    .then(async (reply) => (reply.ok ? queueParts(await reply.json()) : Promise.reject()))
     .catch(() => ["Not known"])
     .then((parts) => cell.replaceChildren(...parts));
 }

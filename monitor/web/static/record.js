@@ -2,8 +2,9 @@
 
 import { recordParts } from "./card.js";
 import { Picker } from "./classes.js";
-import { byId, say } from "./dom.js";
+import { byId, reloadSaying, say } from "./dom.js";
 import { listenForKeys } from "./keys.js";
+import { keepNote, showNote } from "./notes.js";
 import { isMeant, noteChange } from "./presses.js";
 import { UNSENT, isNamed, newKey, request, save } from "./requests.js";
 
@@ -18,6 +19,7 @@ async function change(action, fields, done) {
   const order = { id, digest, seen: Number(main.dataset.seen), key: newKey(), note: byId("note").value, ...fields };
   try {
     const { sent } = await save(action, order);
+    keepNote({ id, digest }, "");
     reloadSaying(sent ? done : `${done} ${UNSENT}`, false);
   } catch (error) {
     if (error.status === 409) return reloadSaying(error.message, true);
@@ -26,20 +28,15 @@ async function change(action, fields, done) {
   }
 }
 
-function reloadSaying(...outcome) {
-  sessionStorage.setItem("outcome", JSON.stringify(outcome));
-  location.reload();
-}
-
-say(...JSON.parse(sessionStorage.getItem("outcome") ?? '[""]'));
-sessionStorage.removeItem("outcome");
+showNote({ id, digest });
 byId("withdraw").onclick = (event) => isMeant(event) && change("withdraw", {}, "Withdrew the label.");
-listenForKeys(picker, label, {});
+const mayChange = !document.querySelector(".answering").hidden;
+if (mayChange) listenForKeys(picker, label, {});
 try {
   const { record, classes } = await request(`card?${new URLSearchParams({ id, digest })}`);
   if (record) byId("record").replaceChildren(...recordParts(record));
   picker.offer(classes, record);
-  picker.enable(true);
+  picker.enable(mayChange);
   noteChange();
 } catch (error) {
   say(error.message, true);

@@ -1,10 +1,10 @@
 // The requests under review/, and the reviewer's name, which goes with each.
 
-import { byId, say } from "./dom.js";
+import { byId, reloadSaying, say } from "./dom.js";
 
 const TIMEOUT = 15_000; // milliseconds
 const [RETRY, SLOW] = [1000, 250];
-const reviewer = byId("reviewer");
+const [field, naming, who] = ["reviewer", "naming", "who"].map(byId);
 
 export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
@@ -14,33 +14,43 @@ const seat = sessionStorage.getItem(seatName) ?? newKey();
 addEventListener("pageshow", () => sessionStorage.removeItem(seatName));
 addEventListener("pagehide", () => sessionStorage.setItem(seatName, seat));
 
-reviewer.value ||= localStorage.getItem("reviewer") ?? "";
-reviewer.addEventListener("input", () => localStorage.setItem("reviewer", reviewer.value));
-reviewer.addEventListener("keydown", (event) => event.key === "Enter" && isNamed() && (reviewer.blur(), say("")));
-
-// The classes and the buttons leave the focus where it is, and the next key must not go into the name.
-addEventListener("click", (event) => event.target !== reviewer && reviewer.blur(), { capture: true });
+// The name is asked for in a dialog, so that no key is ever taken for a part of it, or a part of it for a key.
+let reviewer = field.value || localStorage.getItem("reviewer") || "";
+const showName = () => (who.textContent = reviewer || "Your name");
+who.onclick = () => {
+  field.value = reviewer;
+  naming.showModal();
+};
+naming.addEventListener("submit", () => {
+  localStorage.setItem("reviewer", (reviewer = field.value.trim()));
+  showName();
+});
+naming.addEventListener("close", () => who.blur());
+showName();
 
 export function isNamed() {
-  if (reviewer.value.trim()) return true;
-  say("Type your name. It is sent with each answer.");
-  reviewer.focus();
-  return false;
+  if (!reviewer) who.onclick();
+  return Boolean(reviewer);
 }
 
 // An error without a status, or with one of a gateway, leaves it open whether the request arrived.
 export async function request(path, order) {
-  const body = JSON.stringify({ seat, reviewer: reviewer.value, ...order });
-  const post = order && { method: "POST", headers: { "content-type": "application/json" }, body, keepalive: true };
+  const body = JSON.stringify({ seat, reviewer, ...order });
+  const post = order && { method: "POST", body, keepalive: true };
+  const headers = { "content-type": "application/json", accept: "application/json" };
   let reply, content;
   try {
-    reply = await fetch(`review/${path}`, { ...post, signal: AbortSignal.timeout(TIMEOUT) });
+    reply = await fetch(`review/${path}`, { ...post, headers, signal: AbortSignal.timeout(TIMEOUT) });
     content = await reply.json().catch((error) => (reply.ok ? Promise.reject(error) : {}));
   } catch {
     throw Object.assign(new Error("The monitor does not answer."), { isOpen: true });
   }
   if (reply.ok) return content;
-  if (reply.status === 401) location.reload(); // which asks to sign in again
+  if (reply.status === 401) {
+    const unsaved = order?.key ? `Your answer${order.label ? ` “${order.label}”` : ""} was not saved. Give it again.` : "";
+    reloadSaying(`Your sign-in had lapsed. ${unsaved}`, true); // which asks to sign in again
+    return new Promise(() => {});
+  }
   const { status } = reply;
   const message = typeof content.detail === "string" ? content.detail : `The monitor answered ${status}.`;
   throw Object.assign(new Error(message), { status, isOpen: status >= 502 && status <= 504 });

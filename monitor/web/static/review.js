@@ -4,6 +4,8 @@ import { recordParts } from "./card.js";
 import { Picker } from "./classes.js";
 import { byId, element, grouped, say } from "./dom.js";
 import { listenForKeys } from "./keys.js";
+import { fetchAhead } from "./media.js";
+import { keepNote, showNote } from "./notes.js";
 import { isMeant, noteChange } from "./presses.js";
 import { modelParts, queueParts } from "./render.js";
 import { UNSENT, isNamed, newKey, request, save } from "./requests.js";
@@ -25,10 +27,15 @@ function show(view) {
   lost.hidden = true;
   empty.hidden = Boolean(record);
   byId("undo").title = lastStep ? `Take back your answer to ${lastStep.id}` : "";
-  showQueue(view.queue);
-  picker.offer(view.classes, record);
+  if (view.note) keepNote(record, view.note);
+  showAround(view);
   if (!record) showEmpty(view);
   if (changed || !record) showRecord(changed);
+}
+
+function showAround({ queue, classes }) {
+  showQueue(queue);
+  picker.offer(classes, record);
 }
 
 function showRecord(changed) {
@@ -40,8 +47,10 @@ function showRecord(changed) {
   article.scrollTo(0, 0);
   showModel(null);
   picker.reset();
+  showNote(record);
+  if (record?.media.some(({ own }) => own.address)) request("ahead").then(({ media }) => fetchAhead(media), () => {});
   noteChange();
-  if (document.activeElement.id !== "reviewer") document.activeElement.blur(); // or Space would press a button again
+  if (!byId("naming").open) document.activeElement.blur(); // or Space would press a button again
 }
 
 function showEmpty({ queue, skipped }) {
@@ -58,12 +67,12 @@ function showEmpty({ queue, skipped }) {
 // The next record waits for the reviewer, whose finger may already be on its way to a class.
 function showLost(reason) {
   byId("lost-page").href = `record?${new URLSearchParams(named(record))}`;
-  byId("lost-page").hidden = reason.includes("erased");
+  byId("lost-page").hidden = reason.includes("erased") || !("allowed" in byId("lost-page").dataset);
   record = null;
   showRecord(true);
   lost.hidden = false;
   lost.querySelector("p").textContent = reason;
-  byId("continue").focus();
+  lost.focus(); // not its button, which the next space of a note would press
 }
 
 function showModel(view) {
@@ -91,6 +100,7 @@ async function act(action, order, done) {
   try {
     const view = await save(action, order);
     sentLater = null;
+    if (order.id) keepNote(order, "");
     show(view);
     if (view.sent === false) sentLater = done(view);
     say(sentLater ? `${sentLater} ${UNSENT}` : done(view));
@@ -138,7 +148,7 @@ async function poll() {
   const ifCurrent = (use) => (reply) => turn === asked && use(reply);
   try {
     if (busy) return;
-    if (record && isHere) await request("keep", named(record)).then(ifCurrent(showQueue));
+    if (record && isHere) await request("keep", named(record)).then(ifCurrent(showAround));
     else if (record || !lost.hidden || !isHere || document.hidden) await request("queue").then(ifCurrent(showQueue));
     else await request("next", JSON.parse(sessionStorage.getItem(lastOpen) ?? "{}")).then(ifCurrent(show));
     if (offline && turn === asked) say("");
@@ -169,7 +179,7 @@ for (const [id, action] of Object.entries(buttons)) byId(id).onclick = (event) =
 byId("ask").onclick = toggleModel;
 // On a phone, a field that loses the focus takes the keyboard with it, and the button moves from under the finger.
 document.querySelector(".actions").addEventListener("mousedown", (event) => event.preventDefault());
-byId("reviewer").addEventListener("input", () => (lastStep = null));
+byId("naming").addEventListener("submit", () => (lastStep = null));
 for (const type of ["keydown", "pointerdown", "wheel"]) addEventListener(type, () => (activeAt = Date.now()));
 addEventListener("pagehide", () => request("leave", {}).catch(() => {}));
 listenForKeys(picker, label, commands);

@@ -22,26 +22,29 @@ def about_canary(found: Comparison) -> str:
         else f"The version {canary} is {found.verdict} than {baseline}."
     )
     error, cost = found.error, found.cost
-    sentences = [
-        opening,
+    errors = (
         f"It errs on {error.canary:.1%} of records against {error.baseline:.1%}, a difference of "
-        f"{_points(error)[0]} points ({_points(error)[1]}).",
-    ]
-    if cost and cost.difference is not None:
-        sentences.append(f"Its errors cost {_amounts(cost)[0]} a record ({_amounts(cost)[1]}).")
-    return " ".join(sentences)
+        f"{_points(error)[0]} points ({_points(error)[1]})."
+    )
+    if not cost or cost.difference is None:
+        return f"{opening} {errors}"
+    side = "less" if cost.difference < 0 else "more"
+    costs = f"Its errors cost {abs(cost.difference):,.3g} {side} a record ({_amounts(cost)[1]})."
+    if found.verdict == cost.verdict != error.verdict:
+        return f"{opening} Cost decided that, and not the number of errors. {costs} {errors}"
+    return f"{opening} {errors} {costs}"
 
 
 def canary_table(comparisons: Sequence[Comparison]) -> Grid:
     rows = [
         [
             one.canary or "(none)",
+            own.verdict,
+            what,
+            *figures,
             one.baseline or "(none)",
             f"{one.paired:,}",
             f"{one.matched:,}",
-            what,
-            *figures,
-            own.verdict,
         ]
         for one in comparisons
         for what, own, shown in (("error, in points", one.error, _points), ("cost a record", one.cost, _amounts))
@@ -49,7 +52,7 @@ def canary_table(comparisons: Sequence[Comparison]) -> Grid:
     ]
     return Grid(
         "Each version against the one before",
-        ["canary", "baseline", "paired", "matched", "of", "difference", "interval", "verdict"],
+        ["canary", "verdict", "of", "difference", "interval", "baseline", "paired", "matched"],
         rows,
         "Paired records were judged by both. Matched ones are different records of the same hours. Only audits and "
         "complete outcomes count. The intervals hold at 95%, however often you look.",

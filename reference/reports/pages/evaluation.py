@@ -42,7 +42,7 @@ _COSTS = {
     "the truth, times the cost that you gave for it.",
     "Probability × cost": "The same sum with the model's own probabilities, as they are.",
 }
-_MEASURES = {
+MEASURE_TERMS = {
     "kdn, n2": "How mixed the classes of the nearest rows are, and how near another class is.",
     "cld, svm_margin": "How unsure naive Bayes is, and how near the border of a support vector machine a record lies.",
     "dcp, td_pruned, td_unpruned": "How mixed a record's leaf in a decision tree is, and how deep that leaf lies.",
@@ -53,7 +53,9 @@ _SURROGATE = {"Surrogate": "A classifier of the monitor's own, which is judged w
 
 def terms_of(found: Evaluation) -> dict[str, str]:
     surrogate = _SURROGATE if found.judges == "surrogate" else {}
-    return _ALWAYS | surrogate | (_COSTS if found.cost_removed else {}) | (_MEASURES if "kdn" in found.scores else {})
+    return (
+        _ALWAYS | surrogate | (_COSTS if found.cost_removed else {}) | (MEASURE_TERMS if "kdn" in found.scores else {})
+    )
 
 
 if TYPE_CHECKING:
@@ -87,7 +89,7 @@ def evaluation_page(name: str, found: Evaluation) -> str:
             f"Evaluation of {name}",
             found.conclusion,
             sections,
-            tone="bad" if has_weak_class else costs.at_review_rate.gain if costs else found.gain,
+            tone=costs.at_review_rate.gain if costs else found.gain,
             facts=_facts(found),
             notes=[_WEIGHTED] * found.weighted + found.warnings,
             terms=terms_of(found),

@@ -46,6 +46,13 @@ class Bars(NamedTuple):
     caption: str
 
 
+class Frame(NamedTuple):
+    """HTML that makes a report a page of a site."""
+
+    head: str
+    top: str
+
+
 class Section(NamedTuple):
     title: str
     plots: Sequence[Plot] = ()
@@ -88,11 +95,14 @@ def render(
     facts: Sequence[tuple[str, str]] = (),
     notes: Sequence[str] = (),
     terms: Mapping[str, str] = {},
+    frame: Frame | None = None,
 ) -> str:
     pages = Environment(loader=PackageLoader("reference.reports.pages"), autoescape=True, undefined=StrictUndefined)
     pages.filters["image"] = _image
     page = pages.get_template("report.html")
-    return page.render(title=title, lead=lead, sections=sections, tone=tone, facts=facts, notes=notes, terms=terms)
+    return page.render(
+        title=title, lead=lead, sections=sections, tone=tone, facts=facts, notes=notes, terms=terms, frame=frame
+    )
 
 
 def _image(figure: Figure, narrow: bool = False) -> str:

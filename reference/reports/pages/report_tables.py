@@ -4,6 +4,7 @@ from collections import Counter
 
 from reference.core.errors import quoted
 from reference.reports.breakdowns import Breakdown
+from reference.reports.figures import Figures
 from reference.reports.pages import timeline_text as text
 from reference.reports.pages.canary import canary_table
 from reference.reports.pages.tables import Grid, percent, slice_tables
@@ -88,7 +89,9 @@ def confusion_table(found: Report, most: int) -> Grid:
 
 def _value_table(found: Report, by: Breakdown) -> Grid:
     """While outcomes are awaited, no value's true error is known, so that of its labeled records is shown."""
+    by = by.model_copy(update={"groups": sorted(by.groups, key=_badness, reverse=True)})
     table, groups = text.group_table(by), [*by.groups, *filter(None, [by.others])]
+    table = table._replace(title=f"{table.title}, the worst first")
     if all(own.error is not None or own.labeled_error is None for own in groups):
         return table
     at = table.header.index("true error")
@@ -97,6 +100,11 @@ def _value_table(found: Report, by: Breakdown) -> Grid:
         rows=[[*row[:at], text.share(own.labeled_error)] for row, own in zip(table.rows, groups, strict=True)],
         note=_among_labeled(found, "The last column covers"),
     )
+
+
+def _badness(own: Figures) -> tuple[bool, float]:
+    """By the labels. A value with too few comes after those that have enough, by its estimate."""
+    return own.labeled_error is not None, (own.estimated_error or 0) if own.labeled_error is None else own.labeled_error
 
 
 def _among_labeled(found: Report, opening: str = "This covers") -> str:

@@ -6,25 +6,36 @@ import numpy as np
 
 from reference.core.arrays import Floats, Ints
 from reference.measures.meta import PAPER_MEASURES
+from reference.reports.pages.evaluation import MEASURE_TERMS
 from reference.reports.pages.page import BLUE, ORANGE, Plot, Section, labels, new_figure, plot_style, render
-from reference.reports.pages.tables import study_tables
+from reference.reports.pages.tables import about_study, study_tables
 from reference.reports.study import Columns, Study
 
 _DRAWN = ("kdn", "td_unpruned")  # as in the paper: one measure that rests on the label, and one that hardly does
 _MOST_POINTS, _CLASSES_NAMED = 3_000, 10
-_LEAD = (
-    "Each row is treated as unlabeled in turn. Its hardness is estimated from the rows of the other folds, by the "
-    "adjusted measures and by meta-models, and compared with the labeled measure from the whole table."
+_METHOD = (
+    "Each row is treated as unlabeled in turn. Its hardness is estimated from the other rows, and compared with the "
+    "hardness that its label gives it."
 )
+_TERMS = {
+    "Hardness": "How likely a row is to be classified wrongly. A measure puts a number on one reason for that.",
+    "Labeled measure": "One that uses the row's own label, which a new record does not have.",
+    "Adjusted measure": "The same idea, changed so that it needs no label. The monitor uses these.",
+    "Meta-model": "A regression that is trained to predict a labeled measure from the features.",
+    "Spearman correlation": "How alike two measures order the rows: 1 is the same order, and 0 no relation.",
+    "Fold": "One of the parts into which the table is cut. Each is estimated from the others.",
+}
 
 
 def study_page(studies: Sequence[Study]) -> str:
     with plot_style():
-        sections = [Section(grid.title, table=grid) for grid in study_tables([study.summary() for study in studies])]
+        summaries = [study.summary() for study in studies]
+        lead = "\n\n".join([*map(about_study, summaries), _METHOD])
+        sections = [Section(grid.title, table=grid._replace(remarks=())) for grid in study_tables(summaries)]
         sections.append(Section("Correlation with the labeled measures", [_bars(studies)]))
         sections += [Section(own.subject.name, [_classes(own), hardness_maps(own), _scatter(own)]) for own in studies]
         notes = [f"{own.subject.name}: {warning}" for own in studies for warning in own.subject.warnings]
-        return render("Hardness without labels", _LEAD, sections, notes=notes)
+        return render("Hardness without labels", lead, sections, notes=notes, terms=_TERMS | MEASURE_TERMS)
 
 
 def hardness_maps(study: Study) -> Plot:

@@ -25,6 +25,7 @@ TITLES = {
     EXPECTED_COST: "expected cost",
     PROBABILITY_COST: "probability × cost",
 }
+_CLOSE = 0.7
 
 
 class Grid(NamedTuple):
@@ -156,6 +157,19 @@ def _rates(by_rate: Mapping[str, object]) -> list[str]:
     return [f"at {percentage(float(rate))} review" for rate in by_rate]
 
 
+def about_study(summary: Mapping[str, Any]) -> str:
+    found = {name: value for name, value in summary["adjusted_spearman"].items() if value is not None}
+    if not found:
+        return f"In {summary['name']} every measure is the same for all rows, so there is nothing to compare."
+    close = sum(value >= _CLOSE for value in found.values())
+    best, worst = max(found, key=found.__getitem__), min(found, key=found.__getitem__)
+    return (
+        f"In {summary['name']}, {close} of {len(found)} measures order the rows without labels much as they do with "
+        f"them (a correlation of {_CLOSE} or more). The closest is {best} ({found[best]:.2f}), and the furthest "
+        f"{worst} ({found[worst]:.2f})."
+    )
+
+
 def study_tables(summaries: Sequence[Mapping[str, Any]]) -> list[Grid]:
     """The paper's Tables 1 to 4. Those of the meta-models are left out if there were none."""
 
@@ -182,4 +196,5 @@ def study_tables(summaries: Sequence[Mapping[str, Any]]) -> list[Grid]:
         by_measure("Spearman correlation: meta-model against labeled", "meta_spearman", 2),
         by_measure("Spearman correlation: adjusted against labeled", "adjusted_spearman", 2),
     )
-    return [grid for grid in grids if grid.rows]
+    *first, last = (grid for grid in grids if grid.rows)
+    return [*first, last._replace(remarks=[about_study(own) for own in summaries])]

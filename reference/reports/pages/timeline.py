@@ -9,9 +9,19 @@ import numpy as np
 
 from reference.reports.breakdowns import Moment, Period
 from reference.reports.figures import FEWEST_LABELS, LEAST_LABELED_SHARE
-from reference.reports.pages import timeline
 from reference.reports.pages import timeline_text as text
-from reference.reports.pages.page import BLUE, GREY, ORANGE, Plot, Section, labels, new_figure, plot_style, render
+from reference.reports.pages.page import (
+    BLUE,
+    GREY,
+    ORANGE,
+    Frame,
+    Plot,
+    Section,
+    labels,
+    new_figure,
+    plot_style,
+    render,
+)
 from reference.reports.pages.report_tables import report_tables
 from reference.reports.timeline import ClassFigures, Report, Timeline
 
@@ -146,7 +156,7 @@ def finish(axes: "Axes", found: Timeline, name: str) -> None:
 _ROWS_LISTED = 50
 _CLASSES_DRAWN = 3
 _FEWEST_DRAWN = 5  # records behind a step; with fewer, it shows only noise
-_TERMS = timeline.TERMS | {
+_TERMS = TERMS | {
     "Reviewed": "The share of the valid records that went to a person because the monitor doubted them.",
     "Error among accepted": "The true error of the records that did not go to review, those over the budget included.",
     "Precision": "Of the labeled records that were predicted as a class, the share that belong to it.",
@@ -155,10 +165,10 @@ _TERMS = timeline.TERMS | {
 }
 
 
-def report_page(title: str, found: Report) -> str:
+def report_page(title: str, found: Report, frame: Frame | None = None) -> str:
     concluded = text.timeline_conclusion(found)
     with plot_style():
-        sections = [timeline.over_time(found)] if found.overall.valid else []
+        sections = [over_time(found)] if found.overall.valid else []
         if plots := _class_plots(found):
             sections.append(Section("Precision and recall over time", plots))
         sections += [Section(table.title, table=table) for table in report_tables(found, _ROWS_LISTED)]
@@ -170,15 +180,15 @@ def report_page(title: str, found: Report) -> str:
             facts=_facts(found),
             notes=found.warnings,
             terms=_TERMS,
+            frame=frame,
         )
 
 
 def _facts(found: Report) -> list[tuple[str, str]]:
-    facts = timeline.facts(found)
     if found.overall.error is not None or not (complete := found.complete):
-        return facts
-    known = (f"True error until {text.when(complete.end)}", text.share(complete.error))
-    return [known if name == "True error" else (name, value) for name, value in facts]
+        return facts(found)
+    known = (f"True error from {text.when(complete.start)} until {text.when(complete.end)}", text.share(complete.error))
+    return [known if name == "True error" else (name, value) for name, value in facts(found)]
 
 
 def _class_plots(found: Report) -> list[Plot]:
@@ -199,9 +209,9 @@ def _class_plot(found: Report, drawn: ClassFigures, name: str) -> Plot | None:
         return None
     figure = new_figure(2.8)
     axes = figure.subplots()
-    timeline.steps(axes, periods, precision, BLUE, "precision")
-    timeline.steps(axes, periods, recall, ORANGE, "recall")
-    timeline.finish(axes, found, "")
+    steps(axes, periods, precision, BLUE, "precision")
+    steps(axes, periods, recall, ORANGE, "recall")
+    finish(axes, found, "")
     axes.set(title=name, ylim=(0, 1.05))
     return Plot(
         figure,

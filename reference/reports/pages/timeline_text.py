@@ -62,6 +62,9 @@ def timeline_conclusion(found: Timeline) -> Conclusion:
     paragraphs[:0] = map(about_canary, comparisons[::-1])
     if isinstance(found, Report) and found.headline:
         paragraphs.insert(0, found.headline.sentence(datetime.now(UTC)))
+    if found.happened and (going_on := _costliest([one for one in found.incidents or () if one.end is None])):
+        more = f" Another {len(going_on) - 1:,} have not ended either." * (len(going_on) > 1)
+        paragraphs.insert(0, f"Still going on: {_story(going_on[0])}{more}")
     return Conclusion(paragraphs + ([about_slices(slices)] if slices else []), tone)
 
 
@@ -73,6 +76,8 @@ def _about_incidents(found: Timeline) -> str:
         return "Whether a column broke is not known: this snapshot has no column watch. Fit it again to get one."
     if found.incidents:
         count = len(found.incidents)
+        if found.happened and _costliest(found.incidents)[0].end is None:  # whose story comes first
+            return "No other incident was found." if count == 1 else f"{count:,} incidents were found in all."
         opening = "One incident was found:" if count == 1 else f"{count:,} incidents were found. The costliest:"
         return f"{opening} {_story(_costliest(found.incidents)[0])}"
     if not is_watched(found):

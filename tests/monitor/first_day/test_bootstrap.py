@@ -6,12 +6,15 @@ import pytest
 
 from harness.histories import Remembering
 from harness.monitors import InMemory, tables
+from harness.reviews import Seat
 from harness.traffic import NUMBERS, traffic, write_reference
 from monitor.formats import to_record
 from monitor.messages.batching import batch_of_records
+from monitor.metrics import Registry
 from monitor.service.service import Service
 from monitor.settings import Settings
 from monitor.snapshots.refresh.bootstrap import describe_traffic
+from monitor.snapshots.refresh.first_fit import Countdown
 from monitor.snapshots.refresh.refit import refit
 from monitor.snapshots.store import Store
 from reference import InputError
@@ -46,7 +49,7 @@ def test_with_no_label_the_least_confident_are_reviewed_at_the_planned_rate(tmp_
     verdicts, doubt = judged(snapshot, records)[0], np.array([min(one["probabilities"].values()) for one in records])
     np.testing.assert_allclose(verdicts.risk, doubt, atol=0.002)
     assert 1 - verdicts.accepted.mean() == pytest.approx(0.2, abs=0.03)
-    assert (set(verdicts.rests_on), verdicts.certified.any(), outcome.lack.labels) == ({"model_confidence"}, False, 100)
+    assert (set(verdicts.rests_on), verdicts.certified.any(), outcome.usable.audits) == ({"model_confidence"}, False, 0)
     assert snapshot.manifest.certificate.reason == "There are no labels yet."
 
 
@@ -109,11 +112,48 @@ def test_labels_that_cannot_make_a_fit_say_why_and_the_first_snapshot_stays(desk
     records, labels = traffic(400, seed=1)
     first = refreshed(tmp_path, records)[1].manifest.id
     desk.answer(records[:300], labels)  # none of them picked at random
-    assert refreshed(tmp_path)[0].lack == (100, "")
+    assert refreshed(tmp_path)[0].usable.audits == 0
     desk.label(*({"id": one["id"], "label": None} for one in records[:300]))
     desk.answer(records[300:], {one["id"]: one["prediction"] for one in records}, audit=True)
     outcome, snapshot = refreshed(tmp_path)
-    assert ("5 of the model's errors" in outcome.lack.reason, snapshot.manifest.id) == (True, first)
+    assert (outcome.usable[:2], snapshot.manifest.id) == ((100, 0), first)
+
+
+def test_the_countdown_says_what_is_really_lacking(desk, tmp_path):
+    records, labels = traffic(400, seed=1)
+    refreshed(tmp_path, records)
+    wrong = [one for one in records[100:] if one["prediction"] != labels[one["id"]]]
+    desk.answer(records[:60], {one["id"]: one["prediction"] for one in records}, audit=True)
+    countdown, outcome = Countdown(desk.database, Registry("loans").readings("needed", "")), refreshed(tmp_path)[0]
+    countdown.count_from(outcome.usable, outcome.stored, is_in_use=True)
+    assert countdown.notices == [
+        "Before the first fit: 60 of 100 random audits labeled; 0 of 5 of the model's errors found. "
+        "No audit waits now: they come with new records."
+    ]
+    desk.answer(records[60:100], {one["id"]: one["prediction"] for one in records}, audit=True)
+    for answered, notice in [
+        (wrong[:1], "Before the first fit: 1 of 5 of the model's errors found."),
+        (wrong[1:5], "The labels are being checked for the first fit."),
+    ]:
+        desk.answer(answered, labels)
+        countdown.update()
+        assert (countdown.notices, countdown.is_done) == ([notice], "checked" in notice)
+
+
+@pytest.mark.slow
+def test_classes_that_have_no_label_yet_stay_on_offer_after_the_first_fit(tmp_path):
+    records, labels = traffic(1_000, seed=1)
+    for at, record in enumerate(records):
+        record["confidence"] = max(record.pop("probabilities").values())
+        record["prediction"] = f"rare {at}" if at < 3 else record["prediction"]
+    run = InMemory(tmp_path, reference=BOOTSTRAP, policy={"audit_rate": 0.15})
+    run.send(records)
+    with run.running():
+        run.wait(lambda: run.metric("records_total") == len(records))
+        run.label({one["id"]: labels[one["id"]] for one in run.read(run.topics.review)})
+        run.wait(lambda: run.service.pipeline.follower.current.manifest.rests_on == "labels")
+        offered = Seat(run.service.api_address).post("next").json()["classes"]
+    assert {one["name"] for one in offered if not one["new"]} == {"no", "yes", "rare 0", "rare 1", "rare 2"}
 
 
 def test_a_topic_of_other_messages_is_an_error_with_the_remedy(tmp_path):
@@ -140,9 +180,9 @@ def test_from_an_empty_topic_to_a_snapshot_on_labels_with_no_other_step(tmp_path
         audits = [one["id"] for one in run.read(run.topics.verdicts) if one["audit"] and one["id"] in labels]
         run.label({name: labels[name] for name in audits[:60]})
         run.wait(lambda: run.metric("bootstrap_labels_needed") == 40)
-        assert curator.notices()[0].startswith("40 more random audits need a label")
+        assert curator.notices()[0].startswith("Before the first fit: 60 of 100 random audits labeled")
         run.label({name: labels[name] for name in audits[60:]})
-        run.wait(lambda: follower.current.manifest.rests_on == "labels" and not curator.notices())
+        run.wait(lambda: follower.current.manifest.rests_on == "labels" and "is done" in "".join(curator.notices()))
         assert (follower.current.manifest.model_version, follower.current.columns.values.shape[1]) == ("v1", 1000)
         assert (run.metric("bootstrap_labels_needed"), run.metric("version_snapshot_info")) == (None, 1)
         assert run.json("report")["overall"]["labeled"] == len(audits)

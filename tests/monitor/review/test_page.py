@@ -162,7 +162,9 @@ def test_a_lead_signs_in_settles_a_dispute_corrects_a_label_and_exports(screen, 
         screen.open(run, "history")
         with page.expect_download() as download:
             screen.tap("Export all labels")
-        assert [line.split(",")[:2] for line in download.value.path().read_text().splitlines()[1:]] == [["a", "no"]]
+        assert [line.split(",")[:2] for line in download.value.path().read_text("utf-8-sig").splitlines()[1:]] == [
+            ["a", "no"]
+        ]
         screen.tap("Sign out")
         expect(page.locator("#token")).to_be_visible()
 
@@ -200,4 +202,4 @@ def test_the_curator_serves_the_report_with_its_plots_behind_the_token(screen, t
         assert screen.open(run, "report?by=job").status == 401
         sign_in(screen)
         expect(screen.page.locator("body")).to_contain_text("nurse")
-    assert screen.page.locator("img").first.evaluate("image => image.naturalWidth") > 0
+    assert screen.page.locator("main img").first.evaluate("image => image.naturalWidth") > 0

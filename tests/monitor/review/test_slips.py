@@ -75,7 +75,7 @@ def test_two_records_with_one_id_are_shown_and_labeled_apart(screen, run):
     expect(screen.page.locator("h1")).to_contain_text("Labeled no")
 
 
-def test_with_26_classes_the_buttons_stay_put_and_the_letters_act(screen, tmp_path, loans_snapshot):
+def test_with_26_classes_the_buttons_stay_put_and_the_letters_act_with_alt(screen, tmp_path, loans_snapshot):
     classes = {"classes": [f"class {letter}" for letter in string.ascii_uppercase[:24]]}
     with InMemory(tmp_path, loans_snapshot, reference=classes).running("curator") as run:
         sit_down(screen, run)
@@ -87,12 +87,13 @@ def test_with_26_classes_the_buttons_stay_put_and_the_letters_act(screen, tmp_pa
             assert skip.bounding_box() == place
             screen.tap(button)
             expect(page.locator("main")).to_contain_text(check)
-        assert [screen.move_on(keys) for keys in ("s", "u", "/class q\n", "s")] == ["a", "b", "a", "b"]
-        screen.press("m")
+        for keys, then in [("Alt+s", "b"), ("Alt+u", "a")]:
+            page.keyboard.press(keys)
+            expect(screen.shown).to_have_text(then)
+        screen.move_on("class q\n")
+        page.keyboard.press("Alt+m")
         expect(page.locator("#model")).to_be_visible()
-        screen.press("cash")  # without the field, its S must not skip
-        expect(screen.status).to_contain_text("press / first")
-        assert (sent(run), screen.shown.inner_text()) == ([("a", "class Q")], "c")
+        assert sent(run) == [("a", "class Q")]
 
 
 def test_undo_and_the_open_record_outlive_a_reload_and_a_restart(screen, tmp_path, loans_snapshot, monkeypatch):
@@ -153,25 +154,6 @@ def test_half_a_name_becomes_a_class_only_when_confirmed_and_no_key_changes(
         expect(screen.choice("a ye")).not_to_contain_text("new")
 
 
-def test_a_class_key_after_a_name_labels_and_a_digit_within_a_name_does_not(screen, run):
-    sit_down(screen, run, name=None)
-    expect(screen.page.locator("#reviewer")).to_be_focused()
-    screen.press("desk-")
-    screen.page.wait_for_timeout(800)
-    screen.press("2")
-    screen.page.wait_for_timeout(800)
-    screen.move_on("1")
-    screen.page.locator("#reviewer").fill("other")
-    screen.tap(screen.choice("yes"))
-    expect(screen.shown).to_have_text("c")
-    screen.press("s")
-    expect(screen.status).to_have_text("Skipped c.")
-    assert [(one["label"], one["reviewer"]) for one in run.read(run.topics.labels)] == [
-        ("no", "desk-2"),
-        ("yes", "other"),
-    ]
-
-
 def test_a_record_that_is_labeled_or_erased_elsewhere_gives_a_notice(screen, run):
     sit_down(screen, run)
     page, notice = screen.page, screen.page.locator("#lost")
@@ -201,7 +183,7 @@ def test_a_label_or_an_undo_whose_reply_is_lost_counts_once(screen, run):
         screen.page.route(f"**/review/{action}", lose, times=1)
         screen.press(key)
         expect(screen.status).to_contain_text("Trying again")
-        screen.press(key)
+        screen.press("1")
         expect(screen.shown).to_have_text(then)
     assert sent(run) == [("a", "no"), ("b", "yes"), ("b", None)]
 
@@ -218,5 +200,5 @@ def test_while_kafka_hangs_the_page_says_saving_and_then_what_became_of_the_labe
         expect(screen.page.locator("#notices")).to_contain_text("1 so far")
     thawed.set()
     expect(screen.status).to_have_text("Labeled a as no. Kafka has it now.")
-    expect(screen.page.locator("#notices")).to_be_empty()
+    expect(screen.page.locator("#notices")).not_to_contain_text("Kafka")
     assert sent(run) == [("a", "no")]

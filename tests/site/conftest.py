@@ -1,0 +1,1 @@
+from harness.browsers import browser, screen  # noqa: F401
