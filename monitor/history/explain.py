@@ -79,7 +79,7 @@ def _verdict_tables(verdict: dict[str, Any]) -> Iterator[Facts]:
         "Digest": verdict["digest"],
         "Prediction": verdict["prediction"],
         "Label": verdict["label"],
-        "Probabilities": verdict["probabilities"] and _cell(verdict["probabilities"]),
+        "Probabilities": verdict["probabilities"] and _shares(verdict["probabilities"]),
         "Model version": verdict["model_version"],
         "Risk": risk is not None and f"{risk:.4f}, against a threshold of {verdict['threshold']:.4f}",
         "Expected cost": verdict["expected_cost"] is not None and f"{verdict['expected_cost']:.4g}",
@@ -105,6 +105,13 @@ def _verdict_tables(verdict: dict[str, Any]) -> Iterator[Facts]:
             ["id", "label", "distance"],
             [[one["id"], one["label"], f"{one['distance']:.3g}"] for one in near],
         )
+
+
+def _shares(given: Any) -> str:
+    """The likeliest first."""
+    if not (isinstance(given, dict) and all(isinstance(one, int | float) for one in given.values())):
+        return _cell(given)
+    return _cell(", ".join(f"{name}: {given[name]}" for name in sorted(given, key=lambda name: -given[name])))
 
 
 def _cell(value: Any) -> str:

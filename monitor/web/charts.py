@@ -24,15 +24,15 @@ PERIODS = {
     "week": Period("7 days", 60 * HOURS_KEPT, 180, "3 hours"),
 }
 _MEANINGS = {
-    "risk": "the chance of an error",
+    "risk": "chance of an error",
     "kdn": "mixed neighbours",
     "n2": "another class near",
     "cld": "unsure naive Bayes",
     "dcp": "a mixed tree leaf",
     "td_pruned": "depth, pruned tree",
     "td_unpruned": "depth, whole tree",
-    "svm_margin": "distance from the border",
-    "rmd": "distance from the class",
+    "svm_margin": "far from a border",
+    "rmd": "far from the class",
 }
 
 
@@ -70,7 +70,7 @@ def charts(reading: Reading, period: Period, snapshot: Snapshot | None, now: flo
     over_time = [
         _chart(f"Records, each {period.step_name}", [one.records or None for one in bars], "{:,.0f}"),
         share_chart("Not accepted", lambda one: one.doubted + one.invalid, lambda one: one.records),
-        share_chart("Error, estimated without labels", lambda one: one.risk, lambda one: one.records - one.invalid),
+        share_chart("Estimated error", lambda one: one.risk, lambda one: one.records - one.invalid),
     ]
     spans = [(place_of(one.start), place_of(one.end)) for one in reading.incidents]
     seen = sum((slot for at, slot in reading.hours.items() if at >= first * width // 3_600), Slot())

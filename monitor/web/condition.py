@@ -77,7 +77,7 @@ class Condition:
         elif any(one.lag and one.at - one.busy_at > _STALLED_SECONDS for one in running):
             found.append("Scoring has stalled: records wait, and a worker finishes none.")
         incidents = reading.open_incidents
-        found += [f"Incident: {one.description}." for one in incidents[:_INCIDENTS_NAMED]]
+        found += [f"Incident: {one.description} in {one.share:.0%} of records." for one in incidents[:_INCIDENTS_NAMED]]
         if more := len(incidents[_INCIDENTS_NAMED:]):
             found.append(f"Further open incidents: {more:,}.")
         if bulletin.target_broken or bulletin.broken_versions:

@@ -14,6 +14,8 @@ from harness.traffic import write_reference
 from monitor.labels import schema
 from monitor.labels.database import FILE, Database
 from monitor.snapshots.changes import ChangeLog
+from monitor.snapshots.workers import WorkerLog
+from monitor.settings import SnapshotSettings
 from monitor.snapshots.refresh.selection import select
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
@@ -76,6 +78,8 @@ def test_the_current_formats_have_a_sample_with_the_current_tables(tmp_path):
 def test_a_store_keeps_its_corrections_and_its_changes(sample, tmp_path):
     shutil.copytree(sample, tmp_path / "state" / "snapshots")
     expected = json.loads(sample.with_suffix(".json").read_text())
+    reports = WorkerLog(SnapshotSettings(url=str(sample))).read().values()
+    assert sum(hour.records for one in reports for hour in one.hours.values()) == expected["scored"]
     with InMemory(tmp_path).running("worker") as run:
         run.process(expected["records"])
     for now, then in zip(run.read(run.topics.verdicts), expected["verdicts"], strict=True):

@@ -79,6 +79,7 @@ def write_store(target: Path) -> None:
             run.process(records := traffic(30, seed=9, prefix="last")[0])
         shutil.copytree(run.settings.snapshots.url, target / "store")
         expected = {"records": records, "verdicts": run.read(run.topics.verdicts)[-len(records) :]}
+        expected["scored"] = len(run.read(run.topics.verdicts))
         expected["changes"] = [known.listed().model_dump(mode="json") for known in changes.known()]
         (target / "store.json").write_text(json.dumps(expected) + "\n")
 

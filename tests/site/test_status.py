@@ -102,7 +102,7 @@ def test_the_person_on_call_follows_an_incident_to_its_records_and_calls_it_expe
     with run.running():
         run.process_over(split_traffic(600, 1, 0.2)[0], minutes=100)
         screen.open(run, "status")
-        expect(page.locator("h1")).to_have_text("Nothing is wrong.")
+        expect(page.locator("h1")).to_have_text("No problem is seen, but the true error is not known.")
         expect(page.locator("#versions")).to_contain_text("v2")
         expect(page.locator("#headline")).to_contain_text("Not known")
         screen.check()
@@ -137,7 +137,7 @@ def test_the_person_on_call_follows_an_incident_to_its_records_and_calls_it_expe
         screen.tap(page.get_by_role("link", name="See the status"))
         screen.tap("Expected")
         expect(page.locator("#incidents")).to_contain_text("Expected by a lead")
-        expect(page.locator("h1")).to_have_text("Nothing is wrong.")
+        expect(page.locator("h1")).to_contain_text("No problem is seen")
         run.wait(lambda: run.metric("column_fault_ratio") is None)
     page.evaluate("document.activeElement.blur()")
     page.clock.run_for(10_000)

@@ -51,10 +51,12 @@ export class Picker {
     this.#nearby = hasKeys ? [] : (record?.neighbours ?? []).map((one) => one.label);
     finder.placeholder = hasKeys || !classes.length ? "Find or add a class" : `Find among ${grouped(classes.length)} classes`;
     const isNarrow = hasKeys && classes.every((one) => !one.description && one.name.length <= 16);
+    const across = !isNarrow ? 1 : classes.every((one) => one.name.length <= 3) ? 5 : 3; // on a phone
     list.classList.toggle("short-names", isNarrow);
+    list.classList.toggle("tiny-names", across === 5);
     list.classList.toggle("many", classes.length > 10);
     const described = classes.filter((one) => one.description).length;
-    list.style.setProperty("--rows", Math.max(2, isNarrow ? Math.ceil(classes.length / 3) : classes.length + 0.4 * described));
+    list.style.setProperty("--rows", Math.max(2, isNarrow ? Math.ceil(classes.length / across) : classes.length + 0.4 * described));
     this.#list();
   }
 
