@@ -22,7 +22,7 @@ from msgspec.structs import replace
 from harness.monitors import InMemory
 from harness.reviews import Seat
 from harness.traffic import traffic, write_reference
-from monitor.labels.database import FILE
+from monitor.labels.sqlite import FILE
 from monitor.settings import Settings
 from monitor.snapshots.workers import HOURS_KEPT, MINUTES_KEPT, WorkerLog
 from reference.core import Options

@@ -16,7 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from harness.polling import until
 from harness.traffic import send
-from monitor.labels.database import FILE
+from monitor.labels.sqlite import FILE
 from monitor.service.service import Service
 from monitor.settings import Settings
 from monitor.snapshots.store import Store
@@ -47,7 +47,11 @@ def total(text, name, **labels):
 
 
 def sql(database, query, *parameters):
-    """Asks the curator's file, without the monitor's code."""
+    """Asks the curator's database, without the monitor's code."""
+    if database.folder is None:
+        with database.backend._connect() as server:
+            found = server.execute(query.replace("%", "%%").replace("?", "%s"), parameters)
+            return found.fetchall() if found.description else []
     with contextlib.closing(sqlite3.connect(database.folder / FILE, 30, isolation_level=None)) as file:
         return file.execute(query, parameters).fetchall()
 

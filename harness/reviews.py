@@ -60,7 +60,11 @@ class Room:
 
     def __init__(self, folder, **overrides):
         self.settings, self.now = Settings(**tables(folder, **overrides)), time.time() - 30 * 86_400
-        self.topics, self.transport, self.database = self.settings.topics, MemoryTransport(), Database(folder / "state")
+        self.topics, self.transport, self.database = (
+            self.settings.topics,
+            MemoryTransport(),
+            Database(self.settings.state.place),
+        )
         self.transport.ensure_topics([self.topics.review, self.topics.labels], create=True)
         self.sink, self._reader = (
             self.transport.sink(),

@@ -9,7 +9,7 @@ from reference.core.options import Options
 from reference.data.tables.files import read_table
 from reference.fitting.fit import fit_table
 
-pytest_plugins = ["harness.kafka_fixtures", "harness.s3_fixtures"]
+pytest_plugins = ["harness.kafka_fixtures", "harness.postgres_fixtures", "harness.s3_fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -8,10 +8,12 @@ from typing import Annotated
 
 import msgspec
 import typer
+from pydantic import SecretStr
 
 from monitor.cli import flags
 from monitor.labels import recovery
-from monitor.labels.database import LOCK
+from monitor.labels.copying import copy_database
+from monitor.labels.sqlite import FILE, LOCK
 from monitor.messages.label import Label
 from monitor.messages.record import id_digest, is_erased
 from monitor.settings import Settings
@@ -21,29 +23,53 @@ from monitor.terminal import printable, warn
 from monitor.transport.base import Outgoing, TransportError
 from reference.core import InputError
 
-database = typer.Typer(no_args_is_help=True, help="Back up, restore and rebuild the curator's database.")
+database = typer.Typer(no_args_is_help=True, help="Back up, restore, rebuild and copy the curator's database.")
 File = Annotated[Path, typer.Argument(metavar="FILE")]
 
 
 @database.command()
 def backup(file: File, config: flags.Config = None) -> None:
     """Copy the database to a new file. The curator may be running."""
-    recovery.back_up(own_settings(config).state.path, file)
+    recovery.back_up(_with_a_file(config).state.path, file)
     print(f"Wrote {printable(file)}.")
 
 
 @database.command()
 def restore(file: File, config: flags.Config = None) -> None:
     """Put a backup in its place. The curator then reads the topics on from where the backup was made."""
-    settings = own_settings(config)
+    settings = _with_a_file(config)
     _report(recovery.restore(settings.state.path, file, *_from_the_store(settings)))
 
 
 @database.command()
 def rebuild(config: flags.Config = None) -> None:
     """Keep what can still be read. The curator then reads the topics again from their start, for the rest."""
-    settings = own_settings(config)
+    settings = _with_a_file(config)
     _report(recovery.rebuild(settings.state.path, *_from_the_store(settings)))
+
+
+@database.command()
+def copy(
+    to: Annotated[str, typer.Option(metavar="URL", help="An empty postgresql:// database, or a folder for SQLite.")],
+    config: flags.Config = None,
+) -> None:
+    """Copy everything into another database, and check it. Stop the curators first."""
+    is_server, folder = to.startswith(("postgresql://", "postgres://")), to.removeprefix("sqlite://")
+    if "://" in folder and not is_server:
+        raise InputError("--to takes a URL that begins with postgresql://, or a folder.")
+    counts = copy_database(own_settings(config).state.place, SecretStr(to) if is_server else Path(folder))
+    print(f"Copied {sum(counts.values()):,} rows, with {counts['records']:,} records, and checked them.")
+    print(
+        "Now set state.url to that database."
+        if is_server
+        else f"Now unset state.url, and put the file {FILE} in state.path."
+    )
+
+
+def _with_a_file(config: Path | None) -> Settings:
+    if (settings := own_settings(config)).state.url:
+        raise InputError("With state.url, back up and restore with PostgreSQL's own tools. docs/database.md says how.")
+    return settings
 
 
 def _from_the_store(settings: Settings) -> tuple[str | None, set[bytes]]:

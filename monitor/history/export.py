@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from monitor.history.archive import Query
 from monitor.history.views import Views, erased_ids, known_classes, open_history
-from monitor.labels.database import FILE, Transaction, existing
+from monitor.labels.database import Transaction, existing, is_at_hand
 from monitor.labels.labeled import all_labeled, keys_of_unasked_audits, keys_with_brought_features, stored_keys
 from monitor.messages.record import NO_DIGEST, Record, digest_text, id_digest, numbered
 from monitor.messages.verdict import rfc3339
@@ -43,7 +43,7 @@ class _Said(NamedTuple):
 
 def with_labeled(settings: Settings, since: datetime | None, use: Callable[[Iterator[Row]], _T]) -> _T:
     """A row for each version of the model that judged a record. `since` is of the label."""
-    has_database = (settings.state.path / FILE).exists()
+    has_database = is_at_hand(settings.state.place)
     if not (has_database or settings.history.keep_days):
         raise InputError(
             f"There is no curator's database in {settings.state.path}, and no history. Run this where the curator runs."
@@ -54,7 +54,9 @@ def with_labeled(settings: Settings, since: datetime | None, use: Callable[[Iter
     def work(query: Query | None) -> _T:
         with ExitStack() as stack:
             db = (
-                stack.enter_context(stack.enter_context(existing(settings.state.path)).read()) if has_database else None
+                stack.enter_context(stack.enter_context(existing(settings.state.place)).read())
+                if has_database
+                else None
             )
             return use(_rows(db, Views(query, known_classes(settings)) if query else None, since, erased))
 

@@ -29,6 +29,7 @@ from monitor.loops import Periodic
 from monitor.messages.record import RecordKey
 from monitor.metrics import HistoryMetrics
 from monitor.settings import Settings
+from monitor.snapshots.fencing import Fence, fenced
 from reference.stats import Mistakes
 
 log = logging.getLogger(__name__)
@@ -47,10 +48,12 @@ class HistoryUpkeep:
         versions: VersionMetrics,
         report_loss: Callable[[str], None] = lambda _: None,
         mistakes: Callable[[], Mistakes | None] = lambda: None,
+        fence: Fence | None = None,
     ) -> None:
         self._report_loss, self._mistakes = report_loss, mistakes
         self._settings, self._database, self._outcomes, self._versions = settings, database, outcomes, versions
         self._archive = open_history(settings, threads=1, megabytes=600)
+        self._archive.files = fenced(self._archive.files, fence)
         self._counted = msgspec.convert(database.fact("outcomes_counted") or {}, Counted)
         self._read_from: object = None
         self._working, self._is_closed = threading.Lock(), False

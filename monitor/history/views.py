@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from monitor.history.archive import LABELS, SAME_VERDICT, Archive, Part, Query
 from monitor.labels import rule
-from monitor.labels.database import FILE, DatabaseUnusable, existing
+from monitor.labels.database import existing, is_at_hand
 from monitor.labels.erasure import erased_digests
+from monitor.labels.errors import DatabaseUnusable
 from monitor.labels.log import Entry
 from monitor.labels.outbox import unarchived
 from monitor.messages.record import STEM_BITS
@@ -61,14 +62,14 @@ def open_history(settings: Settings, **limits: int) -> Archive:
 
     def on_their_way() -> pa.Table:
         try:
-            with existing(settings.state.path) as database, database.read() as db:
+            with existing(settings.state.place) as database, database.read() as db:
                 return label_rows(unarchived(db))
         except DatabaseUnusable as error:
             log.warning("The newest labels may be missing. %s", error)
             return label_rows([])
 
     archive = Archive(settings.history, **limits)
-    if (settings.state.path / FILE).exists():
+    if is_at_hand(settings.state.place):
         archive.unarchived = on_their_way
     return archive
 
@@ -76,9 +77,9 @@ def open_history(settings: Settings, **limits: int) -> Archive:
 def erased_ids(settings: Settings) -> set[bytes]:
     """The curator's database may know of the latest before the store does."""
     erased = Store(settings.snapshots).erased()
-    if not (settings.state.path / FILE).exists():
+    if not is_at_hand(settings.state.place):
         return erased
-    with existing(settings.state.path) as database, database.read() as db:
+    with existing(settings.state.place) as database, database.read() as db:
         return erased | erased_digests(db)
 
 

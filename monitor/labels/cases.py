@@ -270,6 +270,10 @@ class Summary(NamedTuple):
     median_seconds: float | None  # until a reviewer's answer was final
 
 
+def decided_since(db: Connection, since: float) -> set[str]:
+    return set(db.scalars(select(_d.id).where(_d.is_case, _d.decided_at >= since)))
+
+
 def count_open(db: Connection) -> int:
     return db.execute(select(func.count()).where(is_open, _d.is_case)).scalar_one()
 

@@ -3,13 +3,13 @@
 import logging
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import Connection, bindparam, case, delete, insert, select, true, update
+from sqlalchemy import Connection, Integer, bindparam, case, delete, insert, literal, select, true, update
 
 from monitor.labels import cases
 from monitor.labels import log as label_log
@@ -37,6 +37,15 @@ class Written:
     labels: Counter[str] = field(default_factory=Counter)  # by outcome
     reused_ids: int = 0
     audits: list[Review] = field(default_factory=list)  # the new ones
+
+
+class Progress(NamedTuple):
+    start: int | None  # None in a partition that has no stored offset
+    end: int
+
+
+class Overtaken(Exception):
+    """Another curator has read on in a partition, or a write that seemed to fail had not."""
 
 
 class _Arrival(Struct, gc=False):
@@ -69,7 +78,7 @@ class Intake:
 
     def offsets(self) -> dict[Partition, int]:
         with self._database.read() as db:
-            return {Partition(topic, number): at for topic, number, at in db.execute(select(offsets))}
+            return _offsets(db)
 
     def identities(self) -> dict[str, str]:
         """Of the topics that the offsets count in."""
@@ -84,7 +93,8 @@ class Intake:
             set_facts(db, topics=known | identities)
         return remade
 
-    def write(self, messages: Sequence[Message]) -> Written:
+    def write(self, messages: Sequence[Message], progress: Mapping[Partition, Progress] | None = None) -> Written:
+        """Raises `Overtaken`, and writes nothing, if a partition's `progress` does not begin at the stored offset."""
         written, arrivals, entries, erasures = Written(), list[_Arrival](), list[Entry](), list[str]()
         judgements, decided_before = list[Judgement](), self._cases_topic and self._database.fact("decided_before")
         for message in messages:  # before the transaction, so that reviewers get their turn meanwhile
@@ -104,6 +114,9 @@ class Intake:
                 written.labels["invalid"] += is_label
                 log.warning("Skipping %s: %s", Position.of(message), quoted(error.problem.cause, 200))
         with self._database.write() as db:
+            stored = _offsets(db) if progress else {}
+            if progress and any(stored.get(key) != own.start for key, own in progress.items()):
+                raise Overtaken
             named = {one.id for one in arrivals} | {one.id for one in entries} | {one.id for one in judgements}
             gone = erased_among(db, {*erasures, *named})
             erase(db, fresh := sorted(set(erasures) - gone))
@@ -118,6 +131,7 @@ class Intake:
             new = label_log.append(db, [one for one in kept if not str(one.key).startswith(f"{MAJORITY}:")])
             kinds = came_back(db, kept) + [one.kind for one in new]
             ends = {(message.topic, message.partition): message.offset + 1 for message in messages}
+            ends |= {key: own.end for key, own in (progress or {}).items()}
             upsert(db, offsets, [{"topic": key[0], "partition": key[1], "next": at} for key, at in ends.items()])
         written.labels.update(
             labeled=kinds.count("label") + kinds.count("second"), withdrawn=kinds.count("withdrawal"), erased=len(fresh)
@@ -125,6 +139,10 @@ class Intake:
         written.labels["ignored"] += len(entries) + len(erasures) - len(kinds) - len(fresh)
         written.labels = +written.labels
         return written
+
+
+def _offsets(db: Connection) -> dict[Partition, int]:
+    return {Partition(topic, number): at for topic, number, at in db.execute(select(offsets))}
 
 
 def _judgements(message: Message, decided_before: float) -> list[Judgement]:
@@ -162,7 +180,7 @@ _KIN = (
     select(_p.id, _p.digest, _p.model_version, _r.seq, _r.block)
     .join(records, _r.seq == _p.record)
     .where(_p.id.in_(bindparam("ids", expanding=True)))
-    .where(_p.digest.bitwise_rshift(STEM_BITS).in_(bindparam("stems", expanding=True)))
+    .where(_p.digest.bitwise_rshift(literal(STEM_BITS, Integer)).in_(bindparam("stems", expanding=True)))
     .order_by(_r.seq)
 )
 _seen, _urgency = bindparam("seen", type_=_r.time.type), bindparam("own_urgency", type_=_r.urgency.type)

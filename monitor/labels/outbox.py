@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 import msgspec
 from sqlalchemy import Connection, bindparam, delete, func, select, update
@@ -60,7 +61,8 @@ def unsent(database: Database) -> int:
 class Sender:
     """Gets the desk's labels to the labels topic, however long Kafka is away."""
 
-    def __init__(self, database: Database, sink: Sink, topic: str) -> None:
+    def __init__(self, database: Database, sink: Sink | None, topic: str) -> None:
+        """Without a `sink` it only watches, as the leading curator sends them."""
         self._database, self._sink, self._topic = database, sink, topic
         self._wanted, self._sent = threading.Event(), threading.Condition()
         self._behind_since: float | None = None
@@ -76,17 +78,28 @@ class Sender:
     def flush(self) -> bool:
         """Whether Kafka has acknowledged every label. It waits a little for that, unless it has waited in vain."""
         self._wanted.set()
-        with self._sent:
-            return not self.stuck and self._sent.wait_for(lambda: not unsent(self._database), PATIENCE_SECONDS)
+        if self.stuck:
+            return False
+        deadline, last = time.monotonic() + PATIENCE_SECONDS, self._unsent(func.max)
+        while last and (self._unsent(func.min) or last + 1) <= last:  # those that come meanwhile are not waited for
+            if time.monotonic() > deadline:
+                self._behind_since = self._behind_since or deadline - PATIENCE_SECONDS
+                return False
+            with self._sent:
+                self._sent.wait(_IDLE_SECONDS / 2)
+        return True
 
     def step(self) -> None:
-        self._wanted.wait(_IDLE_SECONDS)
+        self._wanted.wait(_IDLE_SECONDS / (1 if self._database.folder else 4))  # other curators cannot wake it
         self._wanted.clear()
         self._try()
         with self._sent:
             self._sent.notify_all()
 
     def send(self) -> None:
+        if self._sink is None:
+            self._behind_since = self._behind_since if self._behind_since and unsent(self._database) else None
+            return
         self._mark_sent()
         while entries := self._due():
             self._behind_since = self._behind_since or time.monotonic()
@@ -98,6 +111,10 @@ class Sender:
                 raise TransportError(failures[0].cause)
             self._behind_since = None
         self._behind_since = None
+
+    def _unsent(self, end: Any) -> int | None:
+        with self._database.read() as db:
+            return db.scalar(select(end(_o.entry)).where(_to_topic, _o.sent_at.is_(None)))
 
     def _due(self) -> list[Entry]:
         with self._database.read() as db:

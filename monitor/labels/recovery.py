@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, exists, func, select
 
-from monitor.labels.database import FILE, SHRINKABLE, Database, copy, format_of, sole_user, unusable
+from monitor.labels.database import Database
 from monitor.labels.erasure import erase_digests, erase_neighbours
 from monitor.labels.log import settle_all
 from monitor.labels.records import forget
@@ -26,6 +26,7 @@ from monitor.labels.schema import (
     set_facts,
     tasks,
 )
+from monitor.labels.sqlite import FILE, SHRINKABLE, copy, format_of, sole_user, unusable
 from reference.core import InputError, replacing
 
 REPLACED = f"{FILE}.replaced-"  # how the name of a file that was set aside begins

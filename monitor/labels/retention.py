@@ -13,7 +13,8 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, fun
 
 from monitor.labels import cases
 from monitor.labels.audits import in_line, thin
-from monitor.labels.database import FILE, RESERVE, Database, DatabaseUnavailable
+from monitor.labels.database import Database
+from monitor.labels.errors import DatabaseUnavailable
 from monitor.labels.metrics import CuratorMetrics
 from monitor.labels.outbox import mark_archived
 from monitor.labels.queue import sizes
@@ -33,6 +34,7 @@ from monitor.labels.schema import (
     records,
     totals,
 )
+from monitor.labels.sqlite import FILE, RESERVE
 from monitor.settings import Settings, StateSettings
 
 log = logging.getLogger(__name__)
@@ -136,7 +138,9 @@ def _room(database: Database, settings: StateSettings) -> tuple[int, int]:
         unsent = db.execute(
             select(func.count(_l.record.distinct())).where(_l.seq.in_(select(outbox.c.entry)))
         ).scalar_one()
-    room = min(settings.max_records, int(count * settings.max_megabytes * 1e6 / database.size()))
+    room = settings.max_records
+    if size := database.size():
+        room = min(room, int(count * settings.max_megabytes * 1e6 / size))
     return room, count - unsent - room
 
 
@@ -175,9 +179,9 @@ class Pruner:
         started = time.monotonic()
         if self._steps is None and started < self._due:
             return False
-        reserve = self._database.folder / RESERVE
+        reserve = self._database.folder and self._database.folder / RESERVE
         if self._steps is None:
-            self._is_cramped = shutil.disk_usage(reserve.parent).free < _MOST_RESERVE
+            self._is_cramped = bool(reserve and shutil.disk_usage(reserve.parent).free < _MOST_RESERVE)
             self._steps = self._round()
         try:
             for _ in self._steps:
@@ -185,7 +189,7 @@ class Pruner:
                 if time.monotonic() > started + _WORK_SECONDS:
                     return False
         except DatabaseUnavailable:
-            if not (self._is_cramped and reserve.exists()):
+            if not (self._is_cramped and reserve and reserve.exists()):
                 self._end_round()
                 raise
             reserve.unlink()  # even deleting writes to the log
@@ -228,6 +232,8 @@ class Pruner:
     def _end_round(self) -> None:
         """The reserve is an eighth of the database's size, within bounds, or as much of that as there is room for."""
         self._steps, self._due, folder = None, time.monotonic() + _PRUNE_SECONDS, self._database.folder
+        if folder is None:
+            return
         with suppress(OSError), (folder / RESERVE).open("ab", buffering=0) as file:
             wanted = min(max((folder / FILE).stat().st_size // 8, _LEAST_RESERVE), _MOST_RESERVE)
             file.write(os.urandom(max(0, wanted - file.tell())))  # which no file system can compress

@@ -12,6 +12,7 @@ from sqlalchemy import (
     Column,
     ColumnElement,
     Connection,
+    Dialect,
     Double,
     Index,
     Integer,
@@ -21,11 +22,14 @@ from sqlalchemy import (
     Select,
     Table,
     Text,
+    TypeDecorator,
+    bindparam,
     false,
+    select,
     text,
     true,
 )
-from sqlalchemy.dialects import sqlite
+from sqlalchemy.dialects import postgresql, sqlite
 
 from reference.core import chunks
 
@@ -34,6 +38,21 @@ _T = TypeVar("_T")
 AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
 metadata = MetaData()
+
+
+class _AnyText(TypeDecorator[str]):
+    """PostgreSQL's text cannot hold the character 0. This escape keeps the order, by code point as in SQLite."""
+
+    impl, cache_ok = Text(collation="C"), True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\1", "\1\2").replace("\0", "\1\1")
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\1\1", "\0").replace("\1\2", "\1")
+
+
+_TEXT = Text().with_variant(_AnyText(), "postgresql")
 
 
 def _serial() -> Column[int]:
@@ -57,7 +76,7 @@ records = Table(
     "records",
     metadata,
     _serial(),
-    Column("id", Text, nullable=False),
+    Column("id", _TEXT, nullable=False),
     Column("digest", BigInteger, nullable=False),
     Column("time", Double),  # its own
     Column("scored_at", Double, nullable=False),  # of a stand-in: the time of its latest label
@@ -69,7 +88,7 @@ records = Table(
     _flag("by_risk"),
     _flag("by_ticket"),
     Column("urgency", Double),
-    Column("seat", Text),
+    Column("seat", _TEXT),
     Column("held_since", Double),
     Column("held_until", Double),
     _flag("held_for_second"),
@@ -83,14 +102,14 @@ records = Table(
     _flag("early"),
     # What the log says of it. Only log.py writes these, but for a record that leaves the queue unanswered.
     _flag("waiting"),
-    Column("label", Text),
+    Column("label", _TEXT),
     Column("labeled_at", Double),
     Column("word", BigInteger),  # the entry whose label stands, or else the latest withdrawal or "cannot tell"
     Column("brought", BigInteger),  # the latest entry that brought features
     _flag("undecided"),
     Column("dispute", BigInteger),  # the latest reading, while no class has more votes than another
     Column("second_since", Double),  # while a further reading is wanted
-    Column("votes", Text),  # as `Votes`, unless the label that stands is the only one
+    Column("votes", _TEXT),  # as `Votes`, unless the label that stands is the only one
     sqlite_autoincrement=True,
 )
 _r = records.c
@@ -121,11 +140,11 @@ predictions = Table(
     metadata,
     _serial(),
     Column("record", BigInteger, nullable=False),
-    Column("id", Text, nullable=False),
+    Column("id", _TEXT, nullable=False),
     Column("digest", BigInteger, nullable=False),
-    Column("model_version", Text, nullable=False),
-    Column("prediction", Text),
-    Column("decision", Text, nullable=False),
+    Column("model_version", _TEXT, nullable=False),
+    Column("prediction", _TEXT),
+    Column("decision", _TEXT, nullable=False),
     Column("risk", Double, nullable=False),
     Column("body", LargeBinary, nullable=False),
 )
@@ -137,16 +156,16 @@ label_log = Table(
     "label_log",
     metadata,
     _serial(),
-    Column("id", Text, nullable=False),
+    Column("id", _TEXT, nullable=False),
     Column("digest", BigInteger, nullable=False),
-    Column("kind", Text, nullable=False),
-    Column("label", Text),
-    Column("reviewer", Text, nullable=False),
-    Column("note", Text),
+    Column("kind", _TEXT, nullable=False),
+    Column("label", _TEXT),
+    Column("reviewer", _TEXT, nullable=False),
+    Column("note", _TEXT),
     Column("at", Double, nullable=False),
     Column("received", Double, nullable=False),
-    Column("via", Text, nullable=False),
-    Column("key", Text),
+    Column("via", _TEXT, nullable=False),
+    Column("key", _TEXT),
     Column("seconds", Double),
     _flag("novel"),
     _flag("reread"),
@@ -171,7 +190,7 @@ outbox = Table(
     "outbox",
     metadata,
     Column("entry", BigInteger, primary_key=True),
-    Column("destination", Text, primary_key=True),
+    Column("destination", _TEXT, primary_key=True),
     Column("sent_at", Double),
 )
 _index("outbox_in_order", outbox.c.destination, outbox.c.entry)
@@ -181,9 +200,9 @@ decisions = Table(
     "decisions",
     metadata,
     _serial(),
-    Column("id", Text, nullable=False),
+    Column("id", _TEXT, nullable=False),
     Column("digest", BigInteger, nullable=False),
-    Column("verdict", Text, nullable=False),
+    Column("verdict", _TEXT, nullable=False),
     Column("time", Double, nullable=False),
     Column("deadline", Double, nullable=False),
     Column("stake", Double),
@@ -192,9 +211,9 @@ decisions = Table(
     _flag("is_case"),
     Column("record", BigInteger),
     Column("task", BigInteger),
-    Column("answer", Text),  # while it is open, the fallback
-    Column("decided_by", Text),
-    Column("reason", Text),
+    Column("answer", _TEXT),  # while it is open, the fallback
+    Column("decided_by", _TEXT),
+    Column("reason", _TEXT),
     Column("decided_at", Double),
     _flag("sent"),
     sqlite_autoincrement=True,
@@ -224,8 +243,8 @@ totals = Table(
     "totals",
     metadata,
     Column("block", BigInteger, primary_key=True),
-    Column("model_version", Text, primary_key=True),
-    Column("decision", Text, primary_key=True),
+    Column("model_version", _TEXT, primary_key=True),
+    Column("decision", _TEXT, primary_key=True),
     _count("records"),
     Column("risk", Double, nullable=False),
 )
@@ -233,14 +252,14 @@ totals = Table(
 versions = Table(
     "versions",
     metadata,
-    Column("model_version", Text, primary_key=True),
+    Column("model_version", _TEXT, primary_key=True),
     Column("first_seen", Double, nullable=False),
     Column("last_seen", Double, nullable=False),
     _count("last_seq"),  # of `records`, when it was last seen
     _count("messages"),
 )
 
-days = Table("days", metadata, Column("day", Text, primary_key=True), _count("answered"), _count("expired"))
+days = Table("days", metadata, Column("day", _TEXT, primary_key=True), _count("answered"), _count("expired"))
 
 tasks = Table(
     "tasks",
@@ -258,33 +277,47 @@ erased = Table("erased", metadata, Column("digest", LargeBinary, primary_key=Tru
 offsets = Table(
     "offsets",
     metadata,
-    Column("topic", Text, primary_key=True),
+    Column("topic", _TEXT, primary_key=True),
     Column("partition", BigInteger, primary_key=True),
     _count("next"),
 )
 
-facts = Table("facts", metadata, Column("name", Text, primary_key=True), Column("value", Text, nullable=False))  # JSON
+facts = Table(
+    "facts", metadata, Column("name", _TEXT, primary_key=True), Column("value", _TEXT, nullable=False)
+)  # JSON
 
-revision = Table("alembic_version", metadata, Column("version_num", Text, primary_key=True))
+revision = Table("alembic_version", metadata, Column("version_num", _TEXT, primary_key=True))
 
 
 def upsert(db: Connection, table: Table, rows: Sequence[dict[str, Any]], *, adding: Sequence[str] = ()) -> None:
     """Where a row with that primary key exists, the columns in `adding` are added to it, and the others replace."""
     if rows:
-        db.execute(_upsert(table, tuple(rows[0]), tuple(adding)), rows)
+        db.execute(_upsert(db.dialect.name, table, tuple(rows[0]), tuple(adding)), rows)
 
 
 @cache
-def _upsert(table: Table, columns: tuple[str, ...], adding: tuple[str, ...]) -> sqlite.Insert:
-    insert, key = sqlite.insert(table), table.primary_key.columns.keys()
+def _upsert(
+    dialect: str, table: Table, columns: tuple[str, ...], adding: tuple[str, ...]
+) -> sqlite.Insert | postgresql.Insert:
+    insert, key = (
+        sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table),
+        table.primary_key.columns.keys(),
+    )
     new: dict[str, Any] = {name: insert.excluded[name] for name in columns if name not in key}
     new |= {name: table.c[name] + insert.excluded[name] for name in adding}
-    return insert.on_conflict_do_update(key, set_=new) if new else insert.on_conflict_do_nothing()
+    return insert.on_conflict_do_update(index_elements=key, set_=new) if new else insert.on_conflict_do_nothing()
 
 
 def in_parts(values: Sequence[_T], most: int = 500) -> Iterator[Sequence[_T]]:
     """A statement takes only so many parameters."""
     return (values[part] for part in chunks(len(values), most))
+
+
+_FACT = select(facts.c.value).where(facts.c.name == bindparam("name"))
+
+
+def fact(db: Connection, name: str) -> Any:
+    return msgspec.json.decode(db.scalar(_FACT, {"name": name}) or "null")
 
 
 def set_facts(db: Connection, **values: Any) -> None:

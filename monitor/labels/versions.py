@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, func, select
 from monitor.labels.records import newest_number
 from monitor.labels.schema import is_audit, predictions, records, upsert, versions
 from monitor.messages.review import Review
-from reference.core import as_name
+from reference.core import MAX_NAME_LENGTH, as_name
 from reference.stats import ModelVersion, by_age
 
 _REMEMBERED = 200
@@ -31,7 +31,7 @@ class Seen(NamedTuple):
 
 
 def stored_name(review: Review) -> str:
-    return as_name(review.model_version) or ""
+    return (as_name(review.model_version) or "")[:MAX_NAME_LENGTH]
 
 
 def note_versions(db: Connection, messages: Iterable[tuple[str, float]], weight: int = 1) -> None:

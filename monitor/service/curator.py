@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from monitor.labels.cases import count_open
-from monitor.labels.database import Database, DatabaseUnavailable
+from monitor.labels.curators import Led
+from monitor.labels.database import Database
+from monitor.labels.errors import DatabaseUnavailable
 from monitor.labels.figures import Figures
-from monitor.labels.intake import Intake
 from monitor.labels.metrics import CuratorMetrics, VersionMetrics
 from monitor.labels.retention import Pruner
 from monitor.labels.versions import gone_versions
@@ -19,11 +20,11 @@ from monitor.messages.record import Record
 from monitor.messages.review import Review
 from monitor.metrics import Registry
 from monitor.service.deciding import Decider
+from monitor.service.reading import Reading
 from monitor.settings import Settings
 from monitor.snapshots.follower import Follower, InUse
 from monitor.snapshots.refresh.refresher import Refresher, RefreshMetrics
 from monitor.snapshots.store import Bulletin, Store, Work
-from monitor.transport.base import Message, Reader
 from reference.core import InputError, quoted
 from reference.serving import DriftWatch, Snapshot
 
@@ -73,27 +74,25 @@ class Curator:
         self,
         settings: Settings,
         database: Database,
-        source: Reader | None,
+        source: Reading | None,
         follower: Follower,
         registry: Registry,
         sample: Callable[[], Sequence[Record]],
-        report_loss: Callable[[str], None] = lambda _: None,
-        decider: Decider | None = None,
+        decider: Decider | None,
+        led: Led | None,
     ) -> None:
-        """In shadow mode there is no `source`, and the curator only refreshes from the file."""
+        """In shadow mode there is no `source`. One that does not lead has no `led`, and only takes messages in."""
         self._settings, self._database, self._source = settings, database, source
         self._follower, self._metrics = follower, CuratorMetrics(registry)
-        self._intake = Intake(
-            database, settings.topics.labels, settings.review.second_opinion_rate, settings.topics.cases
-        )
         self._decider = decider
         self.version_metrics, refresh_metrics = VersionMetrics(registry), RefreshMetrics(registry)
         refreshes = settings.reference.path or settings.reference.bootstrap
-        self.refresher = Refresher(settings, database, follower, refresh_metrics, sample) if refreshes else None
-        self._unwritten: Sequence[Message] = ()
-        self._topics, self._report_loss = self._intake.identities(), report_loss
-        self._drift, self._store = AuditDrift(), Store(settings.snapshots)
-        self._pruner = Pruner(settings, database, self._metrics)
+        self.refresher = Refresher(settings, led, follower, refresh_metrics, sample) if refreshes and led else None
+        self.problem: str | None = None  # why the latest step could not use the database
+        leading = self._prune, self._take_in, self._decide, self._show_if_stale, self._refresh
+        self._tasks = leading if led else (self._take_in, self._decide)
+        self._drift, self._store = AuditDrift(), Store(settings.snapshots, led.fence if led else None)
+        self._pruner = Pruner(settings, led or database, self._metrics)
         self._figures, self._figures_stale = Figures(settings, database, self._metrics, self.version_metrics), True
         self._shown: object = None
         self._open_cases: int | None = None
@@ -104,18 +103,17 @@ class Curator:
     def step(self) -> None:
         """A task that cannot write, as on a full disk, stops none of the others."""
         failure = None
-        for task in (self._prune, self._take_in, self._decide, self._show_if_stale, self._refresh):
+        for task in self._tasks:
             try:
                 task()
             except DatabaseUnavailable as error:
                 failure = error
         if self._database.damage:
             raise self._database.damage
+        self.problem = f"The database cannot be written: {failure}." if failure else None
         if failure:  # the messages wait, here and in Kafka
             self._metrics.write_failures.inc()
-            log.error(
-                "The database in %s cannot be written, and is tried again: %s", self._settings.state.path, failure
-            )
+            log.error("The database %s cannot be written, and is tried again: %s", self._database, failure)
             time.sleep(1)
 
     def bulletin(self) -> Bulletin:
@@ -147,25 +145,20 @@ class Curator:
         if self._decider and not self._decider.is_ready:
             self._decider.recall()
             return
-        self._unwritten = self._unwritten or self._source.poll(POLL_SECONDS)
-        self._metrics.skipped.inc(self._source.take_expired())
-        if (topics := self._source.identities()) != self._topics:
-            for topic in self._intake.follow(topics):
-                self._report_loss(topic)
-            self._topics = topics
-        if not self._unwritten:
+        try:
+            written = self._source.step(POLL_SECONDS)
+        finally:
+            self._metrics.skipped.inc(self._source.take_expired())
+        if written is None:
             return
-        written = self._intake.write(self._unwritten)
-        self._figures_stale |= any(one.topic != self._settings.topics.cases for one in self._unwritten)
-        self._unwritten = ()
         for outcome, count in written.labels.items():
             self._metrics.labels(outcome).inc(count)
         self._metrics.reused_ids.inc(written.reused_ids)
-        if in_use := self._follower.in_use:
+        if self.refresher and (in_use := self._follower.in_use):
             self._drift.update(in_use, written.audits)
 
     def _decide(self) -> None:
-        if self._decider and self._decider.is_ready and self._source and not self._unwritten:
+        if self._decider and self._decider.is_ready and self._source:
             self._decider.step(self._source)
             self._count_when_due()
 
@@ -178,7 +171,9 @@ class Curator:
             self._show_when_due()
 
     def _state(self) -> object:
-        return self._database.fact("revision"), self._database.fact("realised")
+        read = self._source.positions() if self._source else {}
+        read = {key: at for key, at in read.items() if key.topic != self._settings.topics.cases}
+        return self._database.fact("revision"), self._database.fact("realised"), read
 
     def _show_figures(self) -> None:
         snapshot, refresher, revision = self._follower.current, self.refresher, self._state()

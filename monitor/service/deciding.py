@@ -10,19 +10,21 @@ import msgspec
 import numpy as np
 
 from monitor.labels import cases
-from monitor.labels.database import Database, DatabaseUnavailable, Transaction
+from monitor.labels.database import Database, Transaction
 from monitor.labels.erasure import erased_among
+from monitor.labels.errors import DatabaseUnavailable
 from monitor.labels.metrics import CaseMetrics
 from monitor.labels.schema import AnyRow
 from monitor.loops import Periodic
 from monitor.messages.decision import Decision
+from monitor.service.reading import Reading
 from monitor.settings import Settings
-from monitor.transport.base import Outgoing, Partition, Reader, Sink, Transport, TransportError
+from monitor.transport.base import Outgoing, Partition, Sink, Transport, TransportError
 
 log = logging.getLogger(__name__)
 
 LEAD_SECONDS = 600  # after the team page was opened, for which a lead is taken to be there
-_PASS_SECONDS, _RECALLED = 0.2, 1_000_000
+_PASS_SECONDS, _TOLD_SECONDS, _RECALLED = 0.2, 5, 1_000_000
 
 
 class ReadUntil:
@@ -33,12 +35,14 @@ class ReadUntil:
         self._topic = topic
         self._mark: tuple[float, dict[Partition, int]] | None = None
 
-    def update(self, reader: Reader) -> None:
+    def update(self, reader: Reading) -> None:
         if self._mark is None and self.wanted > self.moment:
             asked = time.time()
             self._mark = (asked, ends) if (ends := reader.ends(self._topic)) else None
-        if self._mark and all(reader.positions().get(key, -1) >= end for key, end in self._mark[1].items()):
-            self.moment, self._mark = self._mark[0], None
+        if self._mark:
+            written = reader.positions()
+            if all(written.get(key, 0) >= end for key, end in self._mark[1].items()):
+                self.moment, self._mark = self._mark[0], None
 
 
 class Decider:
@@ -49,7 +53,11 @@ class Decider:
         transport: Transport,
         metrics: CaseMetrics,
         classes: Callable[[], Collection[str]],
+        *,
+        leads: bool,
     ) -> None:
+        """Unless it `leads`, it only passes on what the leader has decided."""
+        self._leads, self._told = leads, set[str]()
         self.cases_read, self._labels_read = ReadUntil(settings.topics.cases), ReadUntil(settings.topics.labels)
         self._reviews_read = ReadUntil(settings.topics.review)
         self.tell: Callable[[Collection[str]], None] = lambda _: None  # the ids that have just been decided
@@ -60,15 +68,24 @@ class Decider:
 
     def recall(self) -> None:
         """A step towards `is_ready`. Until then, nothing may be taken in."""
+        if not self._leads:
+            time.sleep(_PASS_SECONDS)
+            self.is_ready = bool(self._database.fact("decisions_recalled"))
+            return
         self._recall = self._recall or _Recall(self._transport, self._settings.topics.decisions, self._database)
         self.is_ready = self._recall.step()
 
-    def step(self, reader: Reader) -> None:
-        """Call it when all that `reader` has given is written."""
+    def step(self, reader: Reading) -> None:
         self.cases_read.update(reader)
         if (now := time.time()) < self._due:
             return
         self._due, settings = now + _PASS_SECONDS, self._settings.cases
+        if not self._leads:
+            with self._database.read() as db:
+                decided = cases.decided_since(db, now - _TOLD_SECONDS)
+            self.tell(decided - self._told)
+            self._told = decided
+            return
         with self._database.read() as db:
             unlinked, is_overdue = cases.unlinked(db), cases.is_any_overdue(db, now)
             self._metrics.open.set({(): cases.count_open(db)})

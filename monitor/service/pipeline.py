@@ -12,15 +12,18 @@ from msgspec.structs import replace
 
 from monitor.formats import make_format
 from monitor.history.outcome_metrics import OutcomeMetrics
-from monitor.labels.database import Database, sole_user
+from monitor.labels.curators import RENEW_SECONDS, Led, Membership
+from monitor.labels.database import Database
 from monitor.labels.intake import Intake
 from monitor.labels.metrics import CaseMetrics
+from monitor.labels.sqlite import sole_user
 from monitor.loops import Health, Loops, Periodic
 from monitor.messages.record import Record
 from monitor.metrics import HistoryMetrics, Losses, Registry
 from monitor.service.curator import Curator
 from monitor.service.deciding import Decider, DecisionSender
 from monitor.service.exchange import Exchange
+from monitor.service.reading import Reading
 from monitor.settings import Settings
 from monitor.snapshots.changes import ChangeLog
 from monitor.snapshots.follower import Follower, SnapshotMetrics
@@ -29,7 +32,7 @@ from monitor.snapshots.refresh.bootstrap import MOST_RECORDS, decoded_sample
 from monitor.snapshots.refresh.learner import Learner
 from monitor.snapshots.store import Bulletin, Store
 from monitor.snapshots.workers import REPORT_SECONDS, WorkerLog, WorkerReport
-from monitor.transport.base import Reader, Transport
+from monitor.transport.base import Transport
 from monitor.web.classes import Classes
 from monitor.web.condition import Condition
 from monitor.web.decisions import Cases, CuratorsCases, StoredCases, decisions_router
@@ -56,6 +59,10 @@ Connect = Callable[[Settings], AbstractContextManager[Transport]]
 _PROBE_SECONDS = 2
 
 
+class Reopen(Exception):
+    """A curator has become the leader, or is that no longer."""
+
+
 @dataclass
 class Attempt:
     """All that a role holds from one opening. None of it outlives a failure, so no gauge can go stale."""
@@ -80,6 +87,7 @@ class Pipeline:
         self.address: str | None = None  # of its API, once that listens
         self._cases: Cases | None = None
         self.condition = Condition(settings.snapshots, self.follower)
+        self.membership = Membership(settings.name)
         self._losses = Losses(self.registry)
         self.events = Events(settings, self.registry) if "worker" in roles else None
 
@@ -174,89 +182,128 @@ class Pipeline:
 
     def _open_curator(self, transport: Transport, attempt: Attempt) -> None:
         settings, stack, registry, loops = self._settings, attempt.stack, attempt.registry, attempt.loops
-        stack.enter_context(sole_user(settings.state.path))
-        self.database = database = stack.enter_context(closing(Database(settings.state.path)))
+        database, led = self._join(attempt)
         try:
             self._store.claim(database.fact("curator_id"))
         except OSError as error:  # each refresh claims it again
             log.error("%s", error)
-        source: Reader | None = None
-        if not settings.policy.shadow:
-            topics = [settings.topics.labels, settings.topics.review, *filter(None, [settings.topics.cases])]
-            transport.ensure_topics(topics[1:], create=settings.topics.create)
-            transport.ensure_topics(topics[:1], create=settings.topics.create, lasting=True)
-            intake = Intake(database, settings.topics.labels)
-            source = stack.enter_context(closing(transport.reader(topics, intake.offsets(), intake.identities())))
-
-        decider = self._open_cases(transport, attempt)
+        source = None if settings.policy.shadow else self._open_reading(transport, attempt)
+        decider = self._open_cases(transport, attempt, led)
 
         def sample() -> list[Record]:
             return decoded_sample(transport.latest(settings.topics.consumed, MOST_RECORDS), settings, transport)
 
         self.curator = curator = stack.enter_context(
-            closing(Curator(settings, database, source, self.follower, registry, sample, self._losses.report, decider))
+            closing(Curator(settings, database, source, self.follower, registry, sample, decider, led))
         )
-        if curator.refresher is None:
-            log.info(
-                "Neither reference.path nor reference.bootstrap is set, so snapshots come only from "
-                "`hardness-monitor snapshots publish`."
-            )
         loops.add("curator", curator.step)
-
-        def bulletin() -> Bulletin:
-            return curator.bulletin().model_copy(update={"address": self.address if decider else None})
-
-        exchange = stack.enter_context(closing(Exchange(database, self._store, self.follower, bulletin)))
-        loops.add("bulletin", exchange.post, 0.1, watched=False)
-        self.condition.own_bulletin = curator.bulletin
-        stack.callback(setattr, self.condition, "own_bulletin", None)
-        forget = Periodic("Forgetting workers that have gone", WorkerLog(settings.snapshots).prune, 3_600)
-        loops.add("workers", forget, 1, watched=False)
-        loops.add("erasing", exchange.erase, 0.1, watched=False)
-        if not settings.policy.shadow:
-            learner = Learner(database, self._store, self.follower)
-            loops.add("learner", learner.step, 0.05, watched=False)
+        self.condition.database_problem = lambda: curator.problem
+        stack.callback(setattr, self.condition, "database_problem", lambda: None)
         outcomes = OutcomeMetrics(registry)
-        if settings.history.keep_days:
-            from monitor.history.keeper import HistoryUpkeep
-
-            keeper = HistoryUpkeep(
-                settings,
-                database,
-                self._history_metrics,
-                outcomes,
-                curator.version_metrics,
-                self._losses.report,
-                lambda: curator.bulletin().mistakes,
-            )
-            loops.add("keeper", stack.enter_context(closing(keeper)).step, 0.1, watched=False)
+        if led:
+            self._lead(attempt, led, curator, outcomes)
         if not settings.policy.shadow:
             attempt.routers += open_review_site(
                 settings,
                 database,
+                led,
                 transport,
                 self.follower,
-                lambda: [*self.condition.troubles(), *curator.notices()],
-                lambda: curator.bulletin().headline,
+                lambda: [*self.condition.troubles(), *self.condition.bulletin().work.notices],
+                lambda: self.condition.bulletin().headline,
                 registry,
                 loops,
                 stack,
             )
         attempt.routers += [report_router(settings, self.follower), explain_router(settings, database)]
 
-    def _open_cases(self, transport: Transport, attempt: Attempt) -> Decider | None:
+    def _join(self, attempt: Attempt) -> tuple[Database, Led | None]:
+        """The database and, if this curator leads, the leader's way to it."""
+        state, stack, membership = self._settings.state, attempt.stack, self.membership
+        if not state.url:
+            stack.enter_context(sole_user(state.path))
+        self.database = database = stack.enter_context(closing(Database(state.place)))
+        membership.renew(database)
+        leads, is_staying = membership.leads, False
+        attempt.registry.gauge("curator_leads", "1 for the curator that fits, prunes and decides.").set(leads)
+        renew = Periodic("Renewing the curator's lease", partial(membership.renew, database), RENEW_SECONDS)
+
+        def step() -> None:
+            nonlocal is_staying
+            renew()
+            if is_staying := membership.leads != leads:
+                raise Reopen
+
+        def leave() -> None:
+            with suppress(InputError, OSError):
+                if not is_staying:
+                    membership.leave(database)
+
+        if state.url:
+            log.info("This curator %s, as one of %d.", "leads" if leads else "follows", membership.count)
+            attempt.loops.add("lease", step, 0.1, watched=False)
+            stack.callback(leave)
+        return database, Led(database, membership.name) if leads else None
+
+    def _open_reading(self, transport: Transport, attempt: Attempt) -> Reading:
+        own, rate = self._settings.topics, self._settings.review.second_opinion_rate
+        topics = [own.labels, own.review, *filter(None, [own.cases])]
+        transport.ensure_topics(topics[1:], create=own.create)
+        transport.ensure_topics(topics[:1], create=own.create, lasting=True)
+        intake = Intake(self.database, own.labels, rate, own.cases)
+        return attempt.stack.enter_context(
+            closing(Reading(transport, topics, intake, self.membership, self._losses.report))
+        )
+
+    def _lead(self, attempt: Attempt, led: Led, curator: Curator, outcomes: OutcomeMetrics) -> None:
+        settings, stack, loops = self._settings, attempt.stack, attempt.loops
+        store = Store(settings.snapshots, led.fence)
+        if curator.refresher is None:
+            log.info(
+                "Neither reference.path nor reference.bootstrap is set, so snapshots come only from "
+                "`hardness-monitor snapshots publish`."
+            )
+
+        def bulletin() -> Bulletin:
+            return curator.bulletin().model_copy(update={"address": self.address if settings.topics.cases else None})
+
+        exchange = stack.enter_context(closing(Exchange(led, store, self.follower, bulletin)))
+        loops.add("bulletin", exchange.post, 0.1, watched=False)
+        loops.add("erasing", exchange.erase, 0.1, watched=False)
+        self.condition.own_bulletin = curator.bulletin
+        stack.callback(setattr, self.condition, "own_bulletin", None)
+        forget = Periodic("Forgetting workers that have gone", WorkerLog(settings.snapshots).prune, 3_600)
+        loops.add("workers", forget, 1, watched=False)
+        if not settings.policy.shadow:
+            loops.add("learner", Learner(led, store, self.follower).step, 0.05, watched=False)
+        if settings.history.keep_days:
+            from monitor.history.keeper import HistoryUpkeep
+
+            keeper = HistoryUpkeep(
+                settings,
+                led,
+                self._history_metrics,
+                outcomes,
+                curator.version_metrics,
+                self._losses.report,
+                lambda: curator.bulletin().mistakes,
+                led.fence,
+            )
+            loops.add("keeper", stack.enter_context(closing(keeper)).step, 0.1, watched=False)
+
+    def _open_cases(self, transport: Transport, attempt: Attempt, led: Led | None) -> Decider | None:
         settings, stack = self._settings, attempt.stack
         metrics = CaseMetrics(attempt.registry, is_on=bool(settings.topics.cases))
         if not settings.topics.cases:
             return None
         transport.ensure_topics([settings.topics.decisions], create=settings.topics.create)
-        decider = Decider(
-            settings, self.database, transport, metrics, Classes(settings, self.database, self.follower).known
-        )
-        sender = DecisionSender(
-            self.database, stack.enter_context(closing(transport.sink())), settings.topics.decisions, metrics
-        )
-        attempt.loops.add("decisions", sender.step, 0.05, watched=False)
+        classes = Classes(settings, self.database, self.follower).known
+        decider = Decider(settings, led or self.database, transport, metrics, classes, leads=bool(led))
+        if led:
+            sender = DecisionSender(
+                led, stack.enter_context(closing(transport.sink())), settings.topics.decisions, metrics
+            )
+            attempt.loops.add("decisions", sender.step, 0.05, watched=False)
         self._cases = stored = StoredCases(self.database, decider.cases_read, attempt.health.stopping)
         decider.tell = stored.tell
         attempt.loops.add("waiting requests", stored.end_when_stopping)

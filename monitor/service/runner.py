@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from monitor.loops import Health, Loops
 from monitor.metrics import Registry
-from monitor.service.pipeline import Attempt, Role
+from monitor.service.pipeline import Attempt, Reopen, Role
 from monitor.transport.base import TransportError
 from reference.core import InputError
 
@@ -68,6 +68,9 @@ class Runner:
                     self.open()
                 if self.attempt:
                     self._work(self.attempt)
+                if self.attempt is None and self.problem is None:  # it asked to be opened again
+                    pause = 0
+                    continue
                 was_well = time.monotonic() - started > LONGEST_PAUSE_SECONDS
                 pause = (
                     FIRST_PAUSE_SECONDS if was_well else min(max(FIRST_PAUSE_SECONDS, 2 * pause), LONGEST_PAUSE_SECONDS)
@@ -82,7 +85,12 @@ class Runner:
             pass
         attempt.loops.stop()
         if attempt.loops.failures:
-            if not self._outlives(error := attempt.loops.failures[0]):
+            if isinstance(error := attempt.loops.failures[0], Reopen):
+                self.attempt, self.problem = None, None
+                self._changed(self)
+                attempt.stack.close()
+                return
+            if not self._outlives(error):
                 raise error
             self._fail(attempt, error)
 

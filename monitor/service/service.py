@@ -10,7 +10,7 @@ from typing import get_args
 
 from threadpoolctl import threadpool_limits
 
-from monitor.labels.database import DatabaseUnavailable, DatabaseUnusable
+from monitor.labels.errors import DatabaseUnavailable, DatabaseUnusable
 from monitor.metrics import Joined, Registry, RoleMetrics
 from monitor.service.pipeline import Connect, Pipeline, Role
 from monitor.service.runner import Runner
@@ -63,7 +63,7 @@ class Monitor:
         return bool((attempt := self.runners[0].attempt) and attempt.health.broker_up)
 
     def _changed(self, runner: Runner) -> None:
-        if runner.attempt is None:
+        if runner.attempt is None and runner.problem:
             self._metrics.failures(runner.role).inc()
         self._serve(runner.problem or "")
 

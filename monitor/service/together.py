@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from monitor.labels.database import FILE
+from monitor.labels.sqlite import FILE
 from monitor.settings import ApiSettings, MetricsSettings, Settings, load_settings
 from monitor.settings.fields import Listen, kafka_name
 from monitor.settings.loading import own_folder
@@ -77,6 +77,7 @@ def _check_apart(monitors: Sequence[Settings]) -> None:
         cluster = one.kafka.bootstrap_servers
         own = {
             "state.path": (str(one.state.path.resolve()),),
+            "state.url": (one.state.url.get_secret_value() if one.state.url else one.name,),
             "snapshots.url": (one.snapshots.url,),
             "history.url": (one.history.url or one.name,),
             "topics.review": (cluster, one.topics.review),

@@ -13,6 +13,7 @@ from pydantic import (
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
+    SecretStr,
     model_validator,
 )
 
@@ -105,12 +106,24 @@ class HistorySettings(Section):
         return self
 
 
+def _postgres_url(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().strip().startswith(("postgresql://", "postgres://")):
+        raise ValueError("must begin with postgresql://")
+    return url
+
+
 class StateSettings(Section):
     path: Path = Path(".hardness-monitor")
     retention_days: PositiveFloat = 90
     label_retention_days: PositiveFloat | None = None
     max_records: PositiveInt = 1_000_000
     max_megabytes: PositiveFloat = 2_000
+    url: Annotated[Secret, AfterValidator(_postgres_url)] | None = None
+
+    @property
+    def place(self) -> Path | SecretStr:
+        """Of the curator's database."""
+        return self.url or self.path
 
 
 class MetricsSettings(Section):

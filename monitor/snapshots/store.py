@@ -26,6 +26,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from monitor.settings import MOST_VERSIONS, SnapshotSettings
+from monitor.snapshots.fencing import Fence, fenced
 from monitor.snapshots.files import open_files
 from monitor.snapshots.owner import check_owner
 from reference.core import InputError, quoted
@@ -97,8 +98,8 @@ _N = TypeVar("_N", bound=_Note)
 
 
 class Store:
-    def __init__(self, settings: SnapshotSettings) -> None:
-        self._files = open_files(settings.url, settings.storage_options)
+    def __init__(self, settings: SnapshotSettings, fence: Fence | None = None) -> None:
+        self._files = fenced(open_files(settings.url, settings.storage_options), fence)
         self._keep = settings.keep
 
     def __str__(self) -> str:

@@ -12,7 +12,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException as AnyHTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from monitor.labels.database import DatabaseUnavailable, DatabaseUnusable
+from monitor.labels.errors import DatabaseUnavailable, DatabaseUnusable
 from monitor.labels.queue import Conflict
 from monitor.settings import ApiSettings, Listen
 from monitor.snapshots.follower import Follower

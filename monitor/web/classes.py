@@ -5,7 +5,8 @@ import contextlib
 import msgspec
 
 from monitor.labels.browsing import added_classes
-from monitor.labels.database import Database, DatabaseUnavailable
+from monitor.labels.database import Database
+from monitor.labels.errors import DatabaseUnavailable
 from monitor.settings import Settings
 from monitor.snapshots.follower import Follower
 from reference.core import as_name

@@ -48,6 +48,7 @@ class Condition:
     def __init__(self, settings: SnapshotSettings, follower: Follower) -> None:
         self.follower, self.changes, self._workers = follower, ChangeLog(settings), WorkerLog(settings)
         self.roles_down: Callable[[], list[str]] = list
+        self.database_problem: Callable[[], str | None] = lambda: None
         self.own_bulletin: Callable[[], Bulletin] | None = None
         self.own_worker: Callable[[], dict[str, WorkerReport]] = dict
         self._reading, self._due, self._busy = Reading(), 0.0, threading.Lock()
@@ -68,8 +69,8 @@ class Condition:
     def troubles(self) -> list[str]:
         """A sentence for each thing that is wrong, the gravest first."""
         reading, bulletin, down = self.reading(), self.bulletin(), self.roles_down()
-        running, found = reading.running, down.copy()
-        if self.follower.current and not (down or reading.is_stale):
+        running, found = reading.running, [*down, *filter(None, [self.database_problem()])]
+        if self.follower.current and not (found or reading.is_stale):
             found += ["No worker is running, so nothing is scored."] * (not running)
             found += ["The curator is not running, so nobody can review."] * (not bulletin.is_fresh)
         if not all(one.broker_up for one in running):

@@ -23,6 +23,7 @@ from reference.core import InputError
 
 MAX_WAIT_SECONDS = 60
 _MOST_WAITING, _CATCH_UP_SECONDS, _LOOK_UP_SECONDS = 10_000, 5, 0.25
+_LOOK_AGAIN_SECONDS = 20  # since the word of another curator's decision may be missed
 _REPLIES: dict[int | str, dict[str, Any]] = {
     200: {"description": "The decision."},
     202: {"description": "The case is still open. The reply has its deadline."},
@@ -68,7 +69,7 @@ class StoredCases:
                 ):
                     return found
                 key = RecordKey(key.id, read_digest(found.digest))
-                await asyncio.wait([told], timeout=left)
+                await asyncio.wait([told], timeout=min(left, _LOOK_AGAIN_SECONDS))
             finally:
                 self._count -= 1
                 self._waiting[key.id].discard(told)
@@ -81,7 +82,7 @@ class StoredCases:
                 return cases.of_records(db, keys)
 
         with suppress(OSError, InputError):
-            return await run_in_threadpool(find)
+            return await asyncio.wait_for(asyncio.to_thread(find), 1)  # scoring goes on while the database hangs
         return []
 
     def tell(self, ids: Collection[str]) -> None:

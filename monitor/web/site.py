@@ -28,6 +28,7 @@ from reference.stats import Headline
 def open_review_site(
     settings: Settings,
     database: Database,
+    led: Database | None,
     transport: Transport,
     follower: Follower,
     notices: Callable[[], list[str]],
@@ -36,22 +37,26 @@ def open_review_site(
     loops: Loops,
     stack: ExitStack,
 ) -> list[APIRouter]:
-    """`notices` are sentences for the top of the page, such as how many labels are still needed."""
+    """`notices` are sentences for the top of the page, such as how many labels are still needed.
+
+    Only the leading curator has `led`, and does the work that nobody asks for.
+    """
     metrics = DeskMetrics(registry)
     desk = Desk(settings, database, metrics)
     cards, classes = CardBuilder(database, follower, settings), Classes(settings, database, follower)
-    sender = Sender(database, stack.enter_context(closing(transport.sink())), settings.topics.labels)
+    sender = Sender(database, stack.enter_context(closing(transport.sink())) if led else None, settings.topics.labels)
     loops.add("labels", sender.step, watched=False)
-    loops.add("desk", Periodic("The desk's upkeep", desk.keep_up, 0), UPKEEP_SECONDS, watched=False)
+    if led:
+        loops.add("desk", Periodic("The desk's upkeep", desk.keep_up, 0), UPKEEP_SECONDS, watched=False)
     if cards.media.names:
         loops.add("media", cards.read_media, 1, watched=False)
     bridge = None
-    if settings.review.label_studio.url:
+    if led and settings.review.label_studio.url:
         studio = stack.enter_context(closing(LabelStudio(settings.review.label_studio)))
-        bridge = Bridge(settings, studio, desk, cards, classes, metrics)
+        bridge = Bridge(settings, studio, Desk(settings, led, metrics), cards, classes, metrics)
         loops.add("label studio", bridge.step, ROUND_SECONDS, watched=False)
-    else:
-        retire(database)
+    elif led:
+        retire(led)
 
     def all_notices() -> list[str]:
         return [*notices(), *([bridge.problem] if bridge and bridge.problem else [])]

@@ -10,8 +10,8 @@ from fastapi import APIRouter, Query, Request, Response
 
 from monitor.labels import browsing, cases, queue, reviewers
 from monitor.labels.browsing import Pair
-from monitor.labels.database import DatabaseUnavailable
 from monitor.labels.desk import Desk
+from monitor.labels.errors import DatabaseUnavailable
 from monitor.settings import Settings
 from monitor.web.classes import Classes
 from monitor.web.records import ROWS, site_page

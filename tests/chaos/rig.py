@@ -9,12 +9,13 @@ import sqlite3
 import time
 from pathlib import Path
 
+import psycopg
 import pyarrow.parquet as pq
 from kafka.admin import ACL, ACLFilter, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
 from harness.monitors import LABELED, Process, tables, total
 from harness.traffic import send, split_traffic, write_reference, write_two_versions
-from monitor.labels.database import FILE
+from monitor.labels.sqlite import FILE
 from monitor.settings import KafkaSettings, Settings
 from monitor.snapshots.store import Store
 from monitor.transport.base import Outgoing
@@ -52,11 +53,10 @@ class Rig:
                 "consumer": {"max_poll_records": 100, "session_timeout_ms": 3_000, "heartbeat_interval_ms": 300},
                 "producer": {"request_timeout_ms": 2_000, "delivery_timeout_ms": 2_500},
             },
-            reference={"path": reference, "refresh_seconds": 0.5} if refreshing else {},
             # A tight budget leaves some records unreviewed, and lets a second reading be decided differently.
             policy={"audit_rate": 0.02, "max_review_rate": 0.06},
             history={"keep_days": 2},
-            **settings,
+            **{"reference": {"path": reference, "refresh_seconds": 0.5} if refreshing else {}} | settings,
         )
         self.settings = Settings(**self._tables)
         self.topics, self.store = self.settings.topics, Store(self.settings.snapshots)
@@ -65,7 +65,7 @@ class Rig:
         self._truth = {}
 
         broker.create_topic(self.topics.input, PARTITIONS)
-        broker.create_topic(self.topics.review, 2, {"max.message.bytes": str(REVIEW_BYTES)})
+        broker.create_topic(self.topics.review, 3, {"max.message.bytes": str(REVIEW_BYTES)})
         patient = KafkaSettings(bootstrap_servers=broker.bootstrap_servers, producer={"delivery_timeout_ms": 120_000})
         self.transport = stack.enter_context(contextlib.closing(KafkaTransport(patient)))
         self._watched = [self.topics.input, self.topics.verdicts, self.topics.review, self.topics.dead_letter]
@@ -260,7 +260,13 @@ class Rig:
         ranges = answered(lambda: [self.transport.offset_ranges(topic) for topic in topics])
         return {key: held.stop for own in ranges for key, held in own.items() if held.stop}
 
-    def _curator_has_everything(self):
+    def sql(self, query):
+        if url := self.settings.state.url:
+            with psycopg.connect(url.get_secret_value()) as server:
+                return server.execute(query).fetchall()
         with contextlib.closing(sqlite3.connect(f"file:{self.settings.state.path / FILE}?mode=ro", uri=True)) as db:
-            reviews = {name for (name,) in db.execute("SELECT id FROM records WHERE time")}
-            return reviews == self.ledger.reviews.keys() and dict(db.execute(LABELED)) == self.labels
+            return db.execute(query).fetchall()
+
+    def _curator_has_everything(self):
+        reviews = {name for (name,) in self.sql("SELECT id FROM records WHERE time IS NOT NULL")}
+        return reviews == self.ledger.reviews.keys() and dict(self.sql(LABELED)) == self.labels

@@ -12,8 +12,8 @@ ANSWERED, LATE = ("yes", "reviewer", None), ("no", "fallback", "deadline")
 
 
 @pytest.fixture
-def room(tmp_path):
-    room = Room(tmp_path, cases={"deadline_seconds": 900}, review={"second_opinion_rate": 0})
+def room(tmp_path, state):
+    room = Room(tmp_path, state=state, cases={"deadline_seconds": 900}, review={"second_opinion_rate": 0})
     yield room
     room.close()
 

@@ -33,6 +33,7 @@ from monitor.snapshots.refresh.outcomes import with_outcomes
 from monitor.snapshots.refresh.stored_rows import Soundness
 from monitor.transport.memory import MemoryMessage
 from monitor.web.api import MonitorApp, api_app
+from monitor.web.media import Media
 from monitor.web.records import RecordPages
 from monitor.worker.history_rows import history_rows
 from monitor.worker.judge import Judge
@@ -56,14 +57,14 @@ class Home(Remembering):
         self.open()
 
     def open(self):
-        settings, self.registry, self.database = self.settings, Registry("loans"), Database(self.settings.state.path)
+        settings, self.registry, self.database = self.settings, Registry("loans"), Database(self.settings.state.place)
         database, versions = self.database, VersionMetrics(self.registry)
         self.desk = Desk(settings, database, DeskMetrics(self.registry))
         self.sender = Sender(database, self.transport.sink(), self.topics.labels)
         self._figures = Figures(settings, database, CuratorMetrics(self.registry), versions)
         metrics = HistoryMetrics(self.registry), OutcomeMetrics(self.registry), versions
         self.upkeep = HistoryUpkeep(settings, database, *metrics)
-        served = MonitorApp("loans", None, [RecordPages(settings, database).router()])
+        served = MonitorApp("loans", None, [RecordPages(settings, database, Media(settings)).router()])
         self._site = TestClient(api_app(settings.api, [served]), "http://localhost")
 
     def close(self):

@@ -22,9 +22,9 @@ from harness.monitors import sql
 from harness.traffic import traffic
 from monitor.history import upkeep
 from monitor.labels import recovery
-from monitor.labels.database import FILE
 from monitor.labels.desk import AnswerInput, Seat
 from monitor.labels.queue import Conflict
+from monitor.labels.sqlite import FILE
 from monitor.messages.record import digest_text, id_digest
 from tests.one_home.rig import CLASSES, Home, name_of
 
@@ -36,10 +36,10 @@ has_records = precondition(lambda self: self.verdicts)
 class Labeling(RuleBasedStateMachine):
     """`said` is all that was said, in order. `truth` works out from it what must stand."""
 
-    def __init__(self, snapshot):
+    def __init__(self, snapshot, state):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
-        self.home, self.unused = Home(self.folder, snapshot), iter(BODIES)
+        self.home, self.unused = Home(self.folder, snapshot, state=state), iter(BODIES)
         self.verdicts, self.bodies, self.stored, self.erased, self.said = {}, {}, set(), set(), []
 
     def teardown(self):
@@ -132,6 +132,7 @@ class Labeling(RuleBasedStateMachine):
 
     @rule(how=st.sampled_from(["restart", "rebuild", "rebuild from nothing"]))
     def reopen(self, how):
+        how = how if self.home.database.folder else "restart"  # only a file is rebuilt
         if how == "rebuild from nothing":  # which loses what is on no topic
             self.home.sender.send()
         self.home.close()
@@ -155,7 +156,8 @@ class Labeling(RuleBasedStateMachine):
         home.upkeep.read_outcomes()  # which the running curator does every few seconds
         assert {name: home.on_the_site(name) for name in self.stored} == {name: truth.get(name) for name in self.stored}
         assert home.fitted() == truth
-        asked = set(sql(home.database, "SELECT id, printf('%016x', digest) FROM records WHERE asked AND accepted"))
+        asked = sql(home.database, "SELECT id, digest FROM records WHERE asked AND accepted")
+        asked = {(name, digest_text(digest)) for name, digest in asked}
         metric, audited = home.metrics(), asked & truth.keys()
         assert metric("audited_accepted_records", state="labeled") == len(audited)
         assert metric("audited_error_ratio", bound="observed") == (
@@ -167,7 +169,7 @@ class Labeling(RuleBasedStateMachine):
 
 
 @pytest.mark.slow
-def test_after_every_step_all_readers_agree(loans_snapshot):
+def test_after_every_step_all_readers_agree(loans_snapshot, new_state):
     how = {
         "derandomize": True,
         "deadline": None,
@@ -175,5 +177,5 @@ def test_after_every_step_all_readers_agree(loans_snapshot):
         "suppress_health_check": list(HealthCheck),
     }
     run_state_machine_as_test(
-        lambda: Labeling(loans_snapshot), settings=settings(max_examples=5, stateful_step_count=14, **how)
+        lambda: Labeling(loans_snapshot, new_state()), settings=settings(max_examples=5, stateful_step_count=14, **how)
     )

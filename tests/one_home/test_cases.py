@@ -20,10 +20,11 @@ from monitor.history import upkeep
 from monitor.history.archive import today
 from monitor.history.views import Views
 from monitor.labels import recovery
-from monitor.labels.database import FILE, Database
+from monitor.labels.database import Database
 from monitor.labels.desk import AnswerInput, Seat
 from monitor.labels.retention import prune
 from monitor.labels.schema import set_facts
+from monitor.labels.sqlite import FILE
 from monitor.settings import StateSettings
 from reference import InputError
 from tests.one_home.rig import Home, name_of

@@ -12,11 +12,12 @@ import pytest
 from harness.monitors import InMemory, sql
 from harness.traffic import write_reference
 from monitor.labels import schema
-from monitor.labels.database import FILE, Database
-from monitor.snapshots.changes import ChangeLog
-from monitor.snapshots.workers import WorkerLog
+from monitor.labels.database import Database
+from monitor.labels.sqlite import FILE
 from monitor.settings import SnapshotSettings
+from monitor.snapshots.changes import ChangeLog
 from monitor.snapshots.refresh.selection import select
+from monitor.snapshots.workers import WorkerLog
 from reference.core.options import Options
 from reference.data.rows import labeled_rows
 from reference.data.tables.files import read_table

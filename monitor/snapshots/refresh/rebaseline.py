@@ -26,7 +26,7 @@ def rebaseline(settings: Settings) -> tuple[Rows, Snapshot | None]:
     active = store.load(active_id)
     others = [store.load(own) for name, own in store.versions().items() if name != active.manifest.model_version]
     schema = active.manifest.inputs
-    with existing(settings.state.path, to_write=True) as database:
+    with existing(settings.state.place, to_write=True) as database:
         with database.read() as db:
             stored = newest_audits(db, NORMAL_AUDITS)
         audits = scorable(rows_of(stored, schema), schema)

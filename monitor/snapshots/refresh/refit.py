@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from monitor.labels.curators import Led
 from monitor.labels.database import Database
 from monitor.labels.erasure import erase_digests
 from monitor.labels.labeled import FirstLabels, Stored, count_first_labels
@@ -58,17 +59,17 @@ class Outcome:
         return {own: why for own, why in [(self.snapshot, self.held_back), *self.others.items()] if own and why}
 
 
-def refit(settings: Settings, path: Path | None, sample: Sequence[Record] = ()) -> Outcome:
-    """Without a file, `sample` is what the input topic holds."""
-    with closing(Database(settings.state.path)) as database:
-        while (outcome := _Refit(settings, database).run(path, sample)) is None:
+def refit(settings: Settings, path: Path | None, sample: Sequence[Record] = (), leader: str = "") -> Outcome:
+    """Without a file, `sample` is what the input topic holds. On a shared database, the `leader` has asked for it."""
+    with closing(Database(settings.state.place)) as database:
+        while (outcome := _Refit(settings, Led(database, leader)).run(path, sample)) is None:
             pass
     return outcome
 
 
 class _Refit:
-    def __init__(self, settings: Settings, database: Database) -> None:
-        self._settings, self._database, self._store = settings, database, Store(settings.snapshots)
+    def __init__(self, settings: Settings, database: Led) -> None:
+        self._settings, self._database, self._store = settings, database, Store(settings.snapshots, database.fence)
         self._store.check_owner(settings.name)
         self._store.claim(database.fact("curator_id"))
         erase_digests(database, self._store.erased())

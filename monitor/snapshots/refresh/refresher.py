@@ -16,7 +16,8 @@ from pathlib import Path
 import msgspec
 from threadpoolctl import threadpool_limits
 
-from monitor.labels.database import Database, DatabaseUnavailable
+from monitor.labels.curators import Led
+from monitor.labels.errors import DatabaseUnavailable, DatabaseUnusable
 from monitor.labels.versions import gone_versions
 from monitor.messages.record import Record
 from monitor.metrics import Registry
@@ -53,11 +54,13 @@ log = logging.getLogger(__name__)
 
 
 class Child:
-    def __init__(self, settings: Settings, path: Path | None, sample: Sequence[Record], *, scoring: bool) -> None:
+    def __init__(
+        self, settings: Settings, path: Path | None, sample: Sequence[Record], leader: str, *, scoring: bool
+    ) -> None:
         context = multiprocessing.get_context("spawn")  # a fork would inherit the clients' threads and locks
         self._pipe, childs_end = context.Pipe(duplex=False)
         self.process = context.Process(
-            target=refit_in_child, args=(settings, path, childs_end, scoring, sample), daemon=True
+            target=refit_in_child, args=(settings, path, childs_end, scoring, sample, leader), daemon=True
         )
         self.process.start()
         childs_end.close()
@@ -83,7 +86,12 @@ class Child:
 
 
 def refit_in_child(
-    settings: Settings, path: Path | None, parent: Connection, scoring: bool, sample: Sequence[Record] = ()
+    settings: Settings,
+    path: Path | None,
+    parent: Connection,
+    scoring: bool,
+    sample: Sequence[Record] = (),
+    leader: str = "",
 ) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
     threading.Thread(target=_end_with_parent, daemon=True).start()
@@ -91,9 +99,10 @@ def refit_in_child(
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the libraries not yet loaded
     try:
         with threadpool_limits(1):
-            parent.send(refit(settings, path, sample))
+            parent.send(refit(settings, path, sample, leader))
     except (InputError, OSError) as error:
-        parent.send(Outcome(error=str(error), bad_input=isinstance(error, InputError)))
+        is_bad = isinstance(error, InputError) and not isinstance(error, DatabaseUnusable)
+        parent.send(Outcome(error=str(error), bad_input=is_bad))
     except MemoryError:
         parent.send(Outcome(error="The fit ran out of memory. Give it more, or lower reference.max_rows."))
     except Exception as error:
@@ -116,7 +125,7 @@ class Refresher:
     def __init__(
         self,
         settings: Settings,
-        database: Database,
+        database: Led,
         follower: Follower,
         metrics: RefreshMetrics,
         sample: Callable[[], Sequence[Record]],
@@ -179,7 +188,9 @@ class Refresher:
             self._fitted = self._checked
             return self._note_failure(Outcome(error=str(error), bad_input=isinstance(error, InputError)))
         if sample is not None:
-            self._fit = Child(self._settings, path, sample, scoring=self._follower.current is not None)
+            self._fit = Child(
+                self._settings, path, sample, self._database.leader, scoring=self._follower.current is not None
+            )
             log.info("Fitting a snapshot in process %d.", self._fit.process.pid)
         return None
 

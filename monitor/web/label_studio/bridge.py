@@ -7,9 +7,10 @@ Every round reads before it sends. So a task that was sent just before a crash i
 import contextlib
 
 from monitor.labels import records, tasks
-from monitor.labels.database import Database, DatabaseUnavailable
+from monitor.labels.database import Database
 from monitor.labels.desk import Desk
 from monitor.labels.erasure import erased_among
+from monitor.labels.errors import DatabaseUnavailable
 from monitor.labels.metrics import DeskMetrics
 from monitor.loops import Periodic
 from monitor.messages.record import RecordKey, read_digest

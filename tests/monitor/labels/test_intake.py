@@ -1,17 +1,31 @@
+from contextlib import closing
+
 import pytest
 
 from harness.monitors import sql
 from harness.traffic import traffic
-from monitor.labels.database import FILE, Database, sole_user
+from monitor.labels.database import Database
+from monitor.labels.sqlite import FILE, sole_user
+from monitor.settings import StateSettings
 from monitor.transport.base import Partition
 from reference import InputError
+from tests.monitor.conftest import Desk
 
 RECORDS, LABELS = traffic(50, seed=1)
 FIRST = RECORDS[0]
 
 
+on_a_file = pytest.mark.parametrize("new_state", ["sqlite"], indirect=True)
+
+
+@pytest.fixture
+def desk(tmp_path, state):
+    with closing(Database(StateSettings(path=tmp_path / "state", **state).place)) as database:
+        yield Desk(database)
+
+
 def contents(desk):
-    return [sql(desk.database, f"SELECT * FROM {table}") for table in ("records", "label_log", "facts", "offsets")]
+    return [set(sql(desk.database, f"SELECT * FROM {table}")) for table in ("records", "label_log", "facts", "offsets")]
 
 
 def test_a_replay_changes_nothing(desk):
@@ -56,6 +70,7 @@ def test_a_bad_label_is_skipped_and_logged_with_its_position(desk, body, caplog)
     assert desk.intake.offsets() == {Partition("labels", 0): 2}
 
 
+@on_a_file
 def test_offsets_and_labels_are_stored_together_or_not_at_all(desk):
     sql(desk.database, "CREATE TRIGGER full BEFORE INSERT ON offsets BEGIN SELECT RAISE(ABORT, 'disk full'); END")
     with pytest.raises(InputError, match="disk full"):
@@ -67,8 +82,8 @@ def test_each_record_of_an_id_waits_and_is_labeled_by_itself(desk):
     first, second = (one | {"id": "r0", "digest": digest * 16} for one, digest in zip(RECORDS, "12", strict=False))
     assert (desk.review([first, first]).reused_ids, desk.review([second]).reused_ids) == (0, 1)
     desk.label({"id": "r0", "digest": "2" * 16, "label": "no"}, {"id": "r0", "label": "yes"})
-    stored = sql(desk.database, "SELECT printf('%x', digest), waiting, label FROM records WHERE time ORDER BY seq")
-    assert stored == [("1" * 16, 1, None), ("2" * 16, 0, "no")]
+    stored = sql(desk.database, "SELECT digest, waiting, label FROM records WHERE time > 0 ORDER BY seq")
+    assert stored == [(int("1" * 16, 16), 1, None), (int("2" * 16, 16), 0, "no")]
 
 
 def test_an_ambiguous_label_stays_so_when_its_records_are_forgotten_and_its_id_comes_again(desk):
@@ -94,7 +109,7 @@ def test_an_erased_record_is_gone_from_the_file_and_no_replay_brings_it_back(des
     desk.answer([record], {"PRIVATE-ID": "no"})
     assert (desk.labels, desk.waiting) == ({}, set())
     desk.prune()
-    assert all(b"PRIVATE" not in path.read_bytes() for path in (tmp_path / "state").iterdir())
+    assert all(b"PRIVATE" not in path.read_bytes() for path in (tmp_path / "state").glob("*"))
 
 
 def test_by_age_a_persons_label_goes_only_if_labels_have_a_retention(desk):
@@ -119,6 +134,7 @@ def test_by_count_the_longer_queue_gives_way_first_and_a_persons_label_never(des
     assert set(desk.labels) == {f"r{at}" for at in range(11)}
 
 
+@on_a_file
 def test_retention_by_size_stops_the_file_growing(desk, tmp_path):
     for turn in range(6):
         desk.review([record | {"id": f"{turn}-{record['id']}", "context": "x" * 20_000} for record in RECORDS])
@@ -127,6 +143,7 @@ def test_retention_by_size_stops_the_file_growing(desk, tmp_path):
     assert "5-r49" in desk.waiting
 
 
+@on_a_file
 def test_a_database_from_a_later_release_is_refused(desk, tmp_path):
     sql(desk.database, "PRAGMA user_version = 99")
     with pytest.raises(InputError, match="format 99"):

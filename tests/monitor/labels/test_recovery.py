@@ -12,8 +12,9 @@ from harness.histories import Remembering
 from harness.monitors import LABELED, sql
 from harness.traffic import traffic
 from monitor.labels import recovery
-from monitor.labels.database import FILE, Database
+from monitor.labels.database import Database
 from monitor.labels.retention import prune
+from monitor.labels.sqlite import FILE
 from monitor.settings import StateSettings
 from reference import InputError
 

@@ -6,8 +6,9 @@ from harness.reviews import Room, Seat
 
 
 @pytest.fixture
-def room_with(tmp_path, request):
+def room_with(tmp_path, request, state):
     def opened(**overrides):
+        overrides["state"] = state | overrides.get("state", {})
         room = Room(tmp_path, **{"review": {"second_opinion_rate": 0}} | overrides)
         request.addfinalizer(room.close)
         return room

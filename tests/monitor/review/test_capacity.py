@@ -95,7 +95,7 @@ def test_a_share_of_records_goes_to_a_second_person_whose_answer_alone_changes_n
     assert (set(room.labels().values()), len(room.sent())) == ({"yes"}, 400)
     assert room.metric("disputed_labels") == len(again)
     assert room.metric("review_capacity_records", part="left") == 600 - len(again)
-    assert (room.work_through("third", "no"), room.metric("disputed_labels")) == (again, 0)
+    assert (sorted(room.work_through("third", "no")), room.metric("disputed_labels")) == (sorted(again), 0)
     assert {name for name, label in room.labels().items() if label == "no"} == set(again)
 
 

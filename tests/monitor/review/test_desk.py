@@ -13,13 +13,14 @@ import pytest
 from harness.monitors import sql
 from harness.reviews import review
 from monitor.labels import log, records
-from monitor.labels.database import FILE, Database
+from monitor.labels.database import Database
 from monitor.labels.desk import Seat
 from monitor.labels.intake import Intake
 from monitor.labels.migrations import SCRIPTS
 from monitor.labels.outbox import mark_archived
 from monitor.labels.queue import LEASE_SECONDS, Conflict
 from monitor.labels.retention import prune
+from monitor.labels.sqlite import FILE
 from monitor.messages.record import RecordKey
 from monitor.settings import StateSettings
 from monitor.transport.base import Failure, TransportError
@@ -251,7 +252,8 @@ def test_the_log_keeps_every_answer_until_its_record_goes_and_erasure_leaves_no_
         mark_archived(db, None)
     list(prune(room.database, StateSettings(retention_days=1), room.now + 2 * 86_400))
     assert history(room, "b") == []
-    assert all(b"PRIVATE" not in path.read_bytes() for path in (tmp_path / "state").iterdir())
+    assert all(b"PRIVATE" not in path.read_bytes() for path in (tmp_path / "state").glob("*"))
+    assert "PRIVATE" not in str(sql(room.database, "SELECT note FROM label_log"))
 
 
 def test_an_earlier_database_gets_its_labels_as_history_and_is_ranked_by_risk(tmp_path):
