@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 NONE_KNOWN: Mapping[str, str] = MappingProxyType({})
+SHARED_PARTITIONS = 6  # a broker's own default is one, which keeps all workers but one idle
 
 
 class Partition(NamedTuple):
@@ -92,7 +93,7 @@ class Source(Protocol):
         """From now on, one member of the group gets all partitions, and the others stand by."""
 
     def lag(self) -> dict[Partition, int]:
-        """Unread records in each assigned partition, as last heard. Never waits for the broker."""
+        """Readable, unread records in each assigned partition, as last heard. Never waits for the broker."""
 
     def close(self) -> None: ...
 
@@ -128,8 +129,14 @@ class Transport(Protocol):
 
     def sink(self) -> Sink: ...
 
-    def ensure_topics(self, topics: Sequence[str], *, create: bool, lasting: bool = False) -> None:
-        """Return once all exist, or raise `TransportError` with the reason. A `lasting` one is made to keep all."""
+    def ensure_topics(
+        self, topics: Sequence[str], *, create: bool, lasting: bool = False, shared: bool = False
+    ) -> None:
+        """Return once all exist, or raise `TransportError` with the reason. A `lasting` one is made to keep all.
+
+        `shared` ones are made for several workers to read side by side: with as many partitions as one of them that
+        exists, or else with `SHARED_PARTITIONS`.
+        """
 
     def partition_count(self, topic: str) -> int: ...
 

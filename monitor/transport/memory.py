@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from monitor.transport.base import (
     NONE_KNOWN,
+    SHARED_PARTITIONS,
     Failure,
     Message,
     Outgoing,
@@ -90,10 +91,14 @@ class MemoryTransport:
     def sink(self) -> Sink:
         return _MemorySink(self)
 
-    def ensure_topics(self, topics: Sequence[str], *, create: bool, lasting: bool = False) -> None:
+    def ensure_topics(
+        self, topics: Sequence[str], *, create: bool, lasting: bool = False, shared: bool = False
+    ) -> None:
+        existing = (len(self._topics[topic]) for topic in topics if topic in self._topics)
+        partitions = next(existing, SHARED_PARTITIONS) if shared else 1
         for topic in topics:
             if create:
-                self.create_topic(topic)
+                self.create_topic(topic, partitions)
             elif topic not in self._topics:
                 raise TransportError(f"No such topic: {topic}.")
 

@@ -9,14 +9,25 @@ from typing import Any
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition, errors
 
 from monitor.settings import KafkaSettings
-from monitor.transport.base import NONE_KNOWN, Message, Partition, Reader, Sink, Source, TransportError
-from monitor.transport.kafka.connection import check_connection, connection_options
+from monitor.transport.base import (
+    NONE_KNOWN,
+    SHARED_PARTITIONS,
+    Message,
+    Partition,
+    Reader,
+    Sink,
+    Source,
+    TransportError,
+)
+from monitor.transport.kafka.connection import Probe, check_connection, connection_options
 from monitor.transport.kafka.group import Assignor, GroupSource
 from monitor.transport.kafka.sink import KafkaSink
 from monitor.transport.kafka.source import KafkaReader
 from monitor.transport.latest import read_latest
 
 log = logging.getLogger(__name__)
+
+_BROKERS_DEFAULT = -1
 
 
 class KafkaTransport:
@@ -26,6 +37,7 @@ class KafkaTransport:
         self._settings = settings
         self._options = connection_options(settings)
         self._opened: weakref.WeakSet[Source | Sink] = weakref.WeakSet()
+        self._probe = Probe(self._options)
         check_connection(self._options, seconds=8)
 
     def source(self, topics: Sequence[str], known: Mapping[str, str] = NONE_KNOWN) -> Source:
@@ -56,15 +68,19 @@ class KafkaTransport:
         self._opened.add(sink)
         return sink
 
-    def ensure_topics(self, topics: Sequence[str], *, create: bool, lasting: bool = False) -> None:
+    def ensure_topics(
+        self, topics: Sequence[str], *, create: bool, lasting: bool = False, shared: bool = False
+    ) -> None:
         if not topics:
             return
         with self._reporting(f"look up {', '.join(topics)}"), self._admin() as admin:
-            missing = [topic for topic, count in _partition_counts(admin, topics).items() if count is None]
+            counts = _partition_counts(admin, topics)
+            missing = [topic for topic, count in counts.items() if count is None]
             if missing and not create:
                 raise _missing(missing)
             if missing:
-                _create(admin, missing, {"retention.ms": "-1", "retention.bytes": "-1"} if lasting else {})
+                partitions = next(filter(None, counts.values()), SHARED_PARTITIONS) if shared else _BROKERS_DEFAULT
+                _create(admin, missing, partitions, {"retention.ms": "-1", "retention.bytes": "-1"} if lasting else {})
 
     def partition_count(self, topic: str) -> int:
         with self._reporting(f"look up {topic}"), self._admin() as admin:
@@ -84,13 +100,14 @@ class KafkaTransport:
 
     def reachable(self) -> bool:
         try:
-            check_connection(self._options, seconds=2)
+            self._probe.check(seconds=2)
         except TransportError as error:
             log.warning("%s", error)
             return False
         return True
 
     def close(self) -> None:
+        self._probe.close()
         for client in list(self._opened):
             client.close()
 
@@ -139,9 +156,10 @@ def _partition_counts(admin: Any, topics: Sequence[str]) -> dict[str, int | None
     return counts
 
 
-def _create(admin: Any, topics: list[str], configs: dict[str, str]) -> None:
+def _create(admin: Any, topics: list[str], partitions: int, configs: dict[str, str]) -> None:
     """With the broker's defaults for all else."""
-    for topic in admin.create_topics({name: {"configs": configs} for name in topics}, raise_errors=False)["topics"]:
+    wanted = {name: {"num_partitions": partitions, "configs": configs} for name in topics}
+    for topic in admin.create_topics(wanted, raise_errors=False)["topics"]:
         error = errors.for_code(topic["error_code"])
         if error is errors.NoError:
             log.info("Created the topic %s", topic["name"])

@@ -1,10 +1,13 @@
 """What every client needs to connect, and whether connecting works."""
 
 import ssl
+import threading
 import time
+from contextlib import closing, suppress
 from typing import Any
 
 from kafka import errors
+from kafka.future import Future
 from kafka.net import KafkaConnectionManager, NetworkSelector
 from kafka.protocol.metadata import MetadataRequest
 
@@ -57,36 +60,89 @@ def check_connection(options: dict[str, Any], seconds: float) -> None:
 
     The client's own bootstrap retries a wrong password until it times out, and then reports only the timeout.
     """
-    if tokens := options["sasl_oauth_token_provider"]:
-        tokens.current()
-    network = NetworkSelector()
-    manager = KafkaConnectionManager(network, **options)
-    try:
-        causes = manager.run(_connect, manager, seconds)
-    finally:
-        manager.close()
-        network.close()
-    if causes:
-        raise TransportError(f"Cannot connect to Kafka with {options['security_protocol']}. {' '.join(causes)}")
+    with closing(Probe(options)) as probe:
+        probe.check(seconds)
 
 
-async def _connect(manager: Any, seconds: float) -> list[str]:
-    deadline = time.monotonic() + seconds
-    attempts = {
-        f"{node.host}:{node.port}": manager.get_connection(node.node_id, refresh_metadata_on_err=False).send_request(
-            MetadataRequest(topics=[], allow_auto_topic_creation=False)
-        )
-        for node in manager.cluster.bootstrap_brokers()
-    }
-    causes = []
-    for address, attempt in attempts.items():
+class Probe:
+    """Asks again over the connection that last answered: MSK with IAM allows only a few new ones a second."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self._options, self._lock = options, threading.Lock()
+        self._kept: _Line | None = None
+        self._closed = False
+
+    def check(self, seconds: float) -> None:
+        """As `check_connection`. It takes twice as long if the kept connection has gone silent."""
+        if tokens := self._options["sasl_oauth_token_provider"]:
+            tokens.current()
+        if line := self._swap(None):
+            with suppress(TransportError):
+                return self._ask(line, seconds)
+        return self._ask(_Line(self._options), seconds)
+
+    def close(self) -> None:
+        """Does not wait for a check in another thread."""
+        self._closed = True
+        if line := self._swap(None):
+            line.close()
+
+    def _ask(self, line: "_Line", seconds: float) -> None:
+        spare: _Line | None = line
         try:
-            await manager.wait_for(attempt, max(deadline - time.monotonic(), 0.01) * 1000)
-        except Exception as error:  # the client passes on whatever sockets, TLS and SASL raise
-            causes.append(f"{address}: {_explain(error, manager.config['sasl_mechanism'])}.")
-        else:
-            return []
-    return causes
+            line.ask(seconds)
+            spare = self._swap(line)
+        finally:
+            if spare:
+                spare.close()
+
+    def _swap(self, line: "_Line | None") -> "_Line | None":
+        """Returns the one that is now the caller's."""
+        with self._lock:
+            if line and self._closed:
+                return line
+            line, self._kept = self._kept, line
+            return line
+
+
+class _Line:
+    """Dials all bootstrap servers, and stays with the first that answers."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self._network = NetworkSelector()
+        self._manager = KafkaConnectionManager(self._network, **options)
+        self._nodes = list(self._manager.cluster.bootstrap_brokers())
+        self._protocol, self._mechanism = options["security_protocol"], options["sasl_mechanism"]
+
+    def ask(self, seconds: float) -> None:
+        if causes := self._manager.run(self._causes, seconds):
+            raise TransportError(f"Cannot connect to Kafka with {self._protocol}. {' '.join(causes)}")
+
+    def close(self) -> None:
+        self._manager.close()
+        self._network.close()
+
+    async def _causes(self, seconds: float) -> list[str]:
+        deadline, causes = time.monotonic() + seconds, []
+        for node, attempt in [(node, self._request(node)) for node in self._nodes]:
+            try:
+                await self._manager.wait_for(attempt, max(deadline - time.monotonic(), 0.01) * 1000)
+            except Exception as error:  # the client passes on whatever sockets, TLS and SASL raise
+                causes.append(f"{node.host}:{node.port}: {_explain(error, self._mechanism)}.")
+            else:
+                for other in self._nodes:
+                    if other is not node:
+                        self._manager.close(other.node_id)
+                self._nodes = [node]
+                return []
+        return causes
+
+    def _request(self, node: Any) -> Any:
+        try:
+            connection = self._manager.get_connection(node.node_id, refresh_metadata_on_err=False)
+        except errors.KafkaError as error:  # it was lost a moment ago
+            return Future().failure(error)
+        return connection.send_request(MetadataRequest(topics=[], allow_auto_topic_creation=False))
 
 
 def _explain(error: Exception, sasl_mechanism: str | None) -> str:

@@ -37,7 +37,9 @@ class Assignor(RangePartitionAssignor):  # type: ignore[misc]
 
 log = logging.getLogger(__name__)
 
-COMMIT_SECONDS = 0.1  # so a crash repeats at most about this much finished work
+# A crash repeats about this much finished work. Event Hubs allows a partition four commits a second.
+COMMIT_SECONDS = 0.3
+REFUSED_COMMIT_SECONDS = 0.5
 UNANSWERED_COMMIT_SECONDS = 10
 JOIN_SECONDS = 2
 
@@ -172,7 +174,7 @@ class GroupSource(KafkaSource):
                 self._fault = TransportError(f"Cannot commit offsets: {describe(result)}")
             elif isinstance(result, Exception):
                 self._refused = True
-                self._next_commit = time.monotonic() + 5 * COMMIT_SECONDS
+                self._next_commit = time.monotonic() + REFUSED_COMMIT_SECONDS
             else:
                 for partition, stored in offsets.items():
                     if self._unstored.get(partition) == stored.offset:

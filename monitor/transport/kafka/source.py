@@ -31,6 +31,8 @@ class KafkaSource:
         self._gather_until = self._lookup_due = 0.0
         self._paused_ends: dict[Any, int] = {}
         self._fault: TransportError | None = None
+        if consumer.config["isolation_level"] == "read_committed":
+            _end_at_open_transactions(consumer._fetcher)
 
     def poll(self, timeout: float) -> list[Message]:
         if self._fault:
@@ -168,6 +170,18 @@ class KafkaSource:
                     *(*partition, offset),
                 )
         return first
+
+
+def _end_at_open_transactions(fetcher: Any) -> None:
+    """Nothing past an open transaction can be read, so it is no lag. The client keeps only the end of the whole log."""
+    parse = fetcher._parse_fetched_data
+
+    def parse_to_stable(fetched: Any) -> Any:
+        if (stable := fetched.partition_data.last_stable_offset) >= 0:
+            fetched.partition_data.high_watermark = stable
+        return parse(fetched)
+
+    fetcher._parse_fetched_data = parse_to_stable
 
 
 class _Repositioned(Exception):

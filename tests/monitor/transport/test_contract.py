@@ -220,6 +220,13 @@ def test_topics_are_created_only_when_asked(bus):
     assert bus.transport.reachable()
 
 
+def test_a_shared_topic_has_room_for_several_workers_or_matches_its_partner(bus):
+    requests, responses, alone = bus.topic(2), uuid.uuid4().hex, uuid.uuid4().hex
+    bus.transport.ensure_topics([requests, responses], create=True, shared=True)
+    bus.transport.ensure_topics([alone], create=True, shared=True)
+    assert [bus.transport.partition_count(topic) for topic in (requests, responses, alone)] == [2, 2, 6]
+
+
 def test_the_latest_messages_come_from_every_partition_and_leave_the_group_alone(bus):
     topic, other, empty = bus.topic(3), bus.topic(), bus.topic(2)
     bus.deliver(numbered(topic, 2, 0) + numbered(topic, 50, 1) + numbered(topic, 90, 2) + numbered(other, 3))

@@ -7,14 +7,16 @@ import time
 import tracemalloc
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
-from kafka import KafkaProducer, TopicPartition
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from harness.polling import after, drain, numbered, until
 from monitor.settings import KafkaSettings
 from monitor.transport.base import Outgoing, Partition, TransportError
 from monitor.transport.kafka import KafkaTransport
+from tests.chaos.relay import Relay
 
 
 @pytest.fixture
@@ -74,6 +76,55 @@ def test_an_idle_topic_is_committed_past_a_transaction_that_was_aborted(kafka_br
         producer.send(topic, b"aborted").get(30)
         producer.abort_transaction()
     until(lambda: not source.poll(0.1) and kafka_broker.committed(connect.group) == {Partition(topic, 0): 3})
+
+
+def test_what_lies_behind_an_open_transaction_is_no_lag_until_it_can_be_read(kafka_broker, connect):
+    topic, transport = kafka_broker.create_topic(), connect(kafka_broker)
+    transport.sink().deliver(numbered(topic, 1))
+    with KafkaProducer(bootstrap_servers=kafka_broker.bootstrap_servers, transactional_id=topic) as producer:
+        producer.init_transactions()
+        producer.begin_transaction()
+        producer.send(topic, b"open").get(30)
+        transport.sink().deliver(numbered(topic, 5))
+        source = connect(kafka_broker, consumer={"max_poll_records": 1}).source([topic])
+        drain(source, 1)
+        assert source.lag() == {Partition(topic, 0): 0}
+        producer.commit_transaction()
+    drain(source, 1)
+    assert source.lag()[Partition(topic, 0)] >= 5
+
+
+def test_a_busy_worker_commits_less_often_than_event_hubs_allows(kafka_broker, connect, monkeypatch):
+    topic, transport, sent = kafka_broker.create_topic(), connect(kafka_broker), []
+    sink, source, commit = transport.sink(), transport.source([topic]), KafkaConsumer.commit_async
+    monkeypatch.setattr(KafkaConsumer, "commit_async", lambda *given: sent.append(time.monotonic()) or commit(*given))
+    while len(sent) < 6:
+        sink.deliver(numbered(topic, 1))
+        source.commit(after(drain(source, 1)))
+    assert sent[5] - sent[1] > 1
+
+
+class CountingRelay(Relay):
+    dialed = 0
+
+    def _serve(self, client):
+        self.dialed += 1
+        super()._serve(client)
+
+
+@pytest.mark.slow
+def test_probing_keeps_one_connection_and_finds_another_server_when_that_goes_silent(kafka_broker):
+    port = int(kafka_broker.bootstrap_servers.rpartition(":")[2])
+    with closing(CountingRelay(port)) as first, closing(CountingRelay(port)) as second:
+        settings = KafkaSettings(bootstrap_servers=[f"127.0.0.1:{relay.port}" for relay in (first, second)])
+        with closing(KafkaTransport(settings)) as transport:
+            for _ in range(30):
+                until(transport.reachable)
+            assert first.dialed + second.dialed < 12  # four, unless a loaded machine misses a deadline
+            for silent in (first, second):
+                silent.whole.clear()
+                until(transport.reachable)
+                silent.whole.set()
 
 
 def test_a_small_topic_refuses_only_what_is_too_large_for_it(kafka_broker, connect):
