@@ -29,10 +29,13 @@ class Remote:
     def __init__(self, url: str, options: dict[str, Any], setting: str) -> None:
         parts, self._what = urlsplit(url), "snapshot store" if setting == "snapshots.url" else "history"
         self._shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"  # without credentials
+        defaults: dict[str, Any] = {"use_listings_cache": False}
+        if parts.scheme in ("s3", "s3a"):  # s3fs would fetch 50 MiB ahead of each piece of a column that a query reads
+            defaults["default_cache_type"] = "none"
         try:
             from fsspec.core import url_to_fs
 
-            self.system, root = url_to_fs(url, **{"use_listings_cache": False, **options})
+            self.system, root = url_to_fs(url, **defaults | options)
         except (ImportError, ValueError, TypeError) as error:
             raise InputError(
                 f"{setting} {self} cannot be opened: {error}. A URL needs the extra `s3`, or `remote` and the "
