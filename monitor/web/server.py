@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -11,10 +12,36 @@ from fastapi import FastAPI, HTTPException, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics, generate_latest
 from prometheus_client.registry import Collector
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from monitor.settings import Listen
 from monitor.web.bodies import Intake
 from reference.core import InputError
+
+QUIET_SECONDS, DRAIN_SECONDS = 1, 5
+
+
+class _Draining:
+    """A load balancer moves only new connections. Closing a busy one would lose the request that is on its way."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app, self._is_draining, self._quiet_at = app, False, 0.0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def parting(message: Message) -> None:
+            self._quiet_at = time.monotonic() + QUIET_SECONDS
+            if self._is_draining and message["type"] == "http.response.start":
+                message = {**message, "headers": [*message.get("headers", ()), (b"connection", b"close")]}
+            await send(message)
+
+        self._quiet_at = time.monotonic() + QUIET_SECONDS
+        await self._app(scope, receive, parting)
+
+    def drain(self) -> None:
+        """Go on answering, and tell each client to connect anew, until none comes."""
+        self._is_draining, deadline = True, time.monotonic() + DRAIN_SECONDS
+        while time.monotonic() < min(self._quiet_at, deadline):
+            time.sleep(0.02)
 
 
 @contextmanager
@@ -26,8 +53,9 @@ def serving(app: FastAPI, listen: Listen, setting: str) -> Iterator[Listen]:
     except OSError as error:
         raise InputError(f"Cannot listen on {listen}: {error.strerror}. Set {setting} to another address.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits for a delayed ACK
+    draining = _Draining(Intake(app, lambda: server.should_exit))
     config = uvicorn.Config(
-        Intake(app, lambda: server.should_exit),
+        draining,
         log_config=None,
         access_log=False,
         lifespan="off",
@@ -41,6 +69,8 @@ def serving(app: FastAPI, listen: Listen, setting: str) -> Iterator[Listen]:
         try:
             yield Listen(listen.host, listener.getsockname()[1])
         finally:
+            if not listen.is_loopback:  # on loopback, no other replica could take its clients
+                draining.drain()
             server.should_exit = True
             thread.join()
 
