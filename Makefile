@@ -1,11 +1,13 @@
 # Each target does its own set-up. It needs only Python 3.11 or newer.
 PYTHON ?= python3
+ENGINE ?= docker
+IMAGE ?= hardness-monitor:0.1.0
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 # Numerical libraries would start a thread for each core in every test process.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test lowest lint kafka chaos bench quality fuzz pin
+.PHONY: demo test lowest lint kafka image chaos bench quality fuzz pin
 
 demo: .venv/installed  ## ARGS=--keep-running serves the review page
 	@$(BIN)/hardness-monitor demo $(ARGS)
@@ -39,6 +41,9 @@ lint: .venv/installed-dev
 
 kafka: .venv/installed  ## Apache Kafka on 127.0.0.1:9092, until Ctrl-C
 	$(BIN)/python -m deploy.kafka.broker
+
+image:  ## build the image, and run the demo in it; ENGINE may also be podman or buildah
+	sh deploy/try-image.sh $(ENGINE) $(IMAGE) $(ARGS)
 
 chaos: .venv/installed-dev  ## the long fault suite
 	$(ONE_THREAD) $(BIN)/python -m tests.chaos $(ARGS)
