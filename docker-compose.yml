@@ -1,5 +1,6 @@
 # The whole stack on the demo's data: export HARDNESS_API__TOKEN="$(openssl rand -hex 32)"; docker compose up
-# Review page http://localhost:8464, Grafana http://localhost:3000, Prometheus http://localhost:9090
+# Review page http://localhost:8464, Grafana http://localhost:3000, Prometheus http://localhost:9090,
+# Alertmanager http://localhost:9093
 name: hardness-monitor
 
 x-monitor: &monitor
@@ -69,8 +70,31 @@ services:
 
   prometheus:
     image: prom/prometheus:v3.5.0
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      - --web.external-url=http://localhost:9090
+      - --web.user-assets=/usr/share/hardness-monitor  # the runbook, which must open while the monitor is down
     ports: ["127.0.0.1:9090:9090"]
-    volumes: ["./deploy/prometheus:/etc/prometheus:ro"]
+    volumes: ["./deploy/prometheus:/etc/prometheus:ro", "./docs:/usr/share/hardness-monitor:ro"]
+
+  alertmanager:
+    image: prom/alertmanager:v0.28.1
+    environment:
+      CRITICAL: ${ALERTS_CRITICAL_URL:-}
+      WARNING: ${ALERTS_WARNING_URL:-${ALERTS_CRITICAL_URL:-}}
+    # Alertmanager takes secrets from files alone.
+    entrypoint:
+      - sh
+      - -ec
+      - |
+        printf %s "$$CRITICAL" > /run/alerts/critical-url
+        printf %s "$$WARNING" > /run/alerts/warning-url
+        exec alertmanager --config.file=/etc/alertmanager/alertmanager.yml --storage.path=/alertmanager \
+          --web.external-url=http://localhost:9093 --cluster.listen-address=
+    tmpfs: ["/run/alerts:mode=1777"]
+    ports: ["127.0.0.1:9093:9093"]
+    volumes: ["./deploy/alertmanager:/etc/alertmanager:ro"]
 
   grafana:
     image: grafana/grafana:12.1.0

@@ -9,8 +9,8 @@ spec:
     - name: model-version
     - name: margin  # the most extra error that a canary may have, and still pass
       value: "0.02"
+    # With its namespace, since Argo's controller asks from its own: http://prometheus-operated.monitoring.svc:9090
     - name: prometheus
-      value: http://prometheus:9090
   metrics:
     - name: error-against-baseline
       # The query gives -1 once the canary is shown to be worse, 1 once it is shown to be within the margin, and
@@ -19,6 +19,8 @@ spec:
       count: 432
       inconclusiveLimit: 431
       failureLimit: 0
+      # A query that fails says nothing of the canary. By default the fifth, 40 seconds in, would roll it back.
+      consecutiveErrorLimit: 2147483647
       consecutiveSuccessLimit: 1
       failureCondition: result[0] < 0
       successCondition: result[0] > 0

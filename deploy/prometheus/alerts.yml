@@ -1,6 +1,7 @@
 # "critical": records go unjudged or are lost, the error target is broken, or a new version does harm.
 # "warning": look within a working day.
 # One cause gives one alert: a rule stays silent while ALERTS holds another that explains it.
+# The links lead to docs/ as Prometheus serves it with --web.user-assets.
 groups:
   - name: hardness-monitor.running
     rules:
@@ -18,7 +19,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No worker of {{ $labels.monitor }} is running, or all keep failing."
-          runbook: docs/runbook.md#hardnessnoworker
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessnoworker"
 
       - alert: HardnessNoCurator
         expr: |
@@ -33,7 +34,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The curator of {{ $labels.monitor }} is not running, or keeps failing."
-          runbook: docs/runbook.md#hardnessnocurator
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessnocurator"
 
       - alert: HardnessNoSnapshot
         expr: hardness_role_info{role="worker"} unless on (monitor, instance) hardness_snapshot_info
@@ -41,16 +42,21 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Worker {{ $labels.instance }} of {{ $labels.monitor }} has no snapshot, and scores nothing."
-          runbook: docs/runbook.md#hardnessnosnapshot
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessnosnapshot"
 
-      # Lag is as last heard from the broker, so an outage shows no backlog.
+      # Lag is as last heard from the broker, so an outage shows no backlog. A curator that is down asks no broker.
       - alert: HardnessBrokerUnreachable
-        expr: min by (monitor) (hardness_broker_up) == 0
+        expr: |
+          min by (monitor) (
+            hardness_broker_up unless on (monitor, instance) (
+              hardness_role_up{role="curator"} == 0 unless on (monitor, instance) hardness_role_up{role="worker"}
+            )
+          ) == 0
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "A process of {{ $labels.monitor }} cannot reach Kafka."
-          runbook: docs/runbook.md#hardnessbrokerunreachable
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessbrokerunreachable"
 
       - alert: HardnessStalled
         expr: |
@@ -60,7 +66,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Worker {{ $labels.instance }} of {{ $labels.monitor }} has a backlog and finishes nothing."
-          runbook: docs/runbook.md#hardnessstalled
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessstalled"
 
       - alert: HardnessLagGrowing
         expr: |
@@ -71,7 +77,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.monitor }} is {{ $value | humanize }} records behind, and falling further."
-          runbook: docs/runbook.md#hardnesslaggrowing
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesslaggrowing"
 
       # Quiet nights and weekends are normal, so it goes by the same time last week, else yesterday, else by today.
       - alert: HardnessNoTraffic
@@ -87,7 +93,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No records reach {{ $labels.monitor }}, at a time when they usually do."
-          runbook: docs/runbook.md#hardnessnotraffic
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessnotraffic"
 
       # Records are mostly skipped just after a start, before the first scrape, where increase() sees no step.
       - alert: HardnessRecordsSkipped
@@ -103,14 +109,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Kafka deleted records before {{ $labels.monitor }} read them."
-          runbook: docs/runbook.md#hardnessrecordsskipped
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessrecordsskipped"
 
       - alert: HardnessStorageReplaced
         expr: time() - max by (monitor, what) (max_over_time(hardness_replaced_timestamp_seconds[1h])) < 3600
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.monitor }} finds `{{ $labels.what }}` made anew. What it held before is gone."
-          runbook: docs/runbook.md#hardnessstoragereplaced
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessstoragereplaced"
 
       - alert: HardnessEventsLost
         expr: |
@@ -122,7 +128,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.monitor }} did not take some of the model server's events."
-          runbook: docs/runbook.md#hardnesseventslost
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesseventslost"
 
       - alert: HardnessDeadLetters
         expr: |
@@ -132,7 +138,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of the input of {{ $labels.monitor }} cannot be scored."
-          runbook: docs/runbook.md#hardnessdeadletters
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessdeadletters"
 
   - name: hardness-monitor.refresh
     rules:
@@ -151,7 +157,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.monitor }} cannot fit a new snapshot."
-          runbook: docs/runbook.md#hardnessrefreshfailing
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessrefreshfailing"
 
       - alert: HardnessCandidateHeld
         expr: max by (monitor) (hardness_refresh_held) == 1
@@ -159,7 +165,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "New snapshots of {{ $labels.monitor }} have been held back for six hours."
-          runbook: docs/runbook.md#hardnesscandidateheld
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesscandidateheld"
 
       - alert: HardnessStoreUnreadable
         expr: sum by (monitor) (rate(hardness_snapshot_load_failures_total[5m])) > 0
@@ -167,7 +173,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A process of {{ $labels.monitor }} cannot follow the snapshot store."
-          runbook: docs/runbook.md#hardnessstoreunreadable
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessstoreunreadable"
 
       - alert: HardnessDatabaseUnwritable
         expr: sum by (monitor) (rate(hardness_database_write_failures_total[5m])) > 0
@@ -175,7 +181,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The curator of {{ $labels.monitor }} cannot store reviews and labels."
-          runbook: docs/runbook.md#hardnessdatabaseunwritable
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessdatabaseunwritable"
 
       - alert: HardnessHistoryFailing
         expr: sum by (monitor) (increase(hardness_history_failures_total[3m])) > 0
@@ -183,7 +189,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The history of {{ $labels.monitor }} cannot be written or tidied. Scoring stops once too much waits."
-          runbook: docs/runbook.md#hardnesshistoryfailing
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesshistoryfailing"
 
       # As for skipped records: the first pruning comes before the first scrape.
       - alert: HardnessDatabaseFull
@@ -198,7 +204,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The curator of {{ $labels.monitor }} forgets doubtful records or labels, for lack of room."
-          runbook: docs/runbook.md#hardnessdatabasefull
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessdatabasefull"
 
       - alert: HardnessUnknownClass
         expr: max by (monitor) (hardness_unused_labels{reason="unknown_class"}) > 0
@@ -206,14 +212,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} labels of {{ $labels.monitor }} name a class that is not known, and are not fitted."
-          runbook: docs/runbook.md#hardnessunknownclass
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessunknownclass"
 
       - alert: HardnessUnreadableLabels
         expr: sum by (monitor) (increase(hardness_labels_total{outcome="invalid"}[1h])) > 0
         labels: {severity: warning}
         annotations:
           summary: "Messages on the labels topic of {{ $labels.monitor }} cannot be read, and are skipped."
-          runbook: docs/runbook.md#hardnessunreadablelabels
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessunreadablelabels"
 
       - alert: HardnessAmbiguousLabels
         expr: |
@@ -224,7 +230,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} new labels of {{ $labels.monitor }} are not used, since several records have their id."
-          runbook: docs/runbook.md#hardnessambiguouslabels
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessambiguouslabels"
 
   - name: hardness-monitor.trust
     rules:
@@ -247,7 +253,7 @@ groups:
             since {{ (toTime .Value).Format "15:04 MST" }}{{ end }}
             {{- range printf "100 * avg(hardness_column_fault_extra_error_ratio%s)" $own | query }},
             adding about {{ printf "%.1f" .Value }} points of error{{ end }}.
-          runbook: docs/runbook.md#hardnesscolumnfault
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesscolumnfault"
 
       - alert: HardnessErrorAboveTarget
         expr: |
@@ -258,7 +264,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Labels show that {{ $labels.monitor }} accepts more errors than max_error allows."
-          runbook: docs/runbook.md#hardnesserrorabovetarget
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesserrorabovetarget"
 
       # An incident stays in the measured error after its end. For a week, the risk of today must then be high too.
       - alert: HardnessErrorAboveReference
@@ -276,7 +282,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Labels show that the model of {{ $labels.monitor }} errs on at least {{ $value | humanizePercentage }} of records, well above its reference."
-          runbook: docs/runbook.md#hardnesserrorabovereference
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesserrorabovereference"
 
       # It ends soon after a rollback, although the verdict stands.
       - alert: HardnessCanaryWorse
@@ -287,7 +293,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The labels show that version {{ $labels.model_version }} of {{ $labels.monitor }} is worse than {{ $labels.baseline }}."
-          runbook: docs/runbook.md#hardnesscanaryworse
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesscanaryworse"
 
       - alert: HardnessTooFewLabels
         expr: |
@@ -302,7 +308,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Too few recent audits of {{ $labels.monitor }} are labeled to say what its error is."
-          runbook: docs/runbook.md#hardnesstoofewlabels
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesstoofewlabels"
 
       - alert: HardnessCertificateLost
         expr: |
@@ -312,7 +318,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The snapshot of {{ $labels.monitor }} has an error target, but no certificate for it."
-          runbook: docs/runbook.md#hardnesscertificatelost
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesscertificatelost"
 
       # Over a day, since a hard hour may take more than its share. The 20 records keep chance out of it.
       - alert: HardnessReviewRateOffPlan
@@ -328,7 +334,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.monitor }} reviews {{ $value | humanizePercentage }} of records, far from its plan."
-          runbook: docs/runbook.md#hardnessreviewrateoffplan
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessreviewrateoffplan"
 
       - alert: HardnessDecisionsStalled
         expr: |
@@ -340,7 +346,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Records of {{ $labels.monitor }} are judged, and no decision reaches its application."
-          runbook: docs/runbook.md#hardnessdecisionsstalled
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessdecisionsstalled"
 
       - alert: HardnessCasesFallBack
         expr: |
@@ -351,7 +357,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of the cases of {{ $labels.monitor }} get the fallback, not an answer."
-          runbook: docs/runbook.md#hardnesscasesfallback
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesscasesfallback"
 
       - alert: HardnessLabelsUnsent
         expr: hardness_unsent_labels > 0 unless on (instance, monitor) hardness_broker_up == 0
@@ -359,7 +365,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} reviewers' labels of {{ $labels.monitor }} do not reach the labels topic."
-          runbook: docs/runbook.md#hardnesslabelsunsent
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesslabelsunsent"
 
       - alert: HardnessLabelStudioFailing
         expr: hardness_label_studio_up == 0
@@ -367,4 +373,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The exchange of {{ $labels.monitor }} with Label Studio fails."
-          runbook: docs/runbook.md#hardnesslabelstudiofailing
+          runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesslabelstudiofailing"

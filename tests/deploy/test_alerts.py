@@ -75,6 +75,8 @@ GONE, BACK = "1x30 stale", "1x56 stale _ 1x5"
 
 FIRING = [
     ("NoCurator", {ROLE_UP: 0}),
+    ("NoCurator", {ROLE_UP: 0, "broker_up": 0}),
+    ("BrokerUnreachable", {'role_up{role="worker"}': 1, "broker_up": 0}),
     ("NoCurator", {ROLE_FAILURES: "0+1"}),
     ("NoWorker", STOPPED | {'role_up{role="worker"}': "1x9 0x51"}),
     ("NoTraffic", STOPPED),
@@ -198,12 +200,32 @@ def test_each_fault_fires_its_alert_for_its_monitor_and_nothing_else(tmp_path, m
     cases = {f"m{at}": case for at, case in enumerate(FIRING) if (case[0] == "CandidateHeld") == (minutes > 60)}
     expected = [f'{{alertname="Hardness{alert}", monitor="{name}"}}' for name, (alert, _) in cases.items()]
     monitors = {name: changes for name, (_, changes) in cases.items()} | {"healthy": {}}
-    named = 'label_replace(ALERTS{alertstate="firing"}, "monitor", "$1", "instance", "(.+):9464")'
-    check(tmp_path, monitors, minutes, f"count by (alertname, monitor) ({named})", expected)
+    check(tmp_path, monitors, minutes, 'count by (alertname, monitor) (ALERTS{alertstate="firing"})', expected)
 
 
 def test_no_alert_fires_at_any_time_in_the_quiet_cases(tmp_path):
     check(tmp_path, QUIET, 60, 'last_over_time(ALERTS{alertstate="firing"}[1h])', [])
+
+
+def test_a_pod_that_was_scraped_once_while_starting_and_then_deleted_raises_nothing(tmp_path):
+    starting = {WORKER: 1, 'role_up{role="worker"}': 0, "broker_up": 0, "events_waiting": 0}
+    gone = series("m", {name: f"_x10 {value} stale" for name, value in starting.items()}, 60)
+    inputs = [
+        *series("m", dict(HEALTHY), 60),
+        *(one | {"series": one["series"].replace("m:", "gone:")} for one in gone),
+    ]
+    alerts = [("pending", [{"labels": "{}", "value": 1}]), ("firing", [])]
+    checks = [
+        {"expr": f'group(last_over_time(ALERTS{{alertstate="{state}"}}[1h]))', "eval_time": "1h", "exp_samples": found}
+        for state, found in alerts
+    ]
+    run_promtool(tmp_path, {"interval": "1m", "input_series": inputs, "promql_expr_test": checks})
+
+
+def test_the_argo_gate_outlasts_a_failing_prometheus_and_guesses_no_address_for_it():
+    template = yaml.safe_load((ROOT / "deploy/argo/canary-analysis.yaml").read_text())["spec"]
+    assert {"name": "prometheus"} in template["args"]
+    assert 3 * DAY / 10 < template["metrics"][0]["consecutiveErrorLimit"] < 2**31  # Argo tries every ten seconds
 
 
 def test_quiet_nights_are_normal_and_a_quiet_day_is_not(tmp_path):
@@ -229,4 +251,4 @@ def test_each_alert_has_a_firing_case_a_severity_and_a_runbook_entry():
     assert dict(entries) == {name: rule["labels"]["severity"].title() for name, rule in ALERTS.items()}
     assert {f"Hardness{alert}" for alert, _ in FIRING} == set(ALERTS)
     for name, rule in ALERTS.items():
-        assert rule["annotations"]["runbook"] == f"docs/runbook.md#{name.lower()}"
+        assert rule["annotations"]["runbook_url"] == "{{ $externalURL }}/user/runbook.md#" + name.lower()

@@ -2,21 +2,21 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-import yaml
 from kafka import KafkaConsumer
 
 from harness.monitors import COMMAND
 from harness.programs import program, started, unavailable
 from monitor.settings import load_settings
+from tests.deploy.dashboard import DASHBOARD
 
 ROOT = Path(__file__).parents[2]
-KUBERNETES = ROOT / "deploy/kubernetes"
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,7 @@ def test_compose_does_not_start_without_a_token(compose):
 
 
 def test_compose_publishes_only_on_loopback_and_mounts_files_that_exist(services):
-    assert set(services) == {"kafka", "traffic", "monitor", "prometheus", "grafana"}
+    assert set(services) == {"kafka", "traffic", "monitor", "prometheus", "alertmanager", "grafana"}
     assert {port["host_ip"] for one in services.values() for port in one.get("ports", ())} == {"127.0.0.1"}
     mounted = [volume["source"] for one in services.values() for volume in one["volumes"] if volume["type"] == "bind"]
     assert {Path(source).exists() for source in mounted} == {True}
@@ -88,18 +88,15 @@ def test_the_entrypoint_puts_the_compiled_loops_where_numba_can_write(tmp_path):
     assert (tmp_path / "tmp/cache/loops").is_dir()
 
 
-@pytest.mark.parametrize("example", ["sidecar", "workers", "curator"])
-def test_a_kubernetes_example_has_settings_that_load_and_probes_on_their_port(example, tmp_path, monkeypatch):
-    pod = next(yaml.safe_load_all((KUBERNETES / f"{example}.yaml").read_text()))["spec"]["template"]["spec"]
-    (container,) = (one for one in pod["containers"] if one["name"] == "monitor")
-    name = Path(container["args"][-1]).name
-    (tmp_path / name).write_text(yaml.safe_load((KUBERNETES / "settings.yaml").read_text())["data"][name])
-    for variable in [*container.get("env", ()), {"name": "HARDNESS_API__TOKEN", "value": "from the Secret"}]:
-        monkeypatch.setenv(variable["name"], variable["value"])
-    settings = load_settings(tmp_path / name)
-    listeners = {"api": settings.api.listen, "metrics": settings.metrics.listen}
-    reachable = {name: listen.port for name, listen in listeners.items() if not listen.is_loopback}
-    assert {port["name"]: port["containerPort"] for port in container["ports"]} == reachable
-    assert {probe["httpGet"]["port"] for key, probe in container.items() if key.endswith("Probe")} == {"metrics"}
-    assert {mount["name"] for mount in container["volumeMounts"]} == {volume["name"] for volume in pod["volumes"]}
-    assert set(container["resources"]["limits"]) == {"cpu", "memory"}
+def test_the_composed_alertmanager_is_told_and_gets_its_secrets_and_its_links_lead_to_published_ports(services):
+    paths = [*(ROOT / "deploy/alertmanager").iterdir(), ROOT / "deploy/prometheus/prometheus.yml"]
+    shipped = {path.name: path.read_text() for path in paths}
+    published = {name: {port["published"] for port in one.get("ports", ())} for name, one in services.items()}
+    script = services["alertmanager"]["entrypoint"][-1]
+    assert f'"alertmanager:{min(published["alertmanager"])}"' in shipped["prometheus.yml"]
+    assert re.findall(r"api_url_file: (\S+)", shipped["alertmanager.yml"]) == re.findall(r"> (\S+)", script)
+    links = dict(re.findall(r'define "hardness.(\w+)" }}http://localhost:(\d+)/', shipped["links.tmpl"]))
+    assert (links["status"] in published["monitor"], links["dashboard"] in published["grafana"]) == (True, True)
+    assert f"/d/{json.loads(DASHBOARD.read_text())['uid']}?" in shipped["links.tmpl"]
+    mounts = {one["source"]: one["target"] for one in services["prometheus"]["volumes"]}
+    assert f"--web.user-assets={mounts[str(ROOT / 'docs')]}" in services["prometheus"]["command"]

@@ -17,9 +17,9 @@ from harness.programs import program, running_demo, running_prometheus
 from harness.reviews import Seat
 from monitor.service.demo.scenario import Scenario
 from reference.measures.evidence import MEASURES
+from tests.deploy.dashboard import DASHBOARD, queries
 
 ROOT = Path(__file__).parents[2]
-DASHBOARD = ROOT / "deploy/grafana/dashboards/hardness-monitor.json"
 BEARER = {"authorization": "Bearer sesame"}
 
 
@@ -82,16 +82,17 @@ def test_every_dashboard_query_returns_data(stack):
         match = {"match[]": selector.replace("$monitor", "demo")}
         assert until(lambda: time.sleep(0.1) or stack.ask(f"label/{label}/values", **match)) == expected  # noqa: B023
     empty = {
-        target["expr"].replace("$monitor", "demo").replace("$measure", measure).replace("$__rate_interval", "1m")
-        for panel in dashboard["panels"]
-        for target in panel.get("targets", ())
+        query.replace("$monitor", "demo").replace("$measure", measure).replace("$__rate_interval", "1m")
+        for query in queries()
         for measure in MEASURES
     }
     assert len(empty) > 40
     # The demo has no costs. tests/monitor/test_costs_and_training.py asks those queries.
     # Nor has it outcomes or segments, whose queries tests/history/test_on_kafka.py asks.
     # Nor a second version, whose queries tests/monitor/versions/test_verdict.py asks.
-    empty = {query for query in empty if not re.search("_cost_|_realised_error|_segment_|_canary_|_version_", query)}
+    # Nor cases or a firing alert, whose queries test_dashboard.py asks.
+    elsewhere = "_cost_|_realised_error|_segment_|_canary_|_version_|_cases|_decisions_|^[^(]*.ALERTS"
+    empty = {query for query in empty if not re.search(elsewhere, query)}
     # The headline needs labels. Then the features that moved, and the unverified estimate, need drift.
     seat = Seat(stack.api, **BEARER)
     patches = [record | {"id": None, "context": label} for record, label in Scenario.train().traffic]
