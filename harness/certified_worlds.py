@@ -88,7 +88,7 @@ def draw(scenario: Scenario, rng: np.random.Generator) -> Rows:
     numbers = np.column_stack([u[source], np.arange(count) % scenario.group_size])
     predictions = classes[(rare != wrong)[source].astype(int)]
     no_costs = np.empty((count, 0))
-    batch = Batch(numbers, np.empty((count, 0), object), predictions, unknown, unknown, no_costs, no_costs, nothing)
+    batch = Batch(numbers, np.empty((count, 0), object), predictions, unknown, unknown, *[no_costs] * 3, nothing)
     groups = u.astype(str).astype(object)[source] if scenario.group_size > 1 else nothing
     labels, sampled = classes[rare[source].astype(int)], np.ones(count, bool)
     return Rows(batch, labels, nothing, row_names(nothing), groups, nothing, np.ones(count), sampled, unknown, sampled)

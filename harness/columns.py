@@ -66,7 +66,7 @@ class World:
         numbers = np.column_stack([rows[name] for name in (*self.schema.numbers, "vector")])
         nothing, empty = np.full(len(numbers), None), np.empty((len(numbers), 0))
         texts = np.column_stack([rows[name] for name in ("job", "town", "note")])
-        return Batch(numbers, texts, nothing, numbers[:, 0], numbers[:, 0], empty, empty, nothing)
+        return Batch(numbers, texts, nothing, numbers[:, 0], numbers[:, 0], empty, empty, empty, nothing)
 
     def baseline(self):
         return ColumnBaseline.fit(

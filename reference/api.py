@@ -31,6 +31,7 @@ def fit(
 
     `X` is a data frame, a mapping of columns or a 2-D array, whose columns are then named x0, x1, ... Give the model's
     outputs as `prediction`, with `probabilities` (columns named by class, or an array and `classes`) or `confidence`.
+    `probabilities` may also be {"logits": array}, or the answers of a Hugging Face pipeline or a chat API as they came.
     Without them the snapshot judges its own surrogate. `training` is (X, y) of the rows that the model was trained on.
     docs/library.md describes the other arguments.
 

@@ -3,8 +3,10 @@
 from reference.core.values import is_missing_number
 from reference.data.columns.kinds import UNIQUE_TEXT, decimal_advice
 from reference.data.columns.labels import labels_in
+from reference.data.columns.model_outputs import plain_name, scale_of
 from reference.data.columns.named import Named, overridden, require_named
-from reference.data.columns.usual_names import PREDICTION_NAMES, plain_name
+from reference.data.columns.usual_names import PREDICTION_NAMES
+from reference.data.logs.files import as_sent
 from reference.data.nested import as_object, member
 from reference.data.records import holds_records
 from reference.data.roles import Roles, describe
@@ -79,6 +81,7 @@ __all__ = [
     "Traffic",
     "Training",
     "as_object",
+    "as_sent",
     "batch_of",
     "blobs",
     "change_tables",
@@ -114,6 +117,7 @@ __all__ = [
     "require_named",
     "row_names",
     "run_study",
+    "scale_of",
     "segment_results",
     "segment_table",
     "segment_values",

@@ -1,6 +1,11 @@
 """The service's public module for scoring: a snapshot, the records that it takes, and what it says of them."""
 
+from reference.data.answers import KEYS as ANSWER_KEYS
+from reference.data.answers import AnswerReader, is_chat, is_structured
 from reference.data.batch import Batch, Served, make_batch
+from reference.data.logs.expressions import getter, is_dotted
+from reference.data.logs.layout import PLATFORMS, RECOGNISERS, Layout
+from reference.data.logs.reader import LayoutReader
 from reference.measures.encoding.encoder import Value
 from reference.measures.evidence import MEASURES
 from reference.scoring.baseline import watched
@@ -17,6 +22,7 @@ from reference.stream.learning import LEAST_LABELS, MOST_LABELS, Correction, Lab
 from reference.stream.stream import Arrivals, Stream
 
 __all__ = [
+    "ANSWER_KEYS",
     "ARRAYS",
     "CHUNK",
     "HIGH_STAKES",
@@ -24,13 +30,18 @@ __all__ = [
     "MANIFEST",
     "MEASURES",
     "MOST_LABELS",
+    "PLATFORMS",
     "REASONS",
+    "RECOGNISERS",
+    "AnswerReader",
     "Arrivals",
     "Batch",
     "Change",
     "Correction",
     "DriftWatch",
     "Labeled",
+    "Layout",
+    "LayoutReader",
     "Manifest",
     "Scores",
     "Seen",
@@ -41,6 +52,10 @@ __all__ = [
     "Verdicts",
     "features_by_importance",
     "from_files",
+    "getter",
+    "is_chat",
+    "is_dotted",
+    "is_structured",
     "latest_change",
     "learn",
     "load",

@@ -48,7 +48,7 @@ def fit(
     if out.exists() and not out.is_dir():
         raise InputError(f"--out {out} is a file, and a snapshot is a folder.")
     table = flags.read(reference, reading)
-    training_table = TableFile(training, bounded="rows", **dict(reading)) if training else None
+    training_table = TableFile(training, bounded="rows", **reading.model_dump(exclude={"layout"})) if training else None
     segments, grids = segment_values(table, options), list[Grid]()
     warn(
         f"{table.name} has no column {quoted(name)} to report by." for name in options.segments if name not in segments
@@ -98,7 +98,7 @@ def evaluate(
     with progress() as report:
         fitted = None
         if training:
-            file = TableFile(training, bounded="rows", **dict(reading))
+            file = TableFile(training, bounded="rows", **reading.model_dump(exclude={"layout"}))
             fitted = fit_training(file, rows, roles.schema, options, part_of(report, 0, 0.6))
             report = part_of(report, 0.6, 1)
         found = evaluate_rows(rows, roles, options, report, fitted, segments)

@@ -2,12 +2,13 @@
 
 from monitor.formats.base import Format
 from monitor.formats.json import JsonFormat
-from monitor.formats.paths import to_record
+from monitor.formats.pairs import JsonPairs
+from monitor.formats.paths import Paths, to_record
 from monitor.settings import Settings
 from monitor.transport.base import Transport
 from reference.core import InputError
 
-__all__ = ["Format", "make_format", "to_record"]
+__all__ = ["Format", "Paths", "make_format", "to_record"]
 
 
 def make_format(settings: Settings, transport: Transport) -> Format:
@@ -21,7 +22,8 @@ def make_format(settings: Settings, transport: Transport) -> Format:
                 f"{requests} has {counts[0]} partitions and {responses} has {counts[1]}. "
                 "Workers share the two by partition number, so give them the same count."
             )
-        return OipFormat(settings.input, requests, responses, counts[0])
+        paired = OipFormat if settings.input.is_a_servers else JsonPairs
+        return paired(settings.input, requests, responses, counts[0])
     if settings.input.registry_url:
         try:
             from monitor.formats.registry import RegistryFormat

@@ -9,11 +9,12 @@ from urllib.parse import unquote
 import msgspec
 
 from monitor.messages.parsing import MAX_ROWS_PER_MESSAGE, parse_json
-from monitor.messages.record import checked_id, kind
-from reference.core import InputError, quoted
+from monitor.messages.record import checked_id
+from reference.core import InputError, kind, quoted
 
 HALVES = ("request", "response")
 MAX_ATTRIBUTES = 100
+VERSION_ATTRIBUTE = "modelversion"
 _NAME = re.compile(r"[a-z0-9]+")  # of an attribute
 
 

@@ -50,12 +50,14 @@ def batch_of_records(records: Sequence[Record], schema: Schema) -> Batch:
         probabilities,
         classes,
     )
-    amounts = {name: objects([_amount(record, name) for record in records]) for name in schema.amounts}
+    amounts = {
+        name: objects([_amount(record, name) for record in records]) for name in (*schema.amounts, *schema.signals)
+    }
     return make_batch(schema, grid[:, :numeric], grid[:, numeric:], served, errors, amounts)
 
 
 def _amount(record: Record, name: str) -> Any:
-    """For an amount that the snapshot does not read as a feature, or that the record lacks as one."""
+    """For a signal, or an amount that the snapshot does not read as a feature, or that the record lacks as one."""
     places = (place for place in (record.features, record.context) if isinstance(place, dict))
     return next((place[name] for place in places if place.get(name) is not None), None)
 

@@ -25,6 +25,7 @@ from reference.core import (
     as_category,
     as_id,
     as_name,
+    kind,
     objects,
     quoted,
 )
@@ -57,6 +58,11 @@ class Position(msgspec.Struct, gc=False):
 def default_id(message: Message) -> str:
     """The id of a record that has none."""
     return f"{message.topic}:{message.partition}:{message.offset}"
+
+
+def has_own_id(record: "Record") -> bool:
+    """The rows of a message without one are named by its position and their number."""
+    return not record.origin or default_id(record.origin[0]) not in (record.id, record.id.rpartition(":")[0])
 
 
 _YEAR_2000 = 946_684_800
@@ -192,11 +198,6 @@ def checked_id(value: Any, field: str) -> str | None:
     if text and len(text) > MAX_NAME_LENGTH:
         raise InputError(f'"{field}" is longer than {MAX_NAME_LENGTH} characters', got=quoted(text))
     return text
-
-
-def kind(value: Any) -> str:
-    kinds = {dict: "an object", list: "an array", str: "text", bool: "true or false", type(None): "null"}
-    return kinds.get(type(value), "a number")
 
 
 class CarriesRecord:

@@ -1,34 +1,16 @@
 """The topics, and how to read the input."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import AfterValidator, Field, FilePath, PositiveFloat, PositiveInt, model_validator
+from pydantic import FilePath, PositiveFloat, PositiveInt, model_validator
 
 from monitor.settings.fields import KafkaName, Secret, Section, Text, kafka_name
+from reference.serving import Layout
 
 
-def _dotted(path: str) -> str:
-    if path != "." and not all(path.split(".")):
-        raise ValueError('must be a dotted path, such as "request.instances.0", or "." for the whole message')
-    return path
-
-
-DottedPath = Annotated[str, AfterValidator(_dotted)]
-
-
-class InputSettings(Section):
+class InputSettings(Section, Layout):
     format: Literal["json", "kserve", "oip-v2", "registry"] = "json"
-    id: DottedPath = "id"
-    features: DottedPath = "features"
-    # In a model server's response, these three name outputs.
-    prediction: DottedPath = "prediction"
-    probabilities: DottedPath = "probabilities"
-    confidence: DottedPath = "confidence"
-    model_version: DottedPath = "model_version"
-    context: DottedPath = "context"
-    deadline: DottedPath = "deadline"
-    classes: list[str] = Field(default=[])
 
     join_by: Literal["auto", "body", "key", "header"] = "auto"
     join_seconds: PositiveFloat = 300
@@ -41,22 +23,24 @@ class InputSettings(Section):
     registry_cafile: FilePath | None = None
 
     @property
-    def outputs_among_features(self) -> set[str]:
-        """The keys that hold the model's answer, where that lies within the features, as in a flat message."""
-        around = "" if self.features == "." else f"{self.features}."
-        paths = self.prediction, self.probabilities, self.confidence
-        return {path.removeprefix(around).partition(".")[0] for path in paths if path.startswith(around)}
+    def is_a_servers(self) -> bool:
+        """Whether messages are in an inference protocol."""
+        return self.format in ("kserve", "oip-v2")
 
     @property
     def is_paired(self) -> bool:
         """Whether a record is a request and its response."""
-        return self.format in ("kserve", "oip-v2")
+        return self.is_a_servers or self.join_id is not None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         self._read_secret("registry_password")
-        if len(set(self.classes)) < len(self.classes):
-            raise ValueError("classes names a class twice")
+        if self.is_a_servers and any((self.layout, self.skip, self.unpack, self.rows, self.answer, self.join_id)):
+            raise ValueError(
+                f'format = "{self.format}" has its own layout: remove layout, skip, unpack, rows, answer and join_id'
+            )
+        if self.join_id and self.format != "json":
+            raise ValueError('join_id needs format = "json"')
         if (self.format == "registry") != (self.registry_url is not None):
             raise ValueError('format = "registry" and registry_url go together')
         if self.registry_url and (
@@ -65,7 +49,7 @@ class InputSettings(Section):
             raise ValueError("registry_url must start with http:// or https://, and hold no user name or password")
         if (self.registry_username is None) != (self.registry_password is None):
             raise ValueError("registry_username and registry_password go together")
-        if self.is_paired:
+        if self.is_a_servers:
             for name, tensor in (("prediction", "predict"), ("probabilities", "predict_proba")):
                 if name not in self.model_fields_set:
                     self._derive(name, tensor)
@@ -90,7 +74,7 @@ class TopicSettings(Section):
 
 
 def check_topics(topics: TopicSettings, input: InputSettings) -> None:
-    if input.format != "kserve" and input.is_paired != (topics.responses is not None):
+    if input.format != "kserve" and not input.join_id and input.is_paired != (topics.responses is not None):
         raise ValueError('input.format = "oip-v2" and topics.responses go together; it may be the same as topics.input')
     keys: dict[str, str] = {}
     for key, topic in topics.model_dump(exclude={"create"}, exclude_none=True).items():

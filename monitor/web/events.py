@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from fastapi import APIRouter, HTTPException, Request
 from prometheus_client import Counter
 
-from monitor.formats.cloudevents import from_http
+from monitor.formats.cloudevents import VERSION_ATTRIBUTE, from_http
 from monitor.loops import Periodic
 from monitor.metrics import Registry
 from monitor.settings import Settings, TopicSettings
@@ -92,6 +92,8 @@ async def _write(request: Request, topics: TopicSettings, sink: Spool) -> int:
         events = from_http(request.headers, await raw_body(request))
     except InputError as error:
         raise HTTPException(400, f"The event cannot be read: {error}.") from None
+    if version := request.query_params.get("model_version"):  # the logger's URL is a part of each revision
+        events = [event._replace(attributes=event.attributes | {VERSION_ATTRIBUTE: version}) for event in events]
     now = time.time_ns() // 1_000_000  # a record keeps its time, however long it waits
     messages = [
         Outgoing(

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -10,7 +11,7 @@ import numpy as np
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from monitor.formats import to_record
+from monitor.formats import Paths, to_record
 from monitor.messages.decision import Decision
 from monitor.messages.parsing import MAX_ROWS_PER_MESSAGE
 from monitor.messages.record import Record, RecordKey, read_digest
@@ -24,6 +25,7 @@ from monitor.worker.delivery import Delivery
 from monitor.worker.judge import Judge
 from monitor.worker.routes import Routes
 from reference.core import InputError
+from reference.serving import Layout
 
 if TYPE_CHECKING:
     from monitor.worker.recorder import Recorder
@@ -44,8 +46,10 @@ class Scoring:
         @router.post("/v1/score", summary="Judge one record, or a list of them", openapi_extra=SCORE_OPERATION)
         async def score(request: Request) -> Response:
             """Doubtful and audited records are on the review topic before the reply is sent."""
-            body = await json_body(request)
-            verdicts = await self._score(_records(body))
+            body, in_use = await json_body(request), self.follower.in_use
+            verdicts = await self._score(
+                _records(body, _standard(tuple(in_use.main.manifest.classes if in_use else ())))
+            )
             reply = verdicts if isinstance(body, list) else verdicts[0]
             return Response(msgspec.json.encode(reply), media_type="application/json")
 
@@ -102,14 +106,19 @@ class Scoring:
             raise HTTPException(503, detail, {"Retry-After": "1"})
 
 
-def _records(body: Any) -> list[Record]:
+@lru_cache(maxsize=8)
+def _standard(classes: tuple[str, ...]) -> Paths:
+    return Paths(Layout(), classes)
+
+
+def _records(body: Any, paths: Paths) -> list[Record]:
     documents = body if isinstance(body, list) else [body]
     if len(documents) > MAX_ROWS_PER_MESSAGE:
         raise HTTPException(413, f"The request has {len(documents):,} records; the limit is {MAX_ROWS_PER_MESSAGE:,}.")
     records, request_id = [], uuid.uuid4().hex
     for at, document in enumerate(documents):
         try:
-            records.append(to_record(document, f"http:{request_id}:{at}"))
+            records.append(to_record(document, f"http:{request_id}:{at}", paths))
         except InputError as error:
             raise HTTPException(422, f"Record {at + 1}: {error}.") from None
     return records

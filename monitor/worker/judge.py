@@ -157,6 +157,9 @@ class Judge:
         verdicts, scores = own.stream.judge(snapshot, batch, current, Arrivals(times, partitions, unsent), correction)
         verdicts.certified[:] &= not own.raised  # the certificate is for traffic like the reference
         audit = audited(digests, self._audit_rate(snapshot.manifest)) & valid
+        if (manifest := snapshot.manifest).rests_on == "nothing" and manifest.policy.goes_by_rate(certified=False):
+            # Nothing ranks these records, so chance does. It is the audit's, so that the two overlap.
+            verdicts.decision[(verdicts.risk < 1) & ~audited(digests, manifest.policy.review_rate)] = "unreviewed"
         with self._lock:
             verdicts.decision[self._budget.refused(verdicts, audit)] = "unreviewed"
             tallies = own.tallies.close_at(audit, verdicts)

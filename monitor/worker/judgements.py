@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from monitor.messages.decision import Judgement
-from monitor.messages.record import Record, content_of, default_id
+from monitor.messages.record import Record, content_of, has_own_id
 from monitor.settings import Settings
 from monitor.transport.base import Outgoing
 from monitor.worker.judged import Judged
@@ -19,7 +19,7 @@ _IN_A_MESSAGE, _MOST_AT_STAKE = 400, 1e15
 
 def have_ids(judged: Judged) -> Bools:
     """Nobody can be waiting for a record that is known only by its position."""
-    return np.array([not one.origin or one.id != default_id(one.origin[0]) for one in judged.records], bool)
+    return np.array(list(map(has_own_id, judged.records)), bool)
 
 
 class Judgements:

@@ -14,6 +14,12 @@ MAX_LINE_LENGTH = 2 * MAX_CELL_LENGTH  # of a line of CSV
 MAX_JSON_LENGTH = 2**27  # of a line of JSON, or of a file that is one array
 MAX_CELL_NESTING = 64  # levels of JSON in a file
 MAX_TEXT_LENGTH = 2_000  # the characters of a free text that are read
+MAX_MESSAGE_BYTES = 8 * 2**20  # a Kafka value, or an HTTP body
+MAX_NESTING = 32  # levels of JSON in a message
+MAX_ROWS_PER_MESSAGE = 1_000  # also of one HTTP request
+MAX_TOKENS = 1_000  # of a language model's answer
+MAX_EXPRESSION_LENGTH = 2_000
+MAX_EXPRESSION_STEPS = 300_000  # of one expression on one message
 FITTED_TRAINING_ROWS, FITTED_TRAINING_CELLS = 50_000, 10_000_000  # past either, training rows are sampled
 
 

@@ -47,6 +47,9 @@ class Reading(Choices):
         Literal["csv", "jsonl", "parquet", "xlsx"] | None,
         Flag("Of standard input, or of a file whose name does not say; CSV by default."),
     ] = None
+    layout: Annotated[
+        str | None, Flag("The rows are logged messages: a platform's name, or a settings file with [input].", "NAME")
+    ] = None
 
 
 class ColumnNames(Choices):
@@ -67,6 +70,9 @@ class ColumnNames(Choices):
     ] = None
     confidence_column: Annotated[
         str | None, Flag('The column of the served class\'s probability, if not "confidence".', "COLUMN")
+    ] = None
+    answer_column: Annotated[
+        str | None, Flag("The column of whole answers, such as a chat API's or a pipeline's.", "COLUMN")
     ] = None
     version_column: Annotated[str | None, Flag('The column of model versions, if not "model_version".', "COLUMN")] = (
         None
@@ -128,6 +134,10 @@ class ReferenceOptions(ColumnNames):
     categorical: Annotated[tuple[str, ...], Flag("A column whose numbers are codes.", "COLUMN")] = ()
     text: Annotated[tuple[str, ...], Flag("A column of free text.", "COLUMN")] = ()
     segments: Annotated[tuple[str, ...], Flag("A column to report by.", "COLUMN", "segment")] = ()
+    signals: Annotated[
+        tuple[str, ...],
+        Flag("A score of your own, such as a second model's, for the risk to weigh.", "COLUMN", "signal"),
+    ] = ()
     group: Annotated[str | None, Flag("Rows that share its value are not independent.", "COLUMN")] = None
     weight: Annotated[str | None, Flag("How many records each row stands for.", "COLUMN")] = None
     time: Annotated[str | None, Flag("When each row was seen. It is never a feature.", "COLUMN")] = None
@@ -137,7 +147,7 @@ class ReferenceOptions(ColumnNames):
     drop_noise: Annotated[bool, Flag("Leave suspected label noise out.")] = False
     meta_models: Annotated[bool, Flag("Also estimate the labeled measures.")] = False
 
-    @field_validator("text", "segments", mode="before")
+    @field_validator("text", "segments", "signals", mode="before")
     @classmethod
     def _one_or_several(cls, columns: Any) -> Any:
         return (columns,) if isinstance(columns, str) else columns

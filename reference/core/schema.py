@@ -31,6 +31,7 @@ class Schema(Frozen):
     classes: tuple[str, ...] = ()  # that probabilities may leave out; with none, they must sum to 1
     costed: tuple[str, ...] = ()  # the classes with a cost of their own
     amounts: tuple[str, ...] = ()  # the features, or keys of a record's context, that scale a cost
+    signals: tuple[str, ...] = ()  # the user's own scores: keys of the features or of the context
     booleans: dict[str, tuple[str, str]] = Field(
         default={}
     )  # such features, and how the reference spells false and true

@@ -15,6 +15,8 @@ _MISSING_TEXT = {"", "nan", "na", "n/a", "#n/a", "<na>", "null", "\\n", "?"}
 _MISSING_NUMBER = _MISSING_TEXT | {"none", "-", "--", "–", "—", "."}
 BOOLEANS = (("false", "true"), ("0", "1"), ("f", "t"))  # the last is how PostgreSQL exports them
 _TRUTH: dict[str | None, bool] = {name: bool(at) for pair in BOOLEANS for at, name in enumerate(pair)}
+NO_CLASS = "(no class)"  # the prediction of a model that refused, or said something else than a class
+_SPACE_BEFORE_OFFSET = re.compile(r"(?<=\d) (?=[+-]\d\d(:?\d\d)?$)")
 _WHOLE_WITH_ZEROS = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
 
 
@@ -68,7 +70,7 @@ def as_time(text: str) -> datetime | None:
     ['1970-01-01 01:00:00+00:00', '1970-01-01 00:01:00+00:00', 'None']
     """
     try:
-        moment = datetime.fromisoformat(text.strip().removesuffix(" UTC"))
+        moment = datetime.fromisoformat(_SPACE_BEFORE_OFFSET.sub("", text.strip().removesuffix(" UTC")))
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         return None

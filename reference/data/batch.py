@@ -12,7 +12,7 @@ from reference.core.arrays import Bools, Cells, Floats, Ints, best_other, of_cla
 from reference.core.errors import Problem, quoted
 from reference.core.limits import MAX_NAME_LENGTH, MAX_TEXT_LENGTH
 from reference.core.schema import Feature, Schema
-from reference.core.values import as_category, as_names, as_numbers, as_truth, is_missing_number, objects
+from reference.core.values import NO_CLASS, as_category, as_names, as_numbers, as_truth, is_missing_number, objects
 from reference.data.nested import as_vector
 
 
@@ -68,6 +68,7 @@ class Batch:
     rival: Floats  # its highest probability of another class
     costed: Floats  # its probability of each of `Schema.costed`; NaN if unknown
     amounts: Floats  # each of `Schema.amounts`; NaN unless it is a number from 0 up
+    signals: Floats  # each of `Schema.signals`; NaN unless it is a finite number
     errors: Cells  # the Problem that makes the record invalid, or None
 
     def __len__(self) -> int:
@@ -108,7 +109,7 @@ def make_batch(
 ) -> Batch:
     """`numbers` has a column for each numeric feature, and `others` one for each of the rest of `schema.names`.
 
-    `context` gives any of `schema.amounts`, for the records that do not hold it as a feature.
+    `context` gives any of `schema.amounts`, for the records that do not hold it as a feature, and `schema.signals`.
     """
     count = len(numbers)
     errors = np.full(count, None) if errors is None else errors
@@ -133,7 +134,10 @@ def make_batch(
         _note(errors, empty, f"none of the features is present; expected {quoted(', '.join(schema.names), 200)}")
     unknown, costed = np.full(count, np.nan), np.full((count, len(schema.costed)), np.nan)
     amounts = _amounts(schema, values, context or {})
-    batch = Batch(values, texts, np.full(count, None), unknown, unknown, costed, amounts, errors)
+    signals = np.full((count, len(schema.signals)), np.nan)
+    for at, name in enumerate(schema.signals if context else ()):
+        signals[:, at] = np.nan_to_num(as_numbers((context or {})[name])[0], nan=np.nan, posinf=np.nan, neginf=np.nan)
+    batch = Batch(values, texts, np.full(count, None), unknown, unknown, costed, amounts, signals, errors)
     return _with_outputs(batch, schema, served)
 
 
@@ -211,6 +215,14 @@ def _with_outputs(batch: Batch, schema: Schema, served: Served) -> Batch:
         batch = replace(batch, confidence=np.minimum(confidence, 1))
     if served.probabilities is not None and served.classes:
         batch = _with_probabilities(batch, served.probabilities, served.classes, schema)
+    if served.predictions is not None and (declined := batch.predictions == NO_CLASS).any():
+        evenly = 1 / max(2, len(schema.classes))  # it is for a person, whatever else the snapshot needs
+        batch = replace(
+            batch,
+            confidence=np.where(declined, 0.0, batch.confidence),
+            rival=np.where(declined, evenly, batch.rival),
+            costed=np.where(declined[:, None], evenly, batch.costed),
+        )
     if schema.outputs != "none":
         _note(errors, ~batch.predictions.astype(bool), "prediction is missing, and this snapshot needs it")
     if schema.outputs == "confidence":
@@ -235,7 +247,7 @@ def _with_probabilities(batch: Batch, cells: Cells, classes: Sequence[str], sche
     predictions = np.where(given & ~batch.predictions.astype(bool), top, batch.predictions)
     codes = {name: code for code, name in enumerate(classes)}
     served = np.array([codes.get(name, -1) for name in predictions.tolist()], dtype=np.intp)
-    unnamed = given & ((served < 0) | ~known[np.arange(len(served)), served])
+    unnamed = given & (predictions != NO_CLASS) & ((served < 0) | ~known[np.arange(len(served)), served])
     _note(errors, unnamed, "the prediction has no entry in probabilities", lambda row: quoted(predictions[row]))
 
     confidence, rival = of_class(shares, served), np.maximum(best_other(shares, served), 0)

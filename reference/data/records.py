@@ -25,7 +25,7 @@ class Flat(NamedTuple):
 
 def holds_records(table: Table, schema: Schema | None = None) -> bool:
     """To a fit, which has no `schema` yet, lists of only numbers are an embedding."""
-    if (column := table.find(FEATURES)) is None or table.columns[column].dtype != object:
+    if (column := table.find(FEATURES)) is None or table.aside or table.columns[column].dtype != object:
         return False
     if schema:
         cells = map(as_object, table.columns[column])

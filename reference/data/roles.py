@@ -11,10 +11,12 @@ from reference.core.values import as_numbers, is_missing_number
 from reference.data.columns.dates import follows_the_clock
 from reference.data.columns.hints import id_hint, output_hints
 from reference.data.columns.kinds import UNIQUE_TEXT, boolean_spellings, feature_in
+from reference.data.logs.files import PROBLEM
 from reference.data.settled import Settled, settled
 from reference.data.tables.table import Table
 
 _OF_AN_EXPORT = ("label_source", "reviewer", "labeled_at", "label_note", "suspect_features", "digest", "audit")
+_OF_LABEL_STUDIO = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
 
 
 @dataclass(frozen=True)
@@ -41,19 +43,28 @@ def roles_of(reference: Settled, options: Options) -> Roles:
     for role, names in given.items():
         for name in filter(None, names):
             roles.setdefault(table.require(name), role)
+    for name in options.signals:
+        if column := table.find(name) or (None if table.find("context") else table.require(name, "Check --signal.")):
+            _check_signal(table, column, roles.get(column, "ignored"))
+            roles[column] = "signal"
+    if {"annotation_id", "lead_time"} <= table.columns.keys():
+        left_out = [column for column in _OF_LABEL_STUDIO if column in table.columns and column not in roles]
+        roles |= dict.fromkeys(left_out, "ignored")
+        listed = ", ".join(map(quoted, left_out))
+        warnings += [f"These columns are Label Studio's own, and are left out: {listed}."] if left_out else []
     if is_export(table):
         roles = {column: "ignored" for column in _OF_AN_EXPORT if column in table.columns} | roles
     positions = [column for column in reference.candidates if column not in roles]
     if outside := [column for column in table.columns if column not in {*roles, *positions}]:
         roles |= dict.fromkeys(outside, "ignored")
-        if unread := [column for column in outside if column != table.find("context")]:
+        if unread := [column for column in outside if column not in (table.find("context"), PROBLEM)]:
             warnings.append(f'Keys outside of "features" are ignored: {", ".join(map(quoted, unread[:20]))}.')
     _check_width(table, len(positions))
     features = _features(reference, positions, roles, options, warnings)
     roles |= dict.fromkeys(positions, "ignored") | {feature.name: feature.kind for feature in features}
     classes = reference.classes
     warnings += output_hints(table, features, reference.named, classes)
-    outputs = _outputs(table, roles, warnings)
+    outputs = _outputs(reference, warnings)
     if not features and (outputs not in ("confidence", "probabilities") or table.find("features") in positions):
         raise InputError(f"{table.name} has no usable feature column. {' '.join(warnings)}".strip())
     if not features:
@@ -72,6 +83,7 @@ def roles_of(reference: Settled, options: Options) -> Roles:
         classes=tuple(sorted(classes)) if outputs == "probabilities" else (),
         costed=options.costed,
         amounts=tuple(sorted(set(options.cost_scale.values()))),
+        signals=tuple(dict.fromkeys(options.signals)),
         booleans={f.name: pair for f in features if (pair := boolean_spellings(table.columns[f.name], f.kind))},
         scored_class=scored[0] if len(scored) == 1 and len(classes) == 2 else None,
         column_names=ColumnNames(**reference.names.model_dump(include=set(ColumnNames.model_fields))),
@@ -110,10 +122,19 @@ def _check_width(table: Table, width: int) -> None:
     limits.check_rows(table.name, len(table), width)
 
 
-def _outputs(table: Table, roles: dict[str, str], warnings: list[str]) -> Outputs:
-    present = set(roles.values())
-    if "probability" in present:
-        if "prediction" not in present:
+def _check_signal(table: Table, column: str, role: str) -> None:
+    if role not in ("ignored", "signal"):
+        raise InputError(f"{quoted(column)} cannot be both a signal and the {role}.")
+    for row in as_numbers(table.plain_numbers(column))[1].nonzero()[0][:1].tolist():
+        raise InputError(f"{table.place(row, column)}: a signal is a number; got {quoted(table.columns[column][row])}.")
+
+
+def _outputs(reference: Settled, warnings: list[str]) -> Outputs:
+    table, served = reference.table, reference.served
+    present = {"prediction"} if served.predictions is not None else set()
+    present |= {"confidence"} if served.confidence is not None else set()
+    if served.classes:
+        if "prediction" not in present and not table.aside:
             warnings.append(
                 'There is no "prediction" column, so the most probable class counts as the one served. '
                 "If another column holds it, pass --prediction-column."

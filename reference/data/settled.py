@@ -10,12 +10,13 @@ from reference.core.arrays import Cells, Floats
 from reference.core.errors import InputError, quoted
 from reference.core.options import ColumnNames, Options
 from reference.core.schema import positive_class
-from reference.core.values import as_id, as_names, as_numbers, is_missing_number
+from reference.core.values import NO_CLASS, as_id, as_names, as_numbers, is_missing_number
 from reference.data.batch import Served
 from reference.data.columns.labels import labels_in, reconciled
 from reference.data.columns.model_outputs import served_in
 from reference.data.columns.named import Named, named_columns, require_named
 from reference.data.columns.usual_names import with_usual_names
+from reference.data.logs.files import PROBLEM
 from reference.data.records import flattened, holds_records
 from reference.data.tables.table import Table
 from reference.data.times import times_in
@@ -36,7 +37,7 @@ class Settled(NamedTuple):
     def classes(self) -> set[str]:
         """Every class that a label, a prediction or a probability names."""
         predictions = () if self.served.predictions is None else as_names(self.served.predictions).tolist()
-        return {*self.labels.tolist(), *predictions, *self.served.classes} - {None}
+        return {*self.labels.tolist(), *predictions, *self.served.classes} - {None, NO_CLASS}
 
 
 def settled(table: Table, options: Options) -> Settled:
@@ -49,8 +50,11 @@ def settled(table: Table, options: Options) -> Settled:
         raise InputError(f"{quoted(label)} holds the labels, and cannot be ignored.")
     require_named(table, options)
     warnings: list[str] = []
+    if PROBLEM in table.aside:
+        problems = list(filter(None, table.columns[PROBLEM].tolist()))
+        warnings.append(f"{len(problems):,} messages cannot be read, and are left out. In the first, {problems[0]}.")
     names = with_usual_names(table, options, named_columns(table, options, ignored), warnings)
-    named, candidates = named_columns(table, names, ignored), list(table.columns)
+    named, candidates = named_columns(table, names, ignored), [one for one in table.columns if one not in table.aside]
     if named.label != label:
         raise InputError(f"{quoted(label)} holds the labels, and can have no other role.")
     if holds_records(table) and table.find("features") not in {*ignored, *named.roles()}:
@@ -59,9 +63,9 @@ def settled(table: Table, options: Options) -> Settled:
 
     predicted = set(as_names(table.columns[named.prediction]).tolist()) - {None} if named.prediction else set()
     labels = labels_in(table, label, {name for name in predicted if name.startswith("[")})
-    words = {name for name in {*labels.tolist(), *predicted} if not is_missing_number(name)}
+    words = {name for name in {*labels.tolist(), *predicted} if not is_missing_number(name)} - {NO_CLASS}
     served = served_in(table, named, words, positive_class(words) or positive_class(words & predicted))
-    if named.packed and not served.classes:  # bare numbers, and nothing says of which class
+    if named.packed and not (served.classes or names.answer_column):  # bare numbers, and nothing says of which class
         named = named._replace(packed=None)
     labels, predictions = reconciled(labels, served, warnings)
     if served.predictions is not None:

@@ -15,8 +15,8 @@ from reference.data.tables.table import Table
 _EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1900, 2200))
 _LEAST_MILLISECONDS = 1e11  # in 1973; as seconds it would be in the year 5138
 _DAYS = (32_874, 73_051)  # 1990 to 2099 as a spreadsheet counts days. As seconds, all would be on 1 January 1970.
-_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")
-_ADVICE = "--time takes ISO 8601, such as 2030-01-31T14:00Z, or seconds or milliseconds since 1970."
+_COMPACT = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)((?:[01]\d|2[0-3])(?:[0-5]\d){0,2})?")
+_ADVICE = "--time takes ISO 8601, such as 2030-01-31T14:00Z, or seconds, milli-, micro- or nanoseconds since 1970."
 
 
 class Times:
@@ -24,7 +24,7 @@ class Times:
 
     def __init__(self, column: str) -> None:
         self.column = column
-        self._holds_compact_dates: bool | None = None  # such as 20300131, which is also a number
+        self._holds_compact_dates: bool | None = None  # such as 20300131 or 2030013114, which are also numbers
         self._last = math.nan
         self._rows = self._steps_back = self._first_step_back = 0
 
@@ -58,14 +58,23 @@ class Times:
 
     def _seconds(self, cells: Cells) -> Floats:
         """NaN where a cell holds no time."""
-        if self._holds_compact_dates is None and (first := next(filter(None, map(as_name, cells)), None)):
-            self._holds_compact_dates = bool(_COMPACT_DATE.fullmatch(first))
+        if self._holds_compact_dates is None and (
+            given := [as_name(one) for one in cells if not is_missing_number(one)]
+        ):
+            # Some counts of seconds look like an hour's date, so all must. Eight digits are no such count.
+            first = given[0] or ""
+            self._holds_compact_dates = all(
+                _COMPACT.fullmatch(one or "") for one in ([first] if len(first) == 8 else given)
+            )
         if self._holds_compact_dates:
-            return np.array([_iso(as_name(cell) or "") for cell in cells.tolist()])
+            found = (_COMPACT.fullmatch(as_name(cell) or "") for cell in cells.tolist())
+            return np.array([_iso(f"{one[1]}T{one[2] or '00'}") if one else math.nan for one in found])
         numbers, is_text = as_numbers(cells)
         if math.isnan(self._last) and not ((numbers < _DAYS[0]) | (numbers >= _DAYS[1])).any():
             numbers[:] = np.nan
-        times = np.where(numbers >= _LEAST_MILLISECONDS, numbers / 1000, numbers)
+        times = numbers.copy()
+        for _ in ("milliseconds", "microseconds", "nanoseconds"):
+            times[times >= _LEAST_MILLISECONDS] /= 1000
         times[(numbers < 0) | np.array([type(cell) is bool for cell in cells.tolist()])] = np.nan
         times[is_text] = [_iso(str(cell)) for cell in cells[is_text].tolist()]
         return times

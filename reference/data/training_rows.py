@@ -59,7 +59,7 @@ def training_rows(
     if is_erased:
         labels[[bool(name) and is_erased(name) for name in ids.tolist()]] = None
     chosen = _sample(labels, most, options.seed)
-    schema = schema.model_copy(update={"outputs": "none", "amounts": ()})
+    schema = schema.model_copy(update={"outputs": "none", "amounts": (), "signals": ()})
     parts, digests, usable = [], [], labels.astype(bool)
     times, reader = np.full(len(labels), np.nan), Times(options.time or "")
     for part in parts_of(table, _PART):

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from reference.core.arrays import Bools, Cells, Floats, Ints, chunks
-from reference.core.errors import InputError
+from reference.core.errors import InputError, quoted
 from reference.core.options import Options
 from reference.core.schema import Outputs, Schema
 from reference.data.rows import Rows
@@ -22,6 +22,7 @@ from reference.scoring.assessor import class_codes
 from reference.scoring.costs import Predictions, Prices
 from reference.scoring.decision import Doubts
 from reference.scoring.excerpts import Excerpts
+from reference.scoring.own_signals import fit_own_signals
 from reference.scoring.risk import Leaning, RiskModel, choose_risk_model
 from reference.scoring.scorer import CHUNK, Scorer
 from reference.scoring.signals import CONFIDENCE
@@ -92,9 +93,15 @@ def fit_scorer(
 
     progress("Fitting on all rows", (count + 0.5) / (count + 2))
     wrong, known, cross_validated = found.predicted != labels, judged & (found.predicted >= 0), np.ones(len(rows))
+    own, held_out = fit_own_signals(
+        schema.signals, rows.records.signals, found.predicted, wrong, known, len(classes), fold_of
+    )
+    found.signals.update(held_out)
+    for at in np.flatnonzero(np.isnan(rows.records.signals[known]).all(axis=0)).tolist():
+        warnings.append(f"The signal {quoted(schema.signals[at])} has no number in any row, so it is not used.")
     signals = {name: values[known] for name, values in found.signals.items()}
     risk_model, cross_validated[known] = choose_risk_model(signals, wrong[known], rows.weights[known], fold_of[known])
-    if risk_model.names == [CONFIDENCE] and schema.features:
+    if risk_model.names == [CONFIDENCE] and (schema.features or own):
         warnings.append(
             "The measures show no gain over the model's confidence, so the risk is that confidence, calibrated."
         )
@@ -108,7 +115,7 @@ def fit_scorer(
         distances = encoded.encoder.reported(found.distance[known])
         leaning = Leaning.fit(signals[CONFIDENCE], distances, wrong[known], rows.weights[known])
     scorer = _scorer(encoded, kept, rows.names, schema, risk_model)
-    scorer = replace(scorer, training=training, costs=costs, leaning=leaning)
+    scorer = replace(scorer, training=training, costs=costs, leaning=leaning, own_signals=own or None)
     doubts = scorer.doubts(rows.records, found, encoded.points)[0]
     scorer = replace(scorer, held_out_risk=np.where(judged, doubts.risk, 1.0)[kept])
     measures = found.measures | _deployed_measures(scorer, encoded.points)

@@ -67,6 +67,7 @@ def training_from_file(
 
     `is_erased` says of an id whether its row must be left out. A fit that holds such a row is made again.
     """
+    reading.pop("layout", None)  # training rows are a table, whatever the reference is
     digest = hashlib.sha256(repr((options.model_dump(include=_SHAPING), sorted(reading.items()))).encode())
     digest.update(schema.model_dump_json(include={"features"}).encode())
     for part in files_of(path):

@@ -1,7 +1,7 @@
 """A snapshot for the first day, from a sample of traffic that has no labels.
 
 Nothing here is calibrated. The risk is the doubt that the model itself states, averaged in log-odds with that of the
-auxiliary models if there are training rows. With neither, nothing speaks for a record, and every one is reviewed.
+auxiliary models if there are training rows. With neither, nothing speaks for a record, and none is accepted.
 """
 
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ _OPINIONS = ("boosted_trees", "neural_network")  # the signals that are log-odds
 _WARNINGS: dict[Basis, str] = {
     "training_rows": "The risk rests on the training rows and on any confidence that the model states.",
     "model_confidence": "The risk is the doubt that the model itself states, which may be far too low.",
-    "nothing": "Records carry no confidence to go by, so every one is reviewed.",
+    "nothing": "Records carry no confidence to go by, so the reviews are picked at random, and none is accepted.",
 }
 
 
@@ -57,6 +57,7 @@ def fit_unlabeled(
             aim = options.model_copy(update={"max_miss": {}})
             limits = limits.capped(estimated(doubts, limits, doubts.risk, rows.labels, rows.weights, aim))
     accepted = doubts.risk[limits.accept(doubts)]
+    by_chance = basis == "nothing" and schema.outputs != "none" and options.goes_by_rate(certified=False)
     manifest = Manifest(
         created_at=datetime.now(UTC),
         judges="model",
@@ -74,7 +75,7 @@ def fit_unlabeled(
         policy=options.policy,
         certificate=Certificate(calibration_rows=0, reason="There are no labels yet.") if options.has_target else None,
         expected=Expected(
-            review_rate=scored.review_rate(limits),
+            review_rate=options.review_rate if by_chance else scored.review_rate(limits),
             error=round(float(doubts.risk.mean()), 6),
             accepted_error=round(float(accepted.mean()), 6) if len(accepted) else None,
             miss={},

@@ -17,6 +17,7 @@ from reference.scoring.assessor import Assessment, Assessor
 from reference.scoring.costs import CostModel, Predictions
 from reference.scoring.decision import Doubts
 from reference.scoring.excerpts import Excerpts
+from reference.scoring.own_signals import OwnSignal
 from reference.scoring.risk import Leaning, RiskModel
 from reference.scoring.training import Training
 
@@ -47,6 +48,7 @@ class Scorer:
     excerpts: Excerpts | None = None
     leaning: Leaning | None = None
     held_out_risk: Floats | None = None  # of each of `row_names`; 1 where the row held no prediction to judge
+    own_signals: list[OwnSignal] | None = None  # one for each of `Schema.signals`
 
     def score(self, batch: Batch) -> Scores:
         points, unseen = self.encoder.encode(batch)
@@ -63,6 +65,8 @@ class Scorer:
     def assess(self, batch: Batch, points: Points) -> tuple[Assessment, Nearest, Nearest | None]:
         """With the nearest reference rows, and the nearest training rows."""
         found, nearest = self.assessor.assess(batch, points)
+        for at, signal in enumerate(self.own_signals or ()):
+            found.signals[signal.name] = signal.doubt(batch.signals[:, at], found.predicted)
         if not self.training:
             return found, nearest, None
         found, among_training = self.training.inform(

@@ -27,6 +27,7 @@ from reference.scoring.baseline import Baseline
 from reference.scoring.columns.baseline import ColumnBaseline
 from reference.scoring.costs import CostModel, Prices
 from reference.scoring.excerpts import Excerpts
+from reference.scoring.own_signals import OwnSignal
 from reference.scoring.risk import Leaning, RiskModel
 from reference.scoring.scorer import Scorer
 from reference.scoring.signals import SIGNALS
@@ -49,8 +50,9 @@ _PARTS = [
         "scorer",
         Scorer,
         *("encoder", "assessor", "risk_model", "row_names", "meta_models", "support_vectors", "training", "costs"),
-        *("excerpts", "leaning", "held_out_risk"),
+        *("excerpts", "leaning", "held_out_risk", "own_signals"),
     ),
+    _kind("own_signal", OwnSignal, "name", "knots", "ranks", "centres", "slopes"),
     _kind(
         "training",
         Training,

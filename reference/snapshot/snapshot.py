@@ -17,7 +17,7 @@ from reference.core.values import as_name, objects
 from reference.data.batch import Batch
 from reference.data.tables.outputs import with_outputs
 from reference.data.tables.table import as_table
-from reference.data.traffic import batch_of, versions_in
+from reference.data.traffic import batch_of, outputs_in, versions_in
 from reference.measures.encoding.encoder import Value
 from reference.scoring import explanations
 from reference.scoring.baseline import Baseline
@@ -63,7 +63,7 @@ class Snapshot:
         """Judge each row of `X`. The model's outputs are given as for `reference.fit`."""
         table = as_table(X, positions=self.manifest.inputs.positions)
         table = with_outputs(table, prediction, probabilities, classes, confidence)
-        batch = batch_of(table, self.manifest.inputs)
+        batch = batch_of(table, self.manifest.inputs, outputs_in(table, self.manifest.inputs, self.manifest.classes))
         given = [as_name(model_version)] * len(batch)
         return self.judge_all(
             batch,
@@ -103,6 +103,7 @@ class Snapshot:
             suspects[row].append(self.manifest.inputs.names[column])
         reasons = scores.doubts.reasons(*limits)
         doubtful = np.logical_or.reduce(list(reasons.values()))
+        is_whole = valid & ~chances.any(axis=0) & ~np.isnan(batch.signals).any(axis=1)
         return Verdicts(
             decision=_DECISIONS[np.where(valid, doubtful, 2)],
             reasons={reason: holds & valid for reason, holds in reasons.items()},
@@ -110,7 +111,7 @@ class Snapshot:
             threshold=limits[0],
             prediction=np.where(valid, scores.predictions, batch.predictions),
             measures={name: np.where(valid, values.round(6), np.nan) for name, values in scores.measures.items()},
-            certified=current & valid & ~chances.any(axis=0) & ~reasons[FAR] & self.manifest.certified,
+            certified=current & is_whole & ~reasons[FAR] & self.manifest.certified,
             error=batch.errors if valid.all() else objects([problem and str(problem) for problem in batch.errors]),
             suspect_features=suspects,
             expected_cost=np.where(valid, scores.doubts.expected_cost, np.nan) if self.scorer.costs else None,

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from reference.core import InputError
+from reference.serving import PLATFORMS
 
 
 def init(
@@ -18,11 +19,18 @@ def init(
         str | None, typer.Option(metavar="URL", help="The schema registry, if there is one.")
     ] = None,
     reference: Annotated[Path | None, typer.Option(metavar="FILE", help="Labeled rows, if you have any.")] = None,
+    layout: Annotated[
+        str | None, typer.Option(metavar="NAME", help=f"If it is not recognised: one of {', '.join(PLATFORMS)}.")
+    ] = None,
+    classes: Annotated[
+        list[str] | None, typer.Option("--class", metavar="NAME", help="Each class, in the model's order. Repeatable.")
+    ] = None,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the settings.")] = Path("monitor.toml"),
 ) -> None:
     """Look at a topic, say what it holds, and write settings that run. Credentials come from HARDNESS_* variables."""
     from monitor.cli.init.settings_file import settings_text
-    from monitor.cli.init.survey import print_survey, survey
+    from monitor.cli.init.summary import print_survey
+    from monitor.cli.init.survey import survey
     from monitor.settings.loading import settings_from
     from monitor.transport.kafka import KafkaTransport
 
@@ -32,12 +40,13 @@ def init(
         raise InputError(f"--reference {reference} does not exist.")
     tables: dict[str, Any] = {"kafka": {"bootstrap_servers": broker}, "topics": {"input": topic}, "input": {}}
     if responses:
-        tables["topics"]["responses"], tables["input"]["format"] = responses, "oip-v2"
+        tables["topics"]["responses"], tables["input"]["format"] = responses, "json" if layout else "oip-v2"
     if registry_url:
         tables["input"] = {"format": "registry", "registry_url": registry_url}
+    tables["input"] |= {key: value for key, value in (("layout", layout), ("classes", classes)) if value}
     settings = settings_from(tables, "the flags and the environment")
     with closing(KafkaTransport(settings.kafka)) as transport:
-        found = survey(settings, transport)
+        found = survey(settings, transport, reference)
     print_survey(found)
     out.write_text(settings_text(found, reference), encoding="utf-8")
     print(

@@ -9,26 +9,22 @@ from monitor.settings import InputSettings
 from monitor.settings.loading import own_folder
 from monitor.snapshots.files import open_files
 from monitor.snapshots.owner import owner_of
+from reference.serving import Layout
 
-_LAYOUT = {
-    "format",
-    "id",
-    "features",
-    "prediction",
-    "probabilities",
-    "confidence",
-    "model_version",
-    "context",
-    "classes",
-    "registry_url",
-}
+_LAYOUT = {"format", "registry_url", *Layout.model_fields}
 
 
 def settings_text(found: Survey, reference: Path | None) -> str:
     settings = found.settings
-    usual = InputSettings(format=settings.input.format) if settings.input.is_paired else InputSettings()
+    usual = (
+        InputSettings(format=settings.input.format)
+        if settings.input.is_a_servers
+        else InputSettings(layout=settings.input.layout)
+    )
     input = {
-        key: value for key, value in settings.input.model_dump(include=_LAYOUT).items() if value != getattr(usual, key)
+        key: value
+        for key, value in settings.input.model_dump(include=_LAYOUT).items()
+        if key == "layout" or value != getattr(usual, key)
     }
     source = (
         _keys(path=str(reference))
@@ -45,7 +41,9 @@ def settings_text(found: Survey, reference: Path | None) -> str:
             f"# Doubtful records go to {settings.topics.review}, and labels come back on {settings.topics.labels}.",
             *_keys(input=settings.topics.input, responses=settings.topics.responses),
         ],
-        "input": _keys(**{"format": settings.input.format} | input) if input or settings.input.is_paired else [],
+        "input": _keys(**{"format": settings.input.format} | input)
+        if any(input.values()) or settings.input.is_paired
+        else [],
         "reference": [
             *source,
             '# training = "train.parquet"  # the rows that the model was trained on; they find more of its errors',

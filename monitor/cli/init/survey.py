@@ -1,32 +1,36 @@
-"""What a topic holds, found by reading a sample of it as a worker would."""
+"""What a topic holds, proved by reading a sample of it as a worker would."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, NoReturn
 
-from monitor.cli.init.layout import guess_layout
+import numpy as np
+
+from monitor.cli.init.layout import outline, platform_of, usual_places
+from monitor.cli.init.scores import score_keys
 from monitor.formats import make_format
 from monitor.formats.base import Decoded
+from monitor.formats.pairs import NO_RESPONSES
+from monitor.messages.batching import batch_of_records
 from monitor.messages.parsing import parse_json
-from monitor.messages.record import Record, default_id
+from monitor.messages.record import Record, numbered
 from monitor.settings import InputSettings, Settings
-from monitor.snapshots.follower import NO_VERSION
-from monitor.snapshots.refresh.bootstrap import LEAST_RECORDS, MOST_RECORDS, Described, describe_traffic
-from monitor.terminal import print_table, printable, warn
+from monitor.snapshots.refresh.bootstrap import MOST_RECORDS, Described, describe_traffic
 from monitor.transport.base import Message, Transport
-from reference.core import InputError, Options, as_name
+from reference.core import InputError, Options, Schema, quoted
+from reference.offline import labeled_rows, plain_name, read_table
+from reference.serving import PLATFORMS, LayoutReader
 
-_LAID_OUT = 300  # messages that the layout is guessed from
-_LISTED = 12
-_KINDS = {"number": "numbers", "text": "categories", "embedding": "embeddings", "free_text": "free text"}
-_OUTPUTS = {
-    "probabilities": "a prediction, and the probability of each class",
-    "confidence": "a prediction and its confidence",
-    "prediction": "a prediction only",
-    "none": "none",
-}
+_LAID_OUT = 300  # messages that the layout is taken from
+_LEAST_READ = 0.8  # of the messages, and of their records
+_NOWHERE = "`null`"
+_ABOUT_THE_CALL = re.compile(
+    "(latency|elapsed|(execution|response|inference|processing)time)(ms|us|s)?|(http)?statuscode|ts|timestamp(ms)?"
+)
 
 
 @dataclass
@@ -36,38 +40,107 @@ class Survey:
     decoded: Decoded
     described: Described | None = None  # None if the topic is empty
     options: dict[str, list[str]] = field(default_factory=dict)  # for [reference]
+    valid: int = 0  # records
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def waiting(self) -> int:
+        """Messages whose other half is not in the sample."""
+        used = len({id(message) for record in self.decoded.records for message in record.origin})
+        return self.messages - used - len(self.decoded.unreadable) - self.decoded.tombstones
 
 
-def survey(settings: Settings, transport: Transport) -> Survey:
-    topic = settings.topics.input
+def survey(settings: Settings, transport: Transport, reference: Path | None = None) -> Survey:
+    """Raises unless the settings that it gives read the sample."""
     messages = sorted(transport.latest(settings.topics.consumed, MOST_RECORDS), key=lambda message: message.timestamp)
     if not any(message.value for message in messages):
         return Survey(settings, 0, Decoded())
-    tried = []
-    for candidate in _candidates(settings, messages, transport):
-        tried.append(Survey(candidate, len(messages), decoded := make_format(candidate, transport).decode(messages)))
-        if len(decoded.records) > len(decoded.unreadable):
-            return _described(tried[-1])
-    raise InputError(f"The messages of {topic} cannot be read as records. {_remedy(tried[-1], messages)}")
+    sample, notes = _Sample(settings, messages, transport), list[str]()
+    schema, classes = _of_reference(settings, reference, notes)
+    keys = sample.layout()
+    if not (input := sample.reading(**keys).input).is_a_servers:
+        keys |= score_keys(input, sample.values_at(keys), classes, notes)
+    found = Survey(
+        own := sample.reading(**keys), len(messages), make_format(own, transport).decode(messages), notes=notes
+    )
+    try:
+        _prove(found, messages, schema, is_guessed=not sample.given.keys() & {"features", "rows"})
+    except InputError as error:
+        sample.refuse(str(error).rstrip("."))
+    return found
 
 
-def _candidates(settings: Settings, messages: Sequence[Message], transport: Transport) -> Iterator[Settings]:
-    def reading(**changes: Any) -> Settings:
-        given = settings.input.model_dump(exclude_unset=True)
-        return settings.model_copy(update={"input": InputSettings(**changes | given)})
-
-    documents = []
-    if settings.input.registry_url:
-        whole = make_format(reading(features="."), transport).decode(messages[-_LAID_OUT:])
-        documents = [record.features for record in whole.records]
-    elif not settings.input.is_paired:
-        yield reading(format="kserve")
-        for message in messages[-_LAID_OUT:]:
+class _Sample:
+    def __init__(self, settings: Settings, messages: Sequence[Message], transport: Transport) -> None:
+        self._settings, self._newest, self._transport = settings, messages[-_LAID_OUT:], transport
+        platform = PLATFORMS.get(settings.input.layout or "", {})
+        given = settings.input.model_dump(exclude_unset=True).items()
+        self.given = {key: value for key, value in given if value is not None and value != platform.get(key)}
+        self._documents: list[Any] = []
+        if settings.input.registry_url:
+            whole = {"layout": None, "features": ".", "rows": None, "unpack": None, "skip": None, "answer": None}
+            nothing = dict.fromkeys(("id", "probabilities", "model_version"), _NOWHERE)
+            self._documents = [record.features for record in self._decoded(self.given | whole | nothing).records]
+        for message in () if settings.input.registry_url else self._newest:
             with suppress(InputError):
-                documents.append(parse_json(message.value or b""))
-    if documents and all(map(_is_request, documents)):
-        raise InputError(f"{settings.topics.input} holds only requests. Name their responses' topic with --responses.")
-    yield reading(**guess_layout(documents)) if documents else settings
+                self._documents.append(parse_json(message.value or b""))
+
+    def reading(self, **keys: Any) -> Settings:
+        """What the user has said wins."""
+        if self.given.keys() & {"features", "rows"}:
+            keys = {key: value for key, value in keys.items() if key not in ("features", "rows")}
+        return self._settings.model_copy(update={"input": InputSettings(**keys | self.given)})
+
+    def layout(self) -> dict[str, Any]:
+        documents, input = self._documents, self._settings.input
+        if input.is_a_servers or not (documents or input.format == "json"):
+            return {}
+        if documents and all(map(_is_request, documents)) and not self.given.keys() - {"classes"}:
+            raise InputError(
+                f"{self._settings.topics.input} holds only requests. Name their responses' topic with --responses. "
+                f"{NO_RESPONSES}."
+            )
+        if input.format == "json" and not self.given.keys() & {"layout", "skip", "unpack", "rows", "answer", "join_id"}:
+            pairs = self._decoded(self.given | {"format": "kserve"})
+            if (
+                len(pairs.records) + sum(bool(one.id) for one in pairs.unreadable if one.reason != "expired")
+                > len(self._newest) / 4
+            ):
+                return {"format": "kserve"}
+        keys: dict[str, Any] = {"layout": input.layout or (None if input.unpack else platform_of(documents))}
+        if (own := self.reading(**keys).input).answer or own.join_id:
+            return keys
+        reader, inner = LayoutReader(own), []
+        for document in documents:
+            with suppress(InputError):
+                inner.append(reader.unpacked(document))
+        keys |= usual_places(list(filter(None, inner)))
+        if "prediction" in keys and not keys.keys() & {"probabilities", "confidence", "answer"}:
+            served = (record.prediction for record in self.values_at(keys | {"probabilities": keys["prediction"]}))
+            if any(type(value) is float and 0 < value < 1 for value in served):  # a score, whatever it is called
+                keys |= {"probabilities": keys["prediction"], "prediction": _NOWHERE}
+        return keys
+
+    def values_at(self, keys: dict[str, Any]) -> list[Record]:
+        """Records whose `confidence` is whatever lies where the scores or the answer should, as it was sent."""
+        own = self.reading(**keys).input.model_dump(exclude_unset=True) | {"layout": None}
+        for place in filter(None, (own.get("probabilities", "probabilities"), own.get("answer"))):
+            records = self._decoded(own | {"probabilities": _NOWHERE, "answer": None, "confidence": place}).records
+            if any(record.confidence is not None for record in records):
+                return records
+        return []
+
+    def refuse(self, cause: str) -> NoReturn:
+        shape = f"\n\nThe newest message has this outline:\n\n{outline(self._documents[-1])}" if self._documents else ""
+        raise InputError(
+            f"The messages of {self._settings.topics.input} cannot be read as predictions: {cause}. Nothing is written."
+            f"{shape}\n\nName the classes with --class, a platform with --layout, or any key of [input] as "
+            "HARDNESS_INPUT__KEY. See docs/logs.md."
+        )
+
+    def _decoded(self, keys: dict[str, Any]) -> Decoded:
+        settings = self._settings.model_copy(update={"input": InputSettings(**keys)})
+        return make_format(settings, self._transport).decode(self._newest)
 
 
 def _is_request(document: Any) -> bool:
@@ -76,87 +149,76 @@ def _is_request(document: Any) -> bool:
     return bool(keys & {"inputs", "instances"}) and keys <= {"inputs", "instances", "id", "parameters", "outputs"}
 
 
-def _remedy(found: Survey, messages: Sequence[Message]) -> str:
-    settings, unreadable = found.settings, found.decoded.unreadable
-    if not settings.input.registry_url and (messages[-1].value or b"{")[0] in (0, 1):
-        return "They begin as those of a schema registry do: pass --registry-url."
-    if not unreadable:
-        waits = "The registry does not answer." if settings.input.registry_url else "No request met its response."
-        return f"{waits} See docs/inputs.md."
-    cause = Counter(one.error.cause for one in unreadable).most_common(1)[0][0]
-    return f"Mostly, {cause}. See docs/inputs.md. Any key of [input] may be given as HARDNESS_INPUT__KEY."
+def _of_reference(settings: Settings, path: Path | None, notes: list[str]) -> tuple[Schema | None, list[str]]:
+    if path is None:
+        return None, []
+    try:
+        rows, roles = labeled_rows(read_table(path, **settings.reference.reading), settings.fit_options)
+    except InputError as error:
+        notes.append(f"The records were not checked against the reference, which needs keys in [reference]: {error}")
+        return None, []
+    return roles.schema, rows.coded()[0]
 
 
-def _described(found: Survey) -> Survey:
-    records, input = found.decoded.records, found.settings.input
-    if input.features == ".":  # the whole message, and so also the parts that are no features
-        parts = [
-            getattr(input, part)
-            for part in ("id", "prediction", "probabilities", "confidence", "model_version", "context")
+def _prove(found: Survey, messages: Sequence[Message], reference: Schema | None, *, is_guessed: bool) -> None:
+    input, decoded, records = found.settings.input, found.decoded, found.decoded.records
+    if not input.registry_url and not records and (messages[-1].value or b"{")[0] in (0, 1) and not input.is_paired:
+        raise InputError("they begin as those of a schema registry do, so pass --registry-url")
+    # A sample of two topics may well begin in the middle of many pairs.
+    failed = [one for one in decoded.unreadable if one.reason != "expired"]
+    if len(failed) > (1 - _LEAST_READ) * (found.messages - decoded.tombstones - found.waiting):
+        cause = Counter(one.error.cause for one in failed).most_common(1)[0][0]
+        raise InputError(f"in {len(failed):,} of {found.messages:,}, {cause}")
+    if not records:
+        waits = "the registry does not answer" if input.registry_url else "no request met its response"
+        raise InputError(waits if found.waiting or decoded.unreadable else "all are skipped")
+    records = records[-MOST_RECORDS:]
+    is_flat = input.features == "." and not input.rows
+    has_outputs = any((one.prediction, one.probabilities) != (None, None) for one in records)
+    if (
+        is_guessed
+        and not has_outputs
+        and input.features != "features"
+        and not (reference and reference.outputs == "none")
+    ):
+        raise InputError("no prediction is found in them")
+    _find_options(found, records, is_flat=is_flat)
+    topic = f"The topic {found.settings.topics.input}"
+    found.described = describe_traffic(records, Options.of(**found.options), topic, input.classes)
+    schema = found.described.roles.schema
+    if is_guessed and is_flat and not schema.features and set(_keys(records)) - set(found.options["ignore"]):
+        raise InputError("no feature is found in them")
+    batch = batch_of_records(decoded.records, reference or schema)
+    found.valid = int(batch.valid.sum())
+    if found.valid < _LEAST_READ * len(batch) or not len(found.described.rows):
+        causes = Counter(error.cause for error in batch.errors[~batch.valid]).most_common(1) or [
+            ("a value is absurd", 0)
         ]
-        found.options["ignore"] = [key for key in _keys(records) if key in {path.partition(".")[0] for path in parts}]
+        against = " for the reference" * bool(reference)
+        raise InputError(
+            f"{len(batch) - found.valid:,} of {len(batch):,} are invalid{against}, mostly as {causes[0][0]}"
+        )
+    if np.mean(batch.confidence < batch.rival) > 0.5 and is_guessed:
+        raise InputError("most predictions are not the most probable class, so the classes may be in another order")
 
-    prose = [key for key in _keys(records) if key not in found.options.get("ignore", ()) and _is_prose(records, key)]
-    found.options |= {"text": prose} if prose else {}
-    found.described = describe_traffic(records, Options.of(**found.options), f"The topic {found.settings.topics.input}")
-    return found
+
+def _find_options(found: Survey, records: Sequence[Record], *, is_flat: bool) -> None:
+    keys, ignored = _keys(records), list[str]()
+    if is_flat:  # the whole message, and so also the parts that are no features
+        parts = "id", "prediction", "probabilities", "confidence", "answer", "model_version", "context", "deadline"
+        taken = found.settings.input.among_features(*parts)
+        if timings := [key for key in keys if key not in taken and _ABOUT_THE_CALL.fullmatch(plain_name(key))]:
+            found.notes.append(f"These keys are about the call, and are ignored: {', '.join(map(quoted, timings))}.")
+        ignored = found.options["ignore"] = [key for key in keys if key in taken or key in timings]
+    if prose := [key for key in keys if key not in ignored and _is_prose(records, key)]:
+        found.options["text"] = prose
 
 
 def _keys(records: Sequence[Record]) -> list[str]:
-    return list(
-        dict.fromkeys(key for one in records[-_LAID_OUT:] if isinstance(one.features, dict) for key in one.features)
-    )
+    return list(dict.fromkeys(key for one in records[-_LAID_OUT:] for key in numbered(one.features)))
 
 
 def _is_prose(records: Sequence[Record], key: str) -> bool:
     """Several words, and seldom the same ones."""
-    texts = [
-        text for one in records if isinstance(one.features, dict) and isinstance(text := one.features.get(key), str)
-    ]
+    texts = [text for one in records[-_LAID_OUT:] if isinstance(text := numbered(one.features).get(key), str)]
     return len(set(texts)) > max(5, len(texts) / 3) and sum(text.count(" ") for text in texts) >= 3 * len(texts)
-
-
-def print_survey(found: Survey) -> None:
-    topic, records, described = found.settings.topics.input, found.decoded.records, found.described
-    if described is None:
-        warn([f"{topic} is empty, so the usual layout is assumed. Scoring begins once it has {LEAST_RECORDS} records."])
-        return
-    schema, input = described.roles.schema, found.settings.input
-    lines = [("Format", input.format), ("Model's outputs", _OUTPUTS[schema.outputs])]
-    for kind, word in _KINDS.items():
-        if names := [feature.name for feature in schema.features if feature.kind == kind]:
-            lines.append((f"Features: {word}", _listed(names)))
-    served = Counter(described.rows.records.predictions.tolist())
-    lines.append(("Classes", _shares(Counter({name: served[name] for name in described.classes}))))
-    versions = Counter(as_name(record.model_version) or NO_VERSION for record in records)
-    lines.append(("Versions", "none is named" if set(versions) == {NO_VERSION} else _shares(versions)))
-    print_table(f"{printable(topic)}: {len(records):,} records in the newest {found.messages:,} messages", None, lines)
-    warn(
-        [
-            *_doubts(found, described),
-            *(line.replace("pass --text", "list it in reference.text") for line in described.roles.warnings),
-        ]
-    )
-
-
-def _doubts(found: Survey, described: Described) -> Iterator[str]:
-    records, unreadable = found.decoded.records, found.decoded.unreadable
-    if unreadable:
-        yield f"{len(unreadable):,} messages cannot be read, and will be dead letters: {unreadable[-1].error.cause}."
-    if invalid := len({record.id for record in records}) - len(described.rows):
-        yield f"{invalid:,} records do not fit these features and outputs, and will be dead letters."
-    if records[-1].id == default_id(records[-1].origin[0]):
-        yield "Records have no id, so each is named by its place in the topic. To match outcomes, set input.id."
-    if described.roles.schema.outputs in ("none", "prediction"):
-        yield "No confidence or probabilities were found, so every record is reviewed until there are labels."
-    if len(records) < LEAST_RECORDS:
-        yield f"Without a reference, scoring begins once the topic has {LEAST_RECORDS} records."
-
-
-def _shares(counts: Counter[str]) -> str:
-    total = max(1, counts.total())
-    return _listed([f"{name} ({count / total:.0%})" for name, count in counts.most_common()]) or "none"
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else "")

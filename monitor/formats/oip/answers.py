@@ -1,19 +1,63 @@
 """What a response's outputs say of each row: the served class, the probabilities and the confidence."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from monitor.formats.oip.tensors import Tensor
-from monitor.formats.paths import by_class
 from monitor.messages.parsing import MAX_ROWS_PER_MESSAGE
 from monitor.settings import InputSettings
 from reference.core import InputError, as_name, quoted
+from reference.serving import AnswerReader, getter, is_dotted, is_structured
 
 # Servers give these names to whatever the model's `predict` returns, classes or probabilities.
 GENERIC_NAMES = ("predict", "predictions", "output-0")
 
 
+def whole_answers(rows: list[Any], settings: InputSettings) -> list[tuple[Any, ...]] | None:
+    """Of a pipeline or a language model, unless the settings name the outputs."""
+    if settings.model_fields_set & {"prediction", "probabilities", "confidence"} or not is_structured(rows[0]):
+        return None
+    return list(map(_reader(tuple(settings.classes)).read, rows))
+
+
+@lru_cache(maxsize=16)
+def _reader(classes: tuple[str, ...]) -> AnswerReader:
+    return AnswerReader(classes)
+
+
+_getter = lru_cache(maxsize=16)(getter)
+
+
+def _with_probabilities(
+    outputs: dict[str, Tensor], request_rows: int | None, settings: InputSettings
+) -> list[tuple[Any, ...]] | None:
+    """By an expression over a row's outputs, or from an output whose name says that it holds logits."""
+    place = settings.probabilities
+    if scaled := [
+        name for name in ("logits", "logprobs") if name in outputs and (place == name or place not in outputs)
+    ]:
+        place = f"{{{scaled[0]}: {scaled[0]}}}" if is_dotted(place) else place
+    if is_dotted(place) or place in outputs or not outputs:
+        return None
+    count = request_rows or next(iter(outputs.values())).row_count()
+    _check_count(count)
+    columns = {name: [row[0] if len(row) == 1 else row for row in own.rows(count)] for name, own in outputs.items()}
+    read, answers = _reader(tuple(settings.classes)).of_probabilities, []
+    for row in (dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)):
+        served, shares, confidence = read(_getter(place)(row))
+        answers.append((row.get(settings.prediction, served), shares, row.get(settings.confidence, confidence)))
+    return answers
+
+
+def _check_count(count: int) -> None:
+    if not 0 < count <= MAX_ROWS_PER_MESSAGE:
+        raise InputError(f"the response has {count:,} rows; a message may have 1 to {MAX_ROWS_PER_MESSAGE:,}")
+
+
 def answers_of(outputs: dict[str, Tensor], request_rows: int | None, settings: InputSettings) -> list[tuple[Any, ...]]:
+    if answers := _with_probabilities(outputs, request_rows, settings):
+        return answers
     predicted, scores = _find(outputs, request_rows, settings)
     if predicted is not None:
         count = len(predicted.values())
@@ -29,8 +73,7 @@ def answers_of(outputs: dict[str, Tensor], request_rows: int | None, settings: I
         count = scores.row_count()
         if len(scores.shape) == 1 and (request_rows == 1 or (not request_rows and count == len(settings.classes))):
             count = 1
-    if not 0 < count <= MAX_ROWS_PER_MESSAGE:
-        raise InputError(f"the response has {count:,} rows; a message may have 1 to {MAX_ROWS_PER_MESSAGE:,}")
+    _check_count(count)
 
     absent: list[Any] = [None] * count
     probabilities = absent if scores is None else [_shares(row, settings.classes) for row in scores.rows(count)]
@@ -79,9 +122,7 @@ def _holds_probabilities(tensor: Tensor, request_rows: int | None, classes: Sequ
 def _shares(row: list[Any], classes: Sequence[str]) -> Any:
     if not {int, float}.issuperset(map(type, row)):
         raise InputError("a probability is not a number")
-    if len(row) == 1 and not classes:
-        return row[0]  # the snapshot knows which class a lone score is of
-    return by_class([1 - row[0], row[0]] if len(row) == 1 and len(classes) == 2 else row, classes)
+    return _reader(tuple(classes)).by_class([1 - row[0], row[0]] if len(row) == 1 and len(classes) == 2 else row)
 
 
 def _most_probable(probabilities: Any) -> str | None:

@@ -128,6 +128,7 @@ def parse_protobuf(data: bytes) -> dict[str, Any] | None:
     ]
     return {
         "id": body.id or None,
+        "model_name": body.model_name,
         "model_version": body.model_version or None,
         "parameters": {entry.key: entry.value.string_param for entry in body.parameters},
         "inputs": tensors,

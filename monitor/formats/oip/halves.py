@@ -3,12 +3,12 @@
 from typing import Any, NamedTuple
 
 from monitor.formats import cloudevents
+from monitor.formats.join import REQUEST, RESPONSE
 from monitor.formats.oip.binary import parse_binary_body, parse_protobuf
-from monitor.formats.oip.join import REQUEST, RESPONSE
 from monitor.messages.parsing import MAX_MESSAGE_BYTES, parse_json, too_large
-from monitor.messages.record import checked_id, kind
+from monitor.messages.record import checked_id
 from monitor.transport.base import Message
-from reference.core import InputError
+from reference.core import InputError, kind
 
 # MLServer and Seldon Core 2 answer under the request's key, whatever the bodies say.
 KEYED_HEADERS = frozenset({"mlserver-model", "seldon-model", "seldon-infer-type", "x-seldon-route"})
@@ -62,6 +62,14 @@ def key_of(message: Message) -> str | None:
     return message.key.decode(errors="backslashreplace") if message.key else None
 
 
+def _unframed(data: bytes) -> bytes:
+    """Confluent's framing: a zero, a schema's id, and the message's place in that schema, as a count and numbers.
+
+    The protocol's schema is known, so no registry is asked. It is small, so each number is one byte, doubled.
+    """
+    return data[6 + data[5] // 2 :] if len(data) > 6 else b""
+
+
 def _parse(data: bytes) -> tuple[Any, bool]:
     """The body, and whether it was protobuf."""
     if not data:
@@ -71,6 +79,8 @@ def _parse(data: bytes) -> tuple[Any, bool]:
     try:
         return parse_json(data), False
     except InputError:
+        if data[:1] == b"\0" and (body := parse_protobuf(_unframed(data))) is not None:
+            return body, True
         if data.startswith(b"{") and b'"binary_data_size"' in data:
             return parse_binary_body(data), False
         if (body := parse_protobuf(data)) is None:

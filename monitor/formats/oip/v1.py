@@ -4,8 +4,7 @@ from typing import Any
 
 from monitor.formats.oip.tensors import Features, Tensor
 from monitor.messages.parsing import MAX_ROWS_PER_MESSAGE
-from monitor.messages.record import kind
-from reference.core import MAX_CLASSES, InputError
+from reference.core import MAX_CLASSES, InputError, kind
 
 OUTPUT = "predictions"
 
@@ -39,9 +38,13 @@ def _as_rows(instance: Any, most: int) -> list[Any]:
     return [instance]
 
 
+def answers_in(response: dict[str, Any]) -> list[Any]:
+    return _listed(response.get(OUTPUT), "response", OUTPUT)
+
+
 def outputs_of(response: dict[str, Any]) -> dict[str, Tensor]:
     """If each prediction is an object, its keys name the outputs."""
-    rows = _listed(response.get(OUTPUT), "response", OUTPUT)
+    rows = answers_in(response)
     if type(rows[0]) is not dict:
         return {OUTPUT: _tensor(OUTPUT, rows)}
     if len(rows[0]) > MAX_CLASSES or any(type(row) is not dict or row.keys() != rows[0].keys() for row in rows):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.formats import to_record
+from monitor.formats import Paths, to_record
 from monitor.messages.batching import batch_of_records
 from monitor.messages.record import Record, checked_id
 from reference.core import Cells, ColumnNames, InputError, Problem, Reading, as_id, as_names, objects, quoted
@@ -16,7 +16,7 @@ from reference.offline import (
     Part,
     TableFile,
     ThousandsPoints,
-    as_object,
+    as_sent,
     batch_of,
     holds_records,
     named_in,
@@ -25,7 +25,7 @@ from reference.offline import (
     require_named,
     versions_in,
 )
-from reference.serving import CHUNK, Batch, Manifest
+from reference.serving import CHUNK, Batch, Layout, Manifest
 
 _NESTED = ("context", "features")
 
@@ -41,7 +41,11 @@ class TrafficFile:
     """Making one checks the whole file, so that nothing is judged of a file that will be refused."""
 
     def __init__(self, paths: Sequence[Path], manifest: Manifest, reading: Reading, names: ColumnNames) -> None:
-        self._file, self._classes = TableFile(paths, **dict(reading)), manifest.classes
+        self._file, self._classes = (
+            TableFile(paths, schema=manifest.inputs, classes=manifest.classes, **dict(reading)),
+            manifest.classes,
+        )
+        self._standard = Paths(Layout(), manifest.classes)
         self.name, self.rows = self._file.name, self._file.rows
         first, kept = next(self._file.parts(CHUNK)), manifest.inputs.column_names
         require_named(first, names)
@@ -81,7 +85,7 @@ class TrafficFile:
             key = name.removeprefix(f"{place}.")
             if column := part.find(place):
                 pairs = zip(cells, part.columns[column].tolist(), strict=True)
-                cells = [self._member(_as_sent(whole), key, place) if cell is None else cell for cell, whole in pairs]
+                cells = [self._member(as_sent(whole), key, place) if cell is None else cell for cell, whole in pairs]
         return objects(cells)
 
     def _member(self, whole: Any, key: str, place: str) -> Any:
@@ -103,7 +107,7 @@ class TrafficFile:
         problems: dict[int, Problem] = {}
         for row, document in enumerate(self._documents(part)):
             try:
-                records.append(to_record(document, _row_name(part, row)))
+                records.append(to_record(document, _row_name(part, row), self._standard))
             except InputError as error:
                 records.append(Record(_own_id(document) or _row_name(part, row), {}))
                 problems[row] = error.problem
@@ -123,15 +127,12 @@ class TrafficFile:
         columns = {key: cells.tolist() for key, cells in keys.items() if cells is not None}
         for key in (*_NESTED, "probabilities"):
             if column := part.find(key):
-                columns[key] = [_as_sent(cell) for cell in part.columns[column].tolist()]
-        if named.by_class and served.probabilities is not None:
+                columns[key] = [as_sent(cell) for cell in part.columns[column].tolist()]
+        if (
+            named.by_class or named.packed not in (None, part.find("probabilities"))
+        ) and served.probabilities is not None:
             columns["probabilities"] = [dict(zip(served.classes, row, strict=True)) for row in served.probabilities]
         return (dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True))
-
-
-def _as_sent(cell: Any) -> Any:
-    """CSV holds an object as text and a null as an empty cell, and Parquet's lists come as arrays."""
-    return cell.tolist() if isinstance(cell, np.ndarray) else None if cell == "" else as_object(cell)
 
 
 def _own_id(document: dict[str, Any]) -> str | None:

@@ -15,7 +15,7 @@ from monitor.messages.record import Record, RecordKey, numbered
 from monitor.settings import Settings
 from monitor.snapshots.refresh.stored_rows import rows_of
 from monitor.transport.base import Message, Transport
-from reference.core import MAX_CLASSES, ColumnNames, InputError, Options, Schema, as_name, as_numbers, objects
+from reference.core import MAX_CLASSES, NO_CLASS, ColumnNames, InputError, Options, Schema, as_name, as_numbers, objects
 from reference.offline import Roles, Rows, describe, table_of
 from reference.serving import Manifest
 
@@ -23,6 +23,7 @@ MOST_RECORDS, LEAST_RECORDS = 5_000, 100
 _LEAST_PRESENT = 0.05  # of the records, for a key to be a feature
 _NEARLY_ALL = 0.9
 _NO_LABEL = "(label)"
+_SCORED = ("confidence", "probabilities")
 
 
 class Described(NamedTuple):
@@ -50,29 +51,37 @@ def describe_traffic(records: Sequence[Record], options: Options, name: str, cla
     has["prediction"] = served.predictions.astype(bool)
     outputs = next((kind for kind, held in has.items() if (held & has["prediction"]).mean() >= _NEARLY_ALL), "none")
     named = Counter(served.predictions[served.valid].tolist())
+    # Beside one class's score, the other class has no entry until both are known.
+    named.update(
+        name for name, count in Counter(served.predictions[has["probabilities"]].tolist()).items() if count > 1
+    )
     for record in records:
         named.update(map(as_name, record.probabilities) if isinstance(record.probabilities, dict) else ())
-    known = sorted({*filter(None, named), *filter(None, map(as_name, classes))})
+    known = sorted({*filter(None, named), *filter(None, map(as_name, classes))} - {NO_CLASS})
     if len(known) > MAX_CLASSES:
         raise InputError(f"{name} has {len(known):,} different predictions; the limit is {MAX_CLASSES:,} classes.")
 
     columns = _columns(records)
     ignored = (*options.ignore, *(name for name in (options.label, options.time) if name in columns))  # no features
     # Stand-ins for what a file would hold. A column that is named to be ignored need not be in the sample.
-    lacking = [_NO_LABEL, *options.ignore, *filter(None, [options.group])]
-    lacking += ["prediction", "confidence"] if outputs in ("confidence", "probabilities") else []
+    lacking = [_NO_LABEL, *options.ignore, *options.signals, *filter(None, [options.group])]
+    roles_of = {role: f"({role})" if role in ignored else role for role in ("prediction", "confidence")}
+    own = {f"{role}_column": name for role, name in roles_of.items()} if outputs in _SCORED else {}
+    lacking += own.values()
     stand_ins = {column: np.full(len(records), None) for column in lacking if column not in columns}
     table = table_of(name, list((columns | stand_ins).items()))
     roles = describe(
         table,
         options.model_copy(
-            update=dict(ColumnNames()) | {"label": _NO_LABEL, "weight": None, "time": None, "ignore": ignored}
+            update=dict(ColumnNames()) | own | {"label": _NO_LABEL, "weight": None, "time": None, "ignore": ignored}
         ),
     )
     given = {"outputs": outputs, "classes": tuple(known) if outputs == "probabilities" else ()}
     if not isinstance(records[-1].features, dict):  # an array holds its ignored values too
         given["positions"] = tuple(columns)
-    schema = roles.schema.model_copy(update=given)
+    schema = roles.schema.model_copy(
+        update=given | {"column_names": roles.schema.column_names.model_copy(update=dict.fromkeys(own))}
+    )
     return Described(
         Roles(schema, {column: roles.columns[column.strip()] for column in columns}, roles.warnings),
         _rows(records, schema),
@@ -136,10 +145,10 @@ def starting_point(
 ) -> tuple[Rows, Roles, Described | None]:
     """An empty file with its roles, and the sample. Once labels are fitted, only the settings change the features."""
     options, topic = settings.fit_options, f"The topic {settings.topics.input}"
-    shaping, described = repr(options.model_dump(include=_SHAPING)), None
+    shaping, described = repr(options.model_dump(include=_SHAPING | ({"signals"} if options.signals else set()))), None
     is_settled = in_use and in_use.rests_on == "labels" and database.fact("shaped_by") in (None, shaping)
     if len(sample) >= LEAST_RECORDS and not is_settled:
-        described = describe_traffic(sample, options, topic, settings.reference.classes)
+        described = describe_traffic(sample, options, topic, [*settings.reference.classes, *settings.input.classes])
         if len(described.rows) < LEAST_RECORDS // 2:
             raise InputError(f"{topic} has too few different valid records: {len(described.rows)} of {len(sample):,}.")
         database.set_facts(shaped_by=shaping)

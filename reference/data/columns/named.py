@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from reference.core.errors import InputError, quoted
 from reference.core.options import ColumnNames
 from reference.core.values import as_name, as_numbers, is_missing_number, objects
+from reference.data.answers import is_structured
 from reference.data.nested import as_object, as_vector, first_value
 from reference.data.tables.table import Table
 
@@ -25,7 +26,7 @@ class Named(NamedTuple):
     model_version: str | None
     prediction: str | None
     confidence: str | None
-    packed: str | None  # every probability in one column: an object by class, or a lone number
+    packed: str | None  # every probability in one column: an object by class, a lone number, or a whole answer
     by_class: dict[str, str]  # or a column for each class
 
     def roles(self) -> dict[str, str]:
@@ -53,6 +54,8 @@ def named_columns(table: Table, names: ColumnNames, taken: Collection[str | None
     for role in _FIELDS:
         if not found[role] and (column := table.find(role)) not in used:
             found[role] = column
+    if names.answer_column and not by_class and (packed := table.given.get(PACKED) or table.find(names.answer_column)):
+        return Named(**found, packed=packed, by_class={})
     by_class, packed = by_class or _with_prefix(table, PREFIX, used), table.given.get(PACKED) or table.find(PACKED)
     if by_class or packed in used or not (packed and _holds_probabilities(table, packed)):
         packed = None
@@ -62,7 +65,11 @@ def named_columns(table: Table, names: ColumnNames, taken: Collection[str | None
 def require_named(table: Table, names: ColumnNames) -> None:
     """Refuses a name that the user gave and the table lacks, or that is given to two roles."""
     flags: dict[str, str] = {}
-    wanted = [(field, name) for field in _FIELDS.values() if (name := getattr(names, field)) not in (None, field)]
+    wanted = [
+        (field, name)
+        for field in (*_FIELDS.values(), "answer_column")
+        if (name := getattr(names, field)) not in (None, field)
+    ]
     for field, name in (*wanted, *(("probability_column", name) for name in names.probability_columns.values())):
         flag = f"--{field.replace('_', '-')}"
         if (other := flags.setdefault(table.require(name, f"Check {flag}."), flag)) != flag:
@@ -74,7 +81,7 @@ def require_named(table: Table, names: ColumnNames) -> None:
 def overridden(kept: ColumnNames, given: ColumnNames) -> ColumnNames:
     """The names that a snapshot has kept, but for those that are `given` now."""
     changes = {name: value for name in given.model_fields_set if (value := getattr(given, name))}
-    if changes.keys() & (probabilities := {"probability_columns", "probability_prefix"}):
+    if changes.keys() & (probabilities := {"probability_columns", "probability_prefix", "answer_column"}):
         changes |= {name: getattr(given, name) for name in probabilities}
     return kept.model_copy(update=changes)
 
@@ -108,4 +115,6 @@ def _with_prefix(table: Table, prefix: str, used: Collection[str | None]) -> dic
 
 def _holds_probabilities(table: Table, column: str) -> bool:
     cells = table.plain_numbers(column)
-    return lone_number(first_value(cells)) is not None or any(isinstance(as_object(cell), dict) for cell in cells)
+    return lone_number(first_value(cells)) is not None or any(
+        isinstance(own, dict) or is_structured(own) for own in map(as_object, cells)
+    )

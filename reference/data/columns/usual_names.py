@@ -10,8 +10,12 @@ from reference.core.errors import InputError, quoted
 from reference.core.options import Options
 from reference.core.schema import positive_class
 from reference.core.values import as_names, as_numbers, as_truth, is_missing_number
+from reference.data.answers import is_structured
 from reference.data.columns.hints import are_shares, summing_to_one
+from reference.data.columns.model_outputs import plain_name, scale_of
 from reference.data.columns.named import Named
+from reference.data.logs.files import as_sent
+from reference.data.nested import as_object, first_value
 from reference.data.tables.table import Table
 
 PREDICTION_NAMES = "(y?pred(ict|icted|ictions?)?|scored)(class|labels?)?|yhat|modeloutput"
@@ -20,14 +24,19 @@ _SAMPLE = 20_000  # rows
 _BESIDE_A_PREDICTION = "prob(as?|s|ability)?"  # alone, it may well be a feature
 
 
-def plain_name(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).lower()
-
-
 def with_usual_names(table: Table, options: Options, named: Named, warnings: list[str]) -> Options:
     """As if the user had named the outputs that the table seemed to lack. A column that they have described stays."""
-    described = (*options.ignore, *options.categorical, *options.text, options.group, options.weight, options.time)
+    described = (
+        *options.ignore,
+        *options.categorical,
+        *options.text,
+        *options.signals,
+        options.group,
+        options.weight,
+        options.time,
+    )
     taken = {*named.roles(), *(table.find(name) for name in described if name)}
+    taken |= table.aside
     if table.given or not named.label:
         return options
 
@@ -42,6 +51,9 @@ def with_usual_names(table: Table, options: Options, named: Named, warnings: lis
         warnings.append(f"Column {quoted(served)} is read as the model's prediction. If it is none, pass --ignore.")
     if named.by_class or named.packed or named.confidence:
         return options
+    if found := _by_shape_or_scale(table, called(".*"), classes, served):
+        warnings.append(f"{found[1]} If that is wrong, pass --ignore.")
+        return options.model_copy(update=found[0])
     if served and (by_class := _one_for_each_class(table, called(".*"), as_names(table.columns[served]))):
         warnings.append(
             f"These columns are read as the model's probabilities: {', '.join(map(quoted, by_class.values()))}."
@@ -57,6 +69,38 @@ def with_usual_names(table: Table, options: Options, named: Named, warnings: lis
         of = quoted(scored) if scored else "the class that it served"
         warnings.append(f"Column {quoted(column)} is read as the model's probability of {of}.")
     return options
+
+
+def _by_shape_or_scale(
+    table: Table, columns: list[str], classes: set[str], served: str | None
+) -> tuple[dict[str, object], str] | None:
+    """The options for whole answers, logits or log-probabilities, and what to say of them."""
+    firsts = {column: as_object(first_value(table.columns[column][:_SAMPLE])) for column in columns}
+    wholes = [
+        column
+        for column, first in firsts.items()
+        if (column != "features" and column != "context" and is_structured(as_sent(first)))
+        or (isinstance(first, dict) and scale_of(column) != "probabilities")
+    ]
+    if column := _only(table, wholes, "--answer-column"):
+        return {"answer_column": column}, f"Column {quoted(column)} is read as the model's answer."
+    columns = [column for column in columns if "log" in plain_name(column) and _is_numeric(table, column)]
+    alone = [column for column in columns if scale_of(column) != "probabilities"]
+    for scale, words in (("logits", "logits"), ("logprobs", "log-probabilities")):
+        by_class = {
+            name: own
+            for name in sorted(classes)
+            for own in columns
+            if own not in alone and scale_of(own, name) == scale
+        }
+        if by_class and len(classes) in (2, len(by_class)):
+            listed = ", ".join(map(quoted, by_class.values()))
+            return {"probability_columns": by_class}, f"These columns are read as the model's {words}: {listed}."
+    for column in alone if served else ():
+        if scale_of(column) == "logprobs" and not (as_numbers(table.plain_numbers(column))[0] > 1e-6).any():
+            said = f"Column {quoted(column)} is read as the log-probability of the class that was served."
+            return {"confidence_column": column}, said
+    return None
 
 
 def _one_for_each_class(table: Table, columns: list[str], predictions: Cells) -> dict[str, str]:

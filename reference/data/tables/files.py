@@ -1,6 +1,6 @@
 """Files as a table, whole or in parts. A file's name says which reader it takes."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -12,11 +12,14 @@ from reference.core import limits
 from reference.core.arrays import Cells, chunks
 from reference.core.errors import InputError, quoted
 from reference.core.options import Reading
+from reference.core.schema import Schema
+from reference.data.logs.files import LogRows, documents_in
+from reference.data.logs.layout import layout_named
 from reference.data.tables.formats import JsonLines, Parquet, csv_file, workbook_file
 from reference.data.tables.sources import Source, name_of, sources_of
 from reference.data.tables.table import Table, column_names
 
-_CELLS_IN_A_PART = 1_000_000
+_CELLS_IN_A_PART, _MESSAGES_IN_A_PART = 1_000_000, 256
 
 
 class Reader(Protocol):
@@ -60,12 +63,22 @@ class TableFile:
 
     Making one reads the file through, so that a broken row near its end is refused before any work is done, and so
     that every part has the keys that only some rows of JSON hold. Rows that are appended after that are left out.
+    With a layout, the rows are the predictions in the file's messages. `schema` and `classes` are a snapshot's.
     """
 
-    def __init__(self, path: Path | Sequence[Path], *, bounded: limits.Bound = None, **reading: Any) -> None:
+    def __init__(
+        self,
+        path: Path | Sequence[Path],
+        *,
+        bounded: limits.Bound = None,
+        schema: Schema | None = None,
+        classes: Collection[str] = (),
+        **reading: Any,
+    ) -> None:
         paths, self._reading = [path] if isinstance(path, Path) else path, Reading.of(**reading)
         if self._reading.decimal not in (None, ".", ","):
             raise InputError(f'--decimal is "." or ","; got {quoted(self._reading.decimal)}.')
+        layout = layout_named(self._reading.layout) if self._reading.layout else None
         self.name, self.rows = name_of(paths), 0
         sources = sources_of(paths)
         kind = _format(sources, self._reading)
@@ -88,23 +101,36 @@ class TableFile:
             raise InputError(f"{self.name} {'has no columns' if self.rows else 'is empty'}.")
         starts = accumulate((reader.rows for _, reader in self._files), initial=0)
         self._starts = tuple(zip(starts, (source.name for source in sources), strict=False))
+        self._log: LogRows | None = None
+        self._facts: dict[str, Any] = {"files": self._starts}
+        if layout:
+            self._log = log = LogRows(self._documents, layout, self.name, schema.positions if schema else (), classes)
+            self.rows, self._facts = log.rows, {"given": log.given, "aside": log.aside}
+            limits.check_rows(self.name, self.rows, len(log.names), bounded)
 
     def __len__(self) -> int:
         return self.rows
 
     def whole(self) -> Table:
         parts = list(self._columns(max(1, self.rows)))
-        columns = parts[0] if len(parts) == 1 else {name: _joined([p[name] for p in parts]) for name in self._names}
-        return Table(self.name, columns, self._reading.decimal, files=self._starts)
+        columns = parts[0] if len(parts) == 1 else {name: _joined([p[name] for p in parts]) for name in parts[0]}
+        return Table(self.name, columns, self._reading.decimal, **self._facts)
 
     def parts(self, most_rows: int) -> Iterator[Part]:
         """In order. A file with only a header gives one part, with no rows."""
-        start = 0
-        for columns in self._columns(max(1, min(most_rows, _CELLS_IN_A_PART // len(self._names)))):
-            yield (part := Part(self.name, columns, self._reading.decimal, start, files=self._starts))
+        start, width = 0, len(self._log.names if self._log else self._names)
+        for columns in self._columns(max(1, min(most_rows, _CELLS_IN_A_PART // width))):
+            yield (part := Part(self.name, columns, self._reading.decimal, start, **self._facts))
             start += len(part)
 
     def _columns(self, size: int) -> Iterator[dict[str, Cells]]:
+        return self._log.parts(size) if self._log else self._stored(size)
+
+    def _documents(self) -> Iterator[dict[str, Any]]:
+        for columns in self._stored(_MESSAGES_IN_A_PART):
+            yield from documents_in(columns)
+
+    def _stored(self, size: int) -> Iterator[dict[str, Cells]]:
         for source, reader in [file for file in self._files if file[1].rows] or self._files[:1]:
             names, sizes = (
                 column_names(reader.names, source.name),
@@ -126,7 +152,7 @@ def parts_of(table: Table | TableFile, most_rows: int) -> Iterator[Part]:
         return
     for rows in chunks(max(1, len(table)), most_rows):
         columns = {name: cells[rows] for name, cells in table.columns.items()}
-        yield Part(table.name, columns, table.decimal, rows.start, files=table.files)
+        yield Part(table.name, columns, table.decimal, rows.start, files=table.files, aside=table.aside)
 
 
 def _format(sources: list[Source], reading: Reading) -> str:

@@ -30,6 +30,8 @@ class Grid:
             raise InputError(f"{name} is empty.")
         self._top = _header_place(first_rows)
         self._header = [str(cell) for cell in first_rows[self._top][: _reach(first_rows[self._top])]]
+        if not pad and _has_row_names(first_rows[self._top], first_rows[self._top + 1 :]):
+            self._header.insert(0, "")
         unused = {at for at, column in enumerate(self._header) if not column}
         self.rows, last = 0, []
         for last in islice(self._body(), limits.most_rows(len(self._header), bounded) + 1 if bounded else None):
@@ -75,6 +77,14 @@ class Grid:
 def _reach(row: Row) -> int:
     """Up to the last cell that holds something; a trailing separator adds none."""
     return max(at for at, cell in enumerate(row, start=1) if cell != "")
+
+
+def _has_row_names(header: Row, body: list[Row]) -> bool:
+    """R's write.table numbers the rows, and gives that column no place in the header."""
+    if len(body) < 2 or any(len(row) != len(header) + 1 for row in body) or all(row[-1] == "" for row in body):
+        return False
+    names = [row[0] for row in body]
+    return len(set(names)) == len(names) and all(map(str.isdecimal, names)) and header[0].lower() not in ("", "id")
 
 
 def _header_place(rows: list[Row]) -> int:

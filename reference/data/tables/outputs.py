@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from reference.core.errors import InputError, quoted
-from reference.core.values import as_name, objects
+from reference.core.values import as_name, as_numbers, objects
+from reference.data.answers import Scale, as_probabilities, is_structured
 from reference.data.tables.cells import as_column, is_arrow
 from reference.data.tables.table import Table, as_table
+
+_SCALED = ("logits", "logprobs")
 
 
 def with_columns(table: Table, **arguments: Any) -> Table:
@@ -37,12 +40,16 @@ def with_outputs(
 
 
 def _shares(probabilities: Any, classes: list[Any] | None) -> dict[str, Any]:
+    if isinstance(probabilities, Mapping) and len(probabilities) == 1 and (key := next(iter(probabilities))) in _SCALED:
+        return _rescaled(_shares(probabilities[key], classes), key)
     if isinstance(probabilities, Mapping) or hasattr(probabilities, "columns"):
         named = as_table(probabilities, "probabilities").columns
         if classes is None or _named_by_class(list(named), classes):
             return {f"proba_{name}": cells for name, cells in named.items()}
         probabilities = np.column_stack(list(named.values()))
-    elif isinstance(probabilities, Iterable) and any(isinstance(value, dict) for value in probabilities):
+    elif isinstance(probabilities, Iterable) and any(
+        isinstance(value, dict) or is_structured(value) for value in probabilities
+    ):
         return {"probabilities": objects(list(probabilities))}
     if classes is None:
         raise InputError("probabilities is an array, so pass classes=model.classes_ to name its columns.")
@@ -55,6 +62,17 @@ def _shares(probabilities: Any, classes: list[Any] | None) -> dict[str, Any]:
         raise InputError(f"probabilities has the shape {shape}, for {len(classes)} classes.")
     named = as_table(probabilities, "probabilities", [str(name) for name in classes]).columns
     return {f"proba_{name}": cells for name, cells in named.items()}
+
+
+def _rescaled(columns: dict[str, Any], scale: Scale) -> dict[str, Any]:
+    if "probabilities" in columns:
+        return {"probabilities": objects([{scale: cell} for cell in columns["probabilities"]])}
+    numbers, unreadable = as_numbers(np.column_stack(list(map(as_column, columns.values()))))
+    if unreadable.any():
+        raise InputError(
+            f"probabilities: {scale} must be numbers, and row {np.argwhere(unreadable)[0, 0] + 1} has other values."
+        )
+    return dict(zip(columns, as_probabilities(numbers, scale).T, strict=True))
 
 
 def _named_by_class(columns: list[str], classes: list[Any]) -> bool:

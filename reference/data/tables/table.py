@@ -60,6 +60,7 @@ class Table:
     files: tuple[tuple[int, str], ...] = ()  # that it was read from: the rows before each, and its name
     coded: frozenset[str] = frozenset()  # the columns whose type is a category
     given: Mapping[str, str] = field(default_factory=dict)  # for each argument of the Python API, its column
+    aside: frozenset[str] = frozenset()  # of a log: the columns that lay outside of the features
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))

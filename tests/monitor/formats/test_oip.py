@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.pairs import half, oip, request, response, tensor
-from monitor.formats.oip import join as progress
+from monitor.formats import join as progress
 from monitor.transport.base import Partition
 from reference.core.errors import InputError
 
