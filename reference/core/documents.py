@@ -29,7 +29,7 @@ def parse_json(data: bytes) -> Any:
     except RecursionError:
         raise InputError(TOO_DEEP) from None
     # Counting brackets is far quicker than walking, and settles nearly every message.
-    if data.count(b"{") + data.count(b"[") > MAX_NESTING:
+    if len(data) - len(data.replace(b"{", b"").replace(b"[", b"")) > MAX_NESTING:
         check_nesting(document)
     return document
 

@@ -60,7 +60,7 @@ class ClassNames:
         for token in _from_the_answer(tokens, whole):
             for text, other in token.others:
                 begun = written + _plain(text[: limits.MAX_NAME_LENGTH])
-                if begun in self._alike and not (begun != whole and whole.startswith(begun) and begun != written):
+                if begun in self._alike:
                     names = [self._alike[begun]]
                 else:
                     names = self._starting(begun) if begun != written else []

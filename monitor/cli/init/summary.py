@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from monitor.cli.init.survey import Survey
-from monitor.messages.record import has_own_id, id_of_row, numbered
+from monitor.messages.record import has_own_id, id_of_row, named, numbered
 from monitor.snapshots.follower import NO_VERSION
 from monitor.snapshots.refresh.bootstrap import LEAST_RECORDS, Described
 from monitor.terminal import print_table, printable, warn
@@ -85,7 +85,7 @@ def _print_record(found: Survey, described: Described) -> None:
     batch, schema = described.rows.records, described.roles.schema
     ids = {id_of_row(name): row for row, name in enumerate(described.rows.ids.tolist())}
     record = next(one for one in reversed(found.decoded.records) if one.id in ids)
-    features = numbered(record.features)
+    features = numbered(named(record.features, schema))
     parts = {
         "id": record.id,
         **{f"feature {name}": features.get(name) for name in schema.names[:_LISTED]},

@@ -19,10 +19,10 @@ from monitor.messages.batching import batch_of_records
 from monitor.messages.parsing import parse_json
 from monitor.messages.record import Record, numbered
 from monitor.settings import InputSettings, Settings
-from monitor.snapshots.refresh.bootstrap import MOST_RECORDS, Described, describe_traffic
+from monitor.snapshots.refresh.bootstrap import MOST_RECORDS, Described, describe_traffic, valid_rows
 from monitor.transport.base import Message, Transport
 from reference.core import InputError, Options, Schema, quoted
-from reference.offline import labeled_rows, plain_name, read_table
+from reference.offline import Roles, labeled_rows, plain_name, read_table
 from reference.serving import PLATFORMS, LayoutReader
 
 _LAID_OUT = 300  # messages that the layout is taken from
@@ -64,7 +64,7 @@ def survey(settings: Settings, transport: Transport, reference: Path | None = No
         own := sample.reading(**keys), len(messages), make_format(own, transport).decode(messages), notes=notes
     )
     try:
-        _prove(found, messages, schema, is_guessed=not sample.given.keys() & {"features", "rows"})
+        _prove(found, messages, schema, classes, is_guessed=not sample.given.keys() & {"features", "rows"})
     except InputError as error:
         sample.refuse(str(error).rstrip("."))
     return found
@@ -146,7 +146,10 @@ class _Sample:
 def _is_request(document: Any) -> bool:
     """To a model server, with no answer beside it."""
     keys = set(document) if isinstance(document, dict) else set()
-    return bool(keys & {"inputs", "instances"}) and keys <= {"inputs", "instances", "id", "parameters", "outputs"}
+    if not keys & {"inputs", "instances"} or keys - {"inputs", "instances", "id", "parameters", "outputs"}:
+        return False
+    asked_for = document.get("outputs") or []
+    return type(asked_for) is list and all(type(one) is dict and "name" in one for one in asked_for)
 
 
 def _of_reference(settings: Settings, path: Path | None, notes: list[str]) -> tuple[Schema | None, list[str]]:
@@ -160,7 +163,9 @@ def _of_reference(settings: Settings, path: Path | None, notes: list[str]) -> tu
     return roles.schema, rows.coded()[0]
 
 
-def _prove(found: Survey, messages: Sequence[Message], reference: Schema | None, *, is_guessed: bool) -> None:
+def _prove(
+    found: Survey, messages: Sequence[Message], reference: Schema | None, classes: list[str], *, is_guessed: bool
+) -> None:
     input, decoded, records = found.settings.input, found.decoded, found.decoded.records
     if not input.registry_url and not records and (messages[-1].value or b"{")[0] in (0, 1) and not input.is_paired:
         raise InputError("they begin as those of a schema registry do, so pass --registry-url")
@@ -184,11 +189,19 @@ def _prove(found: Survey, messages: Sequence[Message], reference: Schema | None,
         raise InputError("no prediction is found in them")
     _find_options(found, records, is_flat=is_flat)
     topic = f"The topic {found.settings.topics.input}"
-    found.described = describe_traffic(records, Options.of(**found.options), topic, input.classes)
+    if reference:
+        found.described = Described(Roles(reference, {}, []), valid_rows(records, reference), classes)
+    else:
+        found.described = describe_traffic(records, Options.of(**found.options), topic, input.classes)
     schema = found.described.roles.schema
-    if is_guessed and is_flat and not schema.features and set(_keys(records)) - set(found.options["ignore"]):
+    if (
+        is_guessed
+        and is_flat
+        and not (reference or schema.features)
+        and set(_keys(records)) - set(found.options["ignore"])
+    ):
         raise InputError("no feature is found in them")
-    batch = batch_of_records(decoded.records, reference or schema)
+    batch = batch_of_records(decoded.records, schema)
     found.valid = int(batch.valid.sum())
     if found.valid < _LEAST_READ * len(batch) or not len(found.described.rows):
         causes = Counter(error.cause for error in batch.errors[~batch.valid]).most_common(1) or [

@@ -84,7 +84,7 @@ def describe_traffic(records: Sequence[Record], options: Options, name: str, cla
     )
     return Described(
         Roles(schema, {column: roles.columns[column.strip()] for column in columns}, roles.warnings),
-        _rows(records, schema),
+        valid_rows(records, schema),
         known,
     )
 
@@ -107,7 +107,7 @@ def _without_strays(cells: Any) -> Any:
     return cells
 
 
-def _rows(records: Sequence[Record], schema: Schema) -> Rows:
+def valid_rows(records: Sequence[Record], schema: Schema) -> Rows:
     # A shadow model's copies would count twice.
     by_key = {(record.id, repr(record.features)): record for record in records}
     versions = {record.id: record.model_version for record in records}

@@ -6,7 +6,7 @@ import io
 import math
 import re
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 import jmespath
@@ -70,8 +70,10 @@ def _paths(node: dict[str, Any]) -> Iterator[str]:
     children = _children(node)
     if node["type"] == "field":
         yield node["value"]
-    elif node["type"] == "subexpression" and all(child["type"] == "field" for child in children):
-        yield ".".join(child["value"] for child in children)
+    elif node["type"] == "subexpression" and children[0]["type"] == "field":
+        keys = [child["value"] for child in takewhile(lambda child: child["type"] == "field", children)]
+        inner = list(_paths(children[len(keys)])) if len(keys) < len(children) else []
+        yield from [".".join([*keys, path]) for path in inner] or [".".join(keys)]
     elif node["type"] != "expref":
         goes_deeper = node["type"].endswith(("subexpression", "index_expression", "projection", "pipe"))
         for child in children[:1] if goes_deeper else children:

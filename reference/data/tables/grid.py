@@ -84,7 +84,11 @@ def _has_row_names(header: Row, body: list[Row]) -> bool:
     if len(body) < 2 or any(len(row) != len(header) + 1 for row in body) or all(row[-1] == "" for row in body):
         return False
     names = [row[0] for row in body]
-    return len(set(names)) == len(names) and all(map(str.isdecimal, names)) and header[0].lower() not in ("", "id")
+    return (
+        len(set(names)) == len(names)
+        and all(str(name).isdecimal() for name in names)
+        and str(header[0]).lower() not in ("", "id")
+    )
 
 
 def _header_place(rows: list[Row]) -> int:
@@ -93,6 +97,6 @@ def _header_place(rows: list[Row]) -> int:
     fullest = sorted(filled)[-2 if len(rows) > 10 else -1]  # one row with stray separators does not count
     usual_reach = median_low(map(_reach, rows))
     for at, (row, count) in enumerate(zip(rows, filled, strict=True)):
-        if count > fullest / 2 and (count > 2 or _reach(row) >= usual_reach):
+        if count > fullest / 2 and (count > 2 or _reach(row) >= usual_reach or _has_row_names(row, rows[at + 1 :])):
             return at
     return 0

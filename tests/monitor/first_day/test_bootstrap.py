@@ -9,11 +9,16 @@ from harness.monitors import InMemory, tables
 from harness.traffic import NUMBERS, traffic, write_reference
 from monitor.formats import to_record
 from monitor.messages.batching import batch_of_records
+from monitor.metrics import Registry
 from monitor.service.service import Service
-from monitor.settings import Settings
+from monitor.settings import PolicySettings, Settings
+from monitor.snapshots.follower import InUse
 from monitor.snapshots.refresh.bootstrap import describe_traffic
 from monitor.snapshots.refresh.refit import refit
 from monitor.snapshots.store import Store
+from monitor.worker.judge import Judge
+from monitor.worker.metrics import WorkerMetrics
+from monitor.worker.watch import StreamWatch
 from reference import InputError
 from reference.core import Options
 from reference.stats import augrc
@@ -64,11 +69,29 @@ def test_costs_pick_the_reviews_from_the_start(tmp_path):
 
 
 @pytest.mark.parametrize("lacking", [["probabilities"], ["probabilities", "prediction"]])
-def test_with_nothing_to_go_by_every_record_is_reviewed(tmp_path, lacking):
+def test_with_nothing_to_go_by_no_record_is_accepted(tmp_path, lacking):
     records = without(traffic(200, seed=1)[0], *lacking)
     verdicts = judged(refreshed(tmp_path, records)[1], records)[0]
     assert (set(verdicts.decision), set(verdicts.rests_on)) == ({"review"}, {"nothing"})
     assert list(verdicts.prediction) == [record.get("prediction") for record in records]
+
+
+def test_a_model_that_gives_only_a_class_is_reviewed_at_the_planned_rate(tmp_path):
+    snapshot = refreshed(tmp_path, without(traffic(200, seed=1)[0], "probabilities"), policy={"review_rate": 0.2})[1]
+    records = without(traffic(2000, seed=2)[0], "probabilities")
+    for at, record in enumerate(records):
+        record |= {"id": f"customer-{at % 50}"} | ({"prediction": "maybe"} if at < 10 else {})
+    metrics = WorkerMetrics(Registry("loans"))
+    judge = Judge(PolicySettings(audit_rate=0.05), StreamWatch("loans", None, metrics), metrics)
+    found = judge.decide(InUse.of(snapshot), as_records(records))
+    decisions = found.verdicts.decision
+    assert (set(decisions), set(decisions[:10]), set(decisions[found.audit])) == (
+        {"review", "unreviewed"},
+        {"review"},
+        {"review"},
+    )
+    assert (decisions == "review").mean() == pytest.approx(snapshot.manifest.expected.review_rate, abs=0.03)
+    assert snapshot.manifest.expected.review_rate == 0.2
 
 
 @pytest.mark.slow

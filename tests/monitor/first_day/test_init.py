@@ -103,7 +103,7 @@ def test_it_finds_a_model_servers_log_on_one_topic_or_two(transport):
         init()
     transport.create_topic("answers")
     log("answers", responses)
-    assert "every record is reviewed" in init("--responses", "answers").stderr
+    assert "picked at random" in init("--responses", "answers").stderr
     assert len(as_run_reads_it(transport)[0]) == 200
     Path("monitor.toml").unlink()
     log("loans", responses)
