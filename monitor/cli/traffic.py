@@ -76,7 +76,7 @@ def backtest(
     html: flags.Html = None,
     json: flags.Json = False,
     time: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Each row's time: ISO 8601, or epoch seconds or milliseconds.")
+        str | None, typer.Option(metavar="COLUMN", help="Each row's time: ISO 8601, or a count since 1970.")
     ] = None,
     by: Annotated[str | None, typer.Option(metavar="COLUMN", help="Give the figures for each of its values.")] = None,
     learn: Annotated[

@@ -57,7 +57,7 @@ _VALUES = {
     "another_version": "Labeled predictions of another version of the model.",
     "training_rows": "No labeled predictions yet, only the model's training rows.",
     "model_confidence": "No labels yet, only the model's own confidence.",
-    "nothing": "No labels yet, and the model gives no confidence.",
+    "nothing": "No labels yet, and the model gives no confidence, so reviews are picked at random.",
 }
 
 

@@ -50,10 +50,12 @@ def usual_places(documents: Sequence[Any]) -> dict[str, str]:
     found.is_batch |= features is not None and found.mostly(features, _is_list_of_rows)
     layout = {"rows" if found.is_batch else "features": features or "."}
     for part, (kinds, names) in _PARTS.items():
-        if part == "prediction" and (answer := found.take((dict, list), _ANSWERS, _is_answer)):
-            layout["answer"] = answer
         if path := found.take(kinds, names, is_rare=part in ("model_version", "context")):
             layout[part] = path
+        elif part == "prediction" and not found.is_batch and (path := found.take((list,), names, _is_one_class)):
+            layout[part] = f"{path}.0"
+        if part == "prediction" and (answer := found.take((dict, list), _ANSWERS, _is_answer)):
+            layout["answer"] = answer
     if path := layout.get("probabilities"):
         around = path[: path.rfind(".") + 1]
         names = [around + name for name in ("labels", "classes") if found.mostly(around + name, _is_list)]
@@ -82,7 +84,8 @@ class _Found:
         return sum(map(holds, self.values.get(path, ()))) > self._count / 2
 
     def is_free(self, path: str) -> bool:
-        return not any(f"{path}.".startswith(f"{taken}.") for taken in self._taken)
+        """Neither within a path that is taken, nor around one."""
+        return not any(f"{path}.".startswith(f"{own}.") or own.startswith(f"{path}.") for own in self._taken)
 
     def take(
         self, kinds: tuple[type, ...], names: list[str], holds: Any = None, *, is_rare: bool = False
@@ -109,6 +112,10 @@ def _values(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, A
 
 def _is_list(value: Any) -> bool:
     return type(value) is list
+
+
+def _is_one_class(value: Any) -> bool:
+    return type(value) is list and len(value) == 1 and type(value[0]) not in (list, dict)
 
 
 def _is_list_of_rows(value: Any) -> bool:

@@ -138,7 +138,7 @@ def test_ways_of_writing_a_time_give_the_same_periods(run, frame, name):
     assert [own["records"] for own in found["periods"]] == [4, 7, 7, 7, 7, 7, 1]
 
 
-@pytest.mark.parametrize("cell", ["01/02/2030", "", "1900000000000000", "20300131140000", "inf", "-5", "0001-01-01"])
+@pytest.mark.parametrize("cell", ["01/02/2030", "", "19" + "0" * 21, "20300131140000", "inf", "-5", "0001-01-01"])
 def test_a_cell_that_is_no_time_is_refused_with_its_place(run, frame, cell):
     error = run.refusal(saved(frame.assign(seen=[*SECONDS[:39], cell])), "--time", "seen")
     assert error.startswith('error: t.csv, row 40, column "seen": ')
