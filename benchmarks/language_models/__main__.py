@@ -83,7 +83,9 @@ def gain(folder, messages, texts):
     def less(rows):
         return 1 - augrc(doubts[1][rows], wrong[rows]) / augrc(doubts[0][rows], wrong[rows])
 
-    low, high = np.quantile([*map(less, np.random.default_rng(0).choice(len(wrong), (DRAWS, len(wrong))))], [0.025, 0.975])
+    low, high = np.quantile(
+        [*map(less, np.random.default_rng(0).choice(len(wrong), (DRAWS, len(wrong))))], [0.025, 0.975]
+    )
     print(f"  Gain in AUGRC: {less(slice(None)):.0%} (95% interval {low:.0%} to {high:.0%})")
 
 
@@ -95,7 +97,9 @@ def main():
     arguments = parser.parse_args()
     if not all((arguments.cache / f"{name}.jsonl").exists() for name in arguments.names):
         write_logs(arguments.data, arguments.cache)
-    classes = [word for name in json.loads((arguments.cache / "classes.json").read_text()) for word in ("--class", name)]
+    classes = [
+        word for name in json.loads((arguments.cache / "classes.json").read_text()) for word in ("--class", name)
+    ]
     with tempfile.TemporaryDirectory() as scratch, Broker(Path(scratch, "kafka")) as broker:
         for name in arguments.names:
             print(name)

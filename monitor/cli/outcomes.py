@@ -17,7 +17,7 @@ _Column = Annotated[str, typer.Option(metavar="COLUMN", help="A name, or a dotte
 
 
 @outcomes.command("import")
-@with_options({*flags.FILE} - {"decimal"})
+@with_options({*flags.FILE} - {"decimal", "layout"})
 def import_file(
     file: Annotated[list[Path], typer.Argument(metavar="FILE", help=f"Ids and true classes. {flags.TABLE}")],
     reading: Reading,

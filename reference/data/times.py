@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import chain
 
 import numpy as np
 
@@ -58,14 +59,10 @@ class Times:
 
     def _seconds(self, cells: Cells) -> Floats:
         """NaN where a cell holds no time."""
-        if self._holds_compact_dates is None and (
-            given := [as_name(one) for one in cells if not is_missing_number(one)]
-        ):
+        given = (as_name(cell) or "" for cell in cells if not is_missing_number(cell))
+        if self._holds_compact_dates is None and (first := next(given, None)):
             # Some counts of seconds look like an hour's date, so all must. Eight digits are no such count.
-            first = given[0] or ""
-            self._holds_compact_dates = all(
-                _COMPACT.fullmatch(one or "") for one in ([first] if len(first) == 8 else given)
-            )
+            self._holds_compact_dates = all(map(_COMPACT.fullmatch, chain([first], () if len(first) == 8 else given)))
         if self._holds_compact_dates:
             found = (_COMPACT.fullmatch(as_name(cell) or "") for cell in cells.tolist())
             return np.array([_iso(f"{one[1]}T{one[2] or '00'}") if one else math.nan for one in found])

@@ -18,6 +18,8 @@ def whole_answers(rows: list[Any], settings: InputSettings) -> list[tuple[Any, .
     """Of a pipeline or a language model, unless the settings name the outputs."""
     if settings.model_fields_set & {"prediction", "probabilities", "confidence"} or not is_structured(rows[0]):
         return None
+    if type(rows[0]) is dict and rows[0].keys() & {settings.prediction, settings.probabilities}:
+        return None
     return list(map(_reader(tuple(settings.classes)).read, rows))
 
 
@@ -35,7 +37,9 @@ def _with_probabilities(
     """By an expression over a row's outputs, or from an output whose name says that it holds logits."""
     place = settings.probabilities
     if scaled := [
-        name for name in ("logits", "logprobs") if name in outputs and (place == name or place not in outputs)
+        name
+        for name in ("logits", "logprobs")
+        if name in outputs and (place == name or (settings.classes and place not in outputs))
     ]:
         place = f"{{{scaled[0]}: {scaled[0]}}}" if is_dotted(place) else place
     if is_dotted(place) or place in outputs or not outputs:

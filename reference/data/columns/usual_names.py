@@ -79,7 +79,7 @@ def _by_shape_or_scale(
     wholes = [
         column
         for column, first in firsts.items()
-        if (column != "features" and column != "context" and is_structured(as_sent(first)))
+        if (column not in ("features", "context") and is_structured(as_sent(first)) and _has_more_than_a_name(first))
         or (isinstance(first, dict) and scale_of(column) != "probabilities")
     ]
     if column := _only(table, wholes, "--answer-column"):
@@ -101,6 +101,11 @@ def _by_shape_or_scale(
             said = f"Column {quoted(column)} is read as the log-probability of the class that was served."
             return {"confidence_column": column}, said
     return None
+
+
+def _has_more_than_a_name(answer: object) -> bool:
+    """{"class": "economy"} may well be a feature."""
+    return not (isinstance(answer, dict) and all(type(value) is str for value in answer.values()))
 
 
 def _one_for_each_class(table: Table, columns: list[str], predictions: Cells) -> dict[str, str]:

@@ -20,7 +20,7 @@ from monitor.worker.judge import Judge
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.watch import StreamWatch
 from reference import InputError
-from reference.core import Options
+from reference.core import NO_CLASS, Options
 from reference.stats import augrc
 
 BOOTSTRAP = {"bootstrap": True}
@@ -137,6 +137,21 @@ def test_labels_that_cannot_make_a_fit_say_why_and_the_first_snapshot_stays(desk
     desk.answer(records[300:], {one["id"]: one["prediction"] for one in records}, audit=True)
     outcome, snapshot = refreshed(tmp_path)
     assert ("5 of the model's errors" in outcome.lack.reason, snapshot.manifest.id) == (True, first)
+
+
+def test_refusals_and_a_signal_of_the_users_last_from_the_first_day_into_the_first_fit(desk, tmp_path):
+    records, labels = traffic(400, seed=1)
+    for at, record in enumerate(records):
+        record["features"]["agreeing"] = at % 3 + 2 * (labels[record["id"]] == record["prediction"])
+        record |= {"prediction": NO_CLASS, "probabilities": None} if at % 25 == 0 else {}
+    first = refreshed(tmp_path, records, {"signals": ["agreeing"]})[1]
+    desk.answer(records, labels, audit=True)
+    later = refreshed(tmp_path, records, {"signals": ["agreeing"]})[1]
+    for snapshot in (first, later):
+        verdicts = judged(snapshot, records)[0]
+        assert (snapshot.manifest.classes, snapshot.manifest.inputs.names) == (["no", "yes"], [*NUMBERS, "job"])
+        assert (set(verdicts.decision[::25]), set(verdicts.risk[::25])) == ({"review"}, {1.0})
+    assert "own:agreeing" in later.scorer.risk_model.names
 
 
 def test_a_topic_of_other_messages_is_an_error_with_the_remedy(tmp_path):
