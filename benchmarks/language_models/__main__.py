@@ -58,7 +58,7 @@ def to_the_page(broker, folder, messages, flags):
             run.wait(lambda: len(tap[verdicts]) >= count, 600)
             page = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET).new_page()
             page.add_init_script("localStorage.reviewer = 'reviewer-1'")
-            page.goto(f"{run.url('API')}/review")
+            page.goto(run.url("API"))
             page.locator("#record h2").wait_for(timeout=120_000)
             print("  The review page shows:", " ".join(page.locator("#record").inner_text().split())[:160])
         return tap.seen[verdicts], settings

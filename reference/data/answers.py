@@ -30,7 +30,7 @@ _LABELS, _NAMES = ("label", "class", "prediction", "predicted_label"), ("labels"
 _CHAT = ("choices", "message", "content", "top_logprobs")
 KEYS = frozenset({*SCALES, *_LABELS, *_NAMES, *_CHAT, "confidence"})  # an object without any is one of classes
 _NUMBERS = (int, float)
-_FRACTION = re.compile(r"[01]?\.\d*[1-9]\d*|\d(\.\d+)?[eE]-\d+")
+_FRACTION = re.compile(r"[01]?\.(?!0+$)\d{1,30}|\d(\.\d{1,30})?[eE]-\d{1,3}")
 
 
 class Answer(NamedTuple):
@@ -52,6 +52,7 @@ class AnswerReader:
     def __init__(self, classes: Sequence[str] = (), known: Collection[str] = ()) -> None:
         self._classes, self._names = classes, ClassNames(classes or sorted(known))
         self._ordered = ClassNames(classes)  # only these can show that a bare answer is no class
+        self._are_words = not any(name.lstrip("-").isdecimal() for name in classes)  # so a whole number is a place
 
     def read(self, value: Any) -> Answer:
         """Of a whole answer, which may be a class. Raises `InputError`."""
@@ -63,6 +64,8 @@ class AnswerReader:
             return Answer(self._class_of(value, self._ordered))
         if type(value) is float and 0 <= value <= 1 and not self._ordered.find(str(as_name(value))):
             return Answer(value) if value.is_integer() and not self._classes else self._numbers(value)
+        if type(value) in _NUMBERS and self._are_words and value in range(len(self._classes)):
+            return Answer(self._classes[int(value)])
         if type(value) is not dict and type(value) is not list:
             return Answer(self._class_of(str(as_name(value))) if self._classes and value is not None else value)
         if type(value) is dict and KEYS.isdisjoint(value) and self._are_places(value):

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from reference.core import limits
 
 # Spaces as tokenizers show them, and what a model puts around or between words.
@@ -32,6 +34,7 @@ class ClassNames:
 
     def __init__(self, classes: Sequence[str]) -> None:
         self._sorted = sorted((_plain(name), name) for name in classes)
+        self._classes = [name for _, name in self._sorted]
         counts = Counter(plain for plain, _ in self._sorted)
         self._exact, self._alike = set(classes), {plain: name for plain, name in self._sorted if counts[plain] == 1}
 
@@ -48,35 +51,33 @@ class ClassNames:
 
     def begun_by(self, text: str) -> str | None:
         found = self._starting(_plain(text))
-        return found[0] if len(found) == 1 else None
+        return self._classes[found[0]] if len(found) == 1 else None
 
     def probabilities(self, tokens: Sequence[Token], served: str) -> dict[str, float]:
         """Along the tokens of the served class, each other token gives its chance to the classes that it would begin.
 
         The chance of tokens that begin none, or that the API left out, is shared evenly among all classes.
         """
-        shares, whole = {name: 0.0 for _, name in self._sorted}, _plain(served)
-        written, chance = "", 1.0
-        for token in _from_the_answer(tokens, whole):
+        count, written, chance = len(self._sorted), "", 1.0
+        steps = np.zeros(count + 1)  # by how much each class's share exceeds that of the class before it
+        for token in _from_the_answer(tokens, _plain(served)):
             for text, other in token.others:
                 begun = written + _plain(text[: limits.MAX_NAME_LENGTH])
-                if begun in self._alike:
-                    names = [self._alike[begun]]
-                else:
-                    names = self._starting(begun) if begun != written else []
-                for name in names:
-                    shares[name] += chance * other / len(names)
+                places = self._starting(begun)[: 1 if begun in self._alike else None]
+                if places and (begun != written or begun in self._alike):
+                    steps[places.start] += chance * other / len(places)
+                    steps[places.stop] -= chance * other / len(places)
             written, chance = written + _plain(token.text), chance * token.chance
             if len(self._starting(written)) < 2:
                 break
-        shares[served] += chance
-        total = sum(shares.values())
-        rest = max(0.0, 1 - total) / len(shares)
-        return {name: round(share / max(1.0, total) + rest, 9) for name, share in shares.items()}
+        shares = steps.cumsum()[:count].clip(0)
+        shares[self._classes.index(served)] += chance
+        shares = shares / max(1.0, shares.sum()) + max(0.0, 1 - shares.sum()) / count
+        return dict(zip(self._classes, shares.round(9).tolist(), strict=True))
 
-    def _starting(self, plain: str) -> list[str]:
-        first, last = (bisect_left(self._sorted, (key,)) for key in (plain, plain + "\U0010ffff"))
-        return [name for _, name in self._sorted[first:last]]
+    def _starting(self, plain: str) -> range:
+        """The places of the classes that begin so."""
+        return range(bisect_left(self._sorted, (plain,)), bisect_left(self._sorted, (plain + "\U0010ffff",)))
 
 
 def _from_the_answer(tokens: Sequence[Token], whole: str) -> Sequence[Token]:

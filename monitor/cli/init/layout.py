@@ -12,7 +12,12 @@ from reference.offline import PREDICTION_NAMES, plain_name, scale_of
 from reference.serving import RECOGNISERS, is_dotted, is_structured
 
 _DEPTH, _KEYS_SHOWN = 3, 20
-_FEATURES = ["features?(values|vector)?", "inputs?|instances?|attributes|x", "data|payload|request"]
+_FEATURES = [
+    "features?(values|vector)?",
+    "dataframe(split|records)",
+    "inputs?|instances?|attributes|x",
+    "data|payload|request",
+]
 _ANSWERS = ["predictions?|outputs?|results?|answers?", "response|completion"]
 # For each part: the kinds of value that it takes, and the names that it goes by, the likeliest first.
 _PARTS: dict[str, tuple[tuple[type, ...], list[str]]] = {
@@ -38,6 +43,14 @@ def platform_of(documents: Sequence[Any]) -> str | None:
     return next((name for name in RECOGNISERS if sum(fits(name, one) for one in documents) > len(documents) / 2), None)
 
 
+def json_in_text(documents: Sequence[Any]) -> dict[str, str]:
+    """The key `unpack`, if some values are JSON objects in a string."""
+    found = _Found(documents)
+    keys = [key for key in found.values if "." not in key and found.mostly(key, lambda own: str(own)[:2] == '{"')]
+    decoded = ", ".join(f"{_name(key)}: from_json({_name(key)})" for key in keys)
+    return {"unpack": f"merge(@, {{{decoded}}})"} if keys else {}
+
+
 def usual_places(documents: Sequence[Any]) -> dict[str, str]:
     """Keys of `[input]`.
 
@@ -49,6 +62,8 @@ def usual_places(documents: Sequence[Any]) -> dict[str, str]:
     found.is_batch = features is not None and found.mostly(features, _is_frame) and plain_name(features) != "features"
     found.is_batch |= features is not None and found.mostly(features, _is_list_of_rows)
     layout = {"rows" if found.is_batch else "features": features or "."}
+    if features and found.is_batch and found.mostly(columns := features.removesuffix("data") + "columns", _is_list):
+        layout["rows"] = _object({"columns": columns, "data": features})
     for part, (kinds, names) in _PARTS.items():
         if path := found.take(kinds, names, is_rare=part in ("model_version", "context")):
             layout[part] = path
@@ -130,13 +145,14 @@ def _is_frame(value: Any) -> bool:
 
 
 def _is_answer(value: Any) -> bool:
-    """By its shape, or as numbers that sum to 1."""
+    """By its shape, or as numbers that sum to 1. An object may hold only the best classes."""
     if is_structured(value):
         return True
     while type(value) is list and value and type(value[0]) in (list, dict):
         value = value[0]
     numbers = list(value.values()) if type(value) is dict else value if type(value) is list else []
-    return len(numbers) > 1 and {int, float} >= set(map(type, numbers)) and abs(sum(numbers) - 1) < 0.02
+    are_shares = len(numbers) > 1 and all(type(own) in (int, float) and 0 <= own <= 1 for own in numbers)
+    return are_shares and (0.5 if type(value) is dict else 0.98) < sum(numbers) < 1.02
 
 
 def _one_for_each_class(found: _Found, prediction: str | None) -> dict[str, str]:

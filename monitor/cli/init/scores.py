@@ -21,6 +21,12 @@ def score_keys(layout: Layout, records: Sequence[Record], classes: list[str], no
         return {"classes": classes}
     arrays = [(name, row) for name, row in pairs if type(row) is list and {int, float} >= set(map(type, row))]
     if len(arrays) > len(pairs) / 2:
+        places = list(map(str, range(len(arrays[-1][1]))))
+        # With no prediction to go by, places are the classes, unless the highest is always first.
+        is_numbered = not any(name for name, _ in arrays) and any(row and row[0] < max(row) for _, row in arrays)
+        if is_numbered and not layout.classes and sorted(classes or places) == sorted(places):
+            notes.append("The classes are numbered by their place in the model's array. Name them with --class.")
+            return {"classes": places}
         return {"classes": _order(arrays)}
     scores = [(name, value) for name, value in pairs if type(value) in (int, float)]
     if len(scores) <= len(pairs) / 2 or all(value == round(value) for _, value in scores if abs(value) < 1e9):

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from monitor.cli.init.layout import outline, platform_of, usual_places
+from monitor.cli.init.layout import json_in_text, outline, platform_of, usual_places
 from monitor.cli.init.scores import score_keys
 from monitor.formats import make_format
 from monitor.formats.base import Decoded
@@ -21,9 +21,9 @@ from monitor.messages.record import Record, numbered
 from monitor.settings import InputSettings, Settings
 from monitor.snapshots.refresh.bootstrap import MOST_RECORDS, Described, describe_traffic, valid_rows
 from monitor.transport.base import Message, Transport
-from reference.core import InputError, Options, Schema, quoted
+from reference.core import NO_CLASS, InputError, Options, Schema, quoted
 from reference.offline import Roles, labeled_rows, plain_name, read_table
-from reference.serving import PLATFORMS, LayoutReader
+from reference.serving import PLATFORMS, Batch, LayoutReader
 
 _LAID_OUT = 300  # messages that the layout is taken from
 _LEAST_READ = 0.8  # of the messages, and of their records
@@ -110,7 +110,13 @@ class _Sample:
         keys: dict[str, Any] = {"layout": input.layout or (None if input.unpack else platform_of(documents))}
         if (own := self.reading(**keys).input).answer or own.join_id:
             return keys
-        reader, inner = LayoutReader(own), []
+        if (
+            not own.unpack
+            and "features" not in self.given
+            and not all("features" in one for one in documents if type(one) is dict)
+        ):
+            keys |= json_in_text(documents)
+        reader, inner = LayoutReader(self.reading(**keys).input), []
         for document in documents:
             with suppress(InputError):
                 inner.append(reader.unpacked(document))
@@ -211,8 +217,18 @@ def _prove(
         raise InputError(
             f"{len(batch) - found.valid:,} of {len(batch):,} are invalid{against}, mostly as {causes[0][0]}"
         )
-    if np.mean(batch.confidence < batch.rival) > 0.5 and is_guessed:
+    _check_answers(batch[batch.valid], found.notes, is_guessed=is_guessed)
+
+
+def _check_answers(batch: Batch, notes: list[str], *, is_guessed: bool) -> None:
+    if np.mean(declined := batch.predictions == NO_CLASS) > _LEAST_READ:
+        raise InputError("hardly any answer is one of the classes")
+    against = (batch.confidence < batch.rival) & ~declined
+    if against.mean() > 0.5 and is_guessed:
         raise InputError("most predictions are not the most probable class, so the classes may be in another order")
+    for name in sorted(set(batch.predictions[against].tolist())):
+        if against[batch.predictions == name].mean() > 0.9:
+            notes.append(f"Where {quoted(name)} is served, another class is more probable. Check input.probabilities.")
 
 
 def _find_options(found: Survey, records: Sequence[Record], *, is_flat: bool) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
+import msgspec
+
 from reference.core import limits
 from reference.core.documents import kind
 from reference.core.errors import InputError, quoted
@@ -12,6 +14,7 @@ from reference.data.logs.expressions import Getter, getter, is_dotted
 from reference.data.logs.layout import PARTS, Layout
 
 _FEATURES = PARTS.index("features")
+_MOST_REPEATED = 8 * limits.MAX_MESSAGE_BYTES
 
 
 class LayoutReader:
@@ -108,7 +111,7 @@ class LayoutReader:
         else:
             ids = [identity] * count
         each = (for_each_row(own, count, "answers") for own in outputs)
-        contexts = context if type(context) is list and len(context) == count else [context] * count
+        contexts = context if type(context) is list and len(context) == count else [_repeated(context, count)] * count
         return [
             self._finished([name, features, served, shares, sure, version, shown, deadline], whole)
             for name, features, shown, served, shares, sure, whole in zip(ids, rows, contexts, *each, strict=True)
@@ -128,13 +131,13 @@ def rows_of(frame: Any, *, is_one: bool = False) -> list[Any]:
         if type(names) is list:
             if any(type(row) is not list or len(row) != len(names) for row in rows):
                 raise InputError(f"a row of the frame does not have its {len(names):,} columns")
-            keys = list(map(str, names))
+            keys = _repeated(list(map(str, names)), len(rows))
             return [dict(zip(keys, row, strict=True)) for row in rows]
     elif type(frame) is dict:
         lengths = {len(column) if type(column) is list else 0 for column in frame.values()}
         if len(lengths) != 1 or 0 in lengths or (is_one and lengths != {1}):
             return [frame]
-        _counted(next(iter(frame.values())))
+        _repeated(list(frame), len(_counted(next(iter(frame.values())))))
         return [dict(zip(frame, row, strict=True)) for row in zip(*frame.values(), strict=True)]
     elif type(frame) is not list or (is_one and frame and not {list, dict} & set(map(type, frame))):
         return [frame if type(frame) is list else [frame]]
@@ -156,10 +159,18 @@ def for_each_row(value: Any, count: int, what: str) -> Sequence[Any]:
     if type(value) is dict and value:
         names, numbers = names_and_numbers(value)
         is_shared = names and numbers and all(type(own) is not list for own in value[names])
-        shared = {names: value[names]} if names and is_shared else {}
+        shared = {names: _repeated(value[names], count)} if names and is_shared else {}
+        _repeated(list(value), count)
         columns = {key: for_each_row(own, count, what) for key, own in value.items() if key not in shared}
         return [shared | {key: own[row] for key, own in columns.items()} for row in range(count)]
     raise InputError(f"the message has {count:,} row(s) and {len(value) if type(value) is list else 1:,} {what}")
+
+
+def _repeated(value: Any, count: int) -> Any:
+    """Each row is written out with its own copy."""
+    if count > 1 and value and len(msgspec.json.encode(value)) * count > _MOST_REPEATED:
+        raise InputError(f"what the rows share comes to more than {_MOST_REPEATED:,} bytes for all of them, the limit")
+    return value
 
 
 def _counted(rows: list[Any]) -> list[Any]:

@@ -81,6 +81,25 @@ def test_every_prediction_is_read_with_its_features_and_no_other(init, name):
     assert json.dumps(records[-1].id) in result.stdout.partition("One record")[2]
 
 
+@pytest.mark.parametrize(
+    ("write", "flags"),
+    [
+        (lambda one: {"input": json.dumps(one["features"]), "output": json.dumps(one["shares"])}, []),
+        (lambda one: {"columns": FEATURES, "data": [[*one["features"].values()]], "class": [one["prediction"]]}, []),
+        (lambda one: {"x": one["features"], "predictions": [one["prediction"]]}, []),
+        (lambda one: {"instances": [one["features"]], "predictions": [[*one["shares"].values()]]}, NAMED),
+        (
+            lambda one: {"request": {"dataframe_records": [one["features"]]}, "response": [int(one["share"] > 0.5)]},
+            NAMED,
+        ),
+    ],
+)
+def test_other_spellings_of_a_log(init, write, flags):
+    _, records, described = init(list(map(write, ROWS)), *flags)
+    schema = described.roles.schema
+    assert (schema.names, batch_of_records(records, schema).predictions.tolist()) == (FEATURES, served(""))
+
+
 def test_a_reference_names_the_places_of_csv_and_the_class_of_its_score(init, reference):
     result, records, _ = init(LOGS["sagemaker-csv"](ROWS), *reference)
     assert ("130 valid" in result.stdout, records[0].probabilities) == (True, ROWS[0]["share"])
@@ -111,9 +130,15 @@ def sorted_scores(one):
 @pytest.mark.parametrize(
     ("messages", "flags", "cause", "outlined"),
     [
-        ([{"status": 200, "took": one["share"], "body": json.dumps(one)} for one in ROWS], [], "no prediction", "JSON"),
+        (
+            [{"status": 200, "took": one["share"], "body": json.dumps(one["features"])} for one in ROWS],
+            [],
+            "no prediction",
+            "JSON",
+        ),
         (list(map(sorted_scores, ROWS)), [], "name their order", '"scores": an array of 2'),
         (LOGS["logits"](ROWS), ["--class", "leave", "--class", "stay"], "another order", '"logits"'),
+        (LOGS["chat"](ROWS), ["--class", "a", "--class", "b"], "hardly any answer", '"choices"'),
         (LOGS["chat"](ROWS), [], "must be matched to classes", '"choices"'),
         (LOGS["azure-ml"](ROWS)[:1] * 5, [], "no request met its response", '"correlationid": text'),
         ([one | {"predictions": ["stay"] * 3} for one in LOGS["batched"](ROWS)], [], "3 answers", '"instances"'),

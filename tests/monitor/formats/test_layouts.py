@@ -110,6 +110,7 @@ def test_a_request_is_committed_only_with_its_response():
         ({"rows": "x"}, {"x": [[1]], "prediction": ["a", "b"]}, "1 row(s) and 2 answers"),
         ({"rows": "x"}, {"x": {"columns": ["a"], "data": [[1, 2]]}}, "its 1 columns"),
         ({"rows": "x", "answer": "y"}, {"x": [[1]]}, "answer is missing"),
+        ({"rows": "x"}, {"x": [[1]] * 1000, "context": "a" * 10**5}, "what the rows share"),
         ({"rows": "from_csv(x)"}, {"x": "1\n" * 10**6}, "1,000 lines"),
         ({"rows": "from_csv(x)"}, {"x": "1," * 10**6}, "cells of CSV"),
         ({"rows": "from_csv(x)"}, {"x": '"secret'}, "not CSV"),
