@@ -43,7 +43,7 @@ def command(folder, *arguments):
 
 
 def to_the_page(broker, folder, messages, flags):
-    """With no label: `init`, `run`, and the first record that a reviewer sees. Returns the verdicts and the settings."""
+    """With no label: `init`, `run`, and the review page. Returns the verdicts and the settings."""
     address, topic = broker.bootstrap_servers, folder.name
     with closing(KafkaTransport(KafkaSettings(bootstrap_servers=address))) as transport:
         transport.ensure_topics([topic], create=True)

@@ -1,6 +1,7 @@
 """A message in any layout, with any kind of answer. The first byte picks the settings."""
 
 import json
+from contextlib import suppress
 
 import msgspec
 
@@ -8,13 +9,15 @@ from harness.platform_logs import CLASSES, LOGS, completion, predictions
 from monitor.cli.init.layout import outline, platform_of, usual_places
 from monitor.formats import Paths
 from monitor.messages.batching import batch_of_records
-from reference.core import Feature, Schema, parse_json
+from reference.core import Feature, InputError, Schema, parse_json
+from reference.data.logs.files import LogRows
 from reference.serving import PLATFORMS, Layout
 from tests.fuzz._json_values import mutate  # noqa: F401
 
 OWN = {"answer": {"answer": "y"}, "rows": {"rows": "x", "answer": "y"}}
 KEYS = {name: {"layout": name} for name in PLATFORMS} | OWN
-READERS = [Paths(Layout(**keys, classes=classes)) for classes in (CLASSES, []) for keys in KEYS.values()]
+LAYOUTS = [Layout(**keys, classes=classes) for classes in (CLASSES, []) for keys in KEYS.values()]
+READERS = list(map(Paths, LAYOUTS))
 SCHEMA = Schema(
     features=(Feature(name="x", kind="number"),), positions=("x",), outputs="probabilities", classes=CLASSES
 )
@@ -47,7 +50,10 @@ def seeds():
 def run(data):
     document = parse_json(data[1:])
     outline(document), platform_of([document]), usual_places([document])
-    paths = READERS[sum(data[:1]) % len(READERS)]
+    layout, paths = LAYOUTS[at := sum(data[:1]) % len(LAYOUTS)], READERS[at]
+    if type(document) is dict:
+        with suppress(InputError):
+            list(LogRows(lambda: iter([document] * 2), layout, "the file", ["x"], ()).parts(1))
     paths.own_id(document)
     records = paths.records(document, "default")
     msgspec.json.encode(records)  # as a review message will have to

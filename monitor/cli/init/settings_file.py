@@ -16,15 +16,12 @@ _LAYOUT = {"format", "registry_url", *Layout.model_fields}
 
 def settings_text(found: Survey, reference: Path | None) -> str:
     settings = found.settings
-    usual = (
-        InputSettings(format=settings.input.format)
-        if settings.input.is_a_servers
-        else InputSettings(layout=settings.input.layout)
-    )
+    own = settings.input
+    usual = InputSettings(format=own.format) if own.is_a_servers else InputSettings(layout=own.layout)
     input = {
         key: value
-        for key, value in settings.input.model_dump(include=_LAYOUT).items()
-        if key == "layout" or value != getattr(usual, key)
+        for key, value in own.model_dump(include=_LAYOUT).items()
+        if key == "layout" or value != getattr(usual, key) or (key == "features" and usual.rows and not own.rows)
     }
     source = (
         _keys(path=str(reference))
@@ -41,9 +38,7 @@ def settings_text(found: Survey, reference: Path | None) -> str:
             f"# Doubtful records go to {settings.topics.review}, and labels come back on {settings.topics.labels}.",
             *_keys(input=settings.topics.input, responses=settings.topics.responses),
         ],
-        "input": _keys(**{"format": settings.input.format} | input)
-        if any(input.values()) or settings.input.is_paired
-        else [],
+        "input": _keys(**{"format": own.format} | input) if any(input.values()) or own.is_paired else [],
         "reference": [
             *source,
             '# training = "train.parquet"  # the rows that the model was trained on; they find more of its errors',

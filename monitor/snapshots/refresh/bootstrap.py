@@ -23,7 +23,6 @@ MOST_RECORDS, LEAST_RECORDS = 5_000, 100
 _LEAST_PRESENT = 0.05  # of the records, for a key to be a feature
 _NEARLY_ALL = 0.9
 _NO_LABEL = "(label)"
-_SCORED = ("confidence", "probabilities")
 
 
 class Described(NamedTuple):
@@ -65,8 +64,9 @@ def describe_traffic(records: Sequence[Record], options: Options, name: str, cla
     ignored = (*options.ignore, *(name for name in (options.label, options.time) if name in columns))  # no features
     # Stand-ins for what a file would hold. A column that is named to be ignored need not be in the sample.
     lacking = [_NO_LABEL, *options.ignore, *options.signals, *filter(None, [options.group])]
-    roles_of = {role: f"({role})" if role in ignored else role for role in ("prediction", "confidence")}
-    own = {f"{role}_column": name for role, name in roles_of.items()} if outputs in _SCORED else {}
+    # The outputs' stand-ins take other names where a flat message's own keys are ignored.
+    needed = ("prediction", "confidence") if outputs in ("confidence", "probabilities") else ()
+    own = {f"{role}_column": f"({role})" if role in ignored else role for role in needed}
     lacking += own.values()
     stand_ins = {column: np.full(len(records), None) for column in lacking if column not in columns}
     table = table_of(name, list((columns | stand_ins).items()))
