@@ -23,6 +23,7 @@ KINDS = {  # the model's outputs in the reference, the reference's rows, and the
     "costs": (PROBABILITIES, 150, ["--cost", "yes=20", "--cost-scale", "yes=user.age"]),
     "dated": (PROBABILITIES, 400, ["--time", "seen"]),
     "outputs-only": (PROBABILITIES, 150, []),
+    "signals": (PROBABILITIES, 150, ["--signal", "x2"]),
 }
 
 
