@@ -86,7 +86,7 @@ def write_store(target: Path) -> None:
 if __name__ == "__main__":
     sample, is_whole = Path(sys.argv[1]), sys.argv[2:] == ["--whole"]
     write_store(sample)
-    write_snapshots(sample / "snapshots", KINDS if is_whole else ["dated"])
+    write_snapshots(sample / "snapshots", KINDS if is_whole else ["dated", "signals"])
     write_state(sample)
     if is_whole:
         (sample / "surface.json").write_text(json.dumps(surface(), indent=2) + "\n")
