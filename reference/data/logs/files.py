@@ -10,7 +10,8 @@ from reference.core import limits
 from reference.core.arrays import Cells
 from reference.core.errors import InputError, Problem
 from reference.core.values import as_name, objects
-from reference.data.logs.layout import OUTPUTS, PARTS, Layout
+from reference.data.logs.expressions import paths_in
+from reference.data.logs.layout import PARTS, Layout
 from reference.data.logs.reader import LayoutReader
 from reference.data.nested import as_object
 
@@ -34,7 +35,11 @@ class LogRows:
     ) -> None:
         classes = classes or layout.classes or _labels(documents())
         self._documents, self._layout, self._reader = documents, layout, LayoutReader(layout, classes)
-        self._positions, self._taken = positions, layout.among_features(*PARTS[2:], "id", *OUTPUTS)
+        self._positions, self._taken = positions, layout.among_features(*PARTS[2:], "id", "answer")
+        self._read = {
+            *PARTS,
+            *(path for place in (layout.rows, layout.answer, layout.prediction) if place for path in paths_in(place)),
+        }
         self.rows, failed, first = 0, 0, None
         self._features: dict[str, None] = {}
         self._others: dict[str, None] = {}
@@ -74,7 +79,7 @@ class LogRows:
                 own = {part: value for part, value in zip(PARTS, parts, strict=True) if value is not None}
                 features = self._named(own.pop("features"))
                 others = dict(_carried(document, features, row, len(records)))
-                yield features, {key: value for key, value in others.items() if key not in PARTS} | own
+                yield features, {key: value for key, value in others.items() if key not in self._read} | own
 
     def _named(self, features: Any) -> Document:
         if type(features) is dict:
@@ -113,9 +118,17 @@ def _labels(documents: Iterator[Document]) -> set[str]:
     return set(filter(None, names)) if len(names) <= limits.MAX_CLASSES else set()
 
 
-def documents_in(columns: dict[str, Cells]) -> Iterator[Document]:
+def documents_in(columns: dict[str, Cells], layout: Layout) -> Iterator[Document]:
+    """A warehouse may have changed the case of the header, so it is spelled as the layout has it."""
+    outer = (
+        (layout.unpack,) if layout.unpack else (*(getattr(layout, part) for part in PARTS), layout.rows, layout.answer)
+    )
+    places = filter(None, (*outer, layout.skip, layout.join_id, layout.is_request, "label"))
+    wanted = {path.partition(".")[0] for place in places for path in paths_in(place)} - columns.keys()
+    spellings = {key.casefold(): key for key in wanted}
+    names = [spellings.pop(name.casefold(), name) for name in columns]
     for cells in zip(*(own.tolist() for own in columns.values()), strict=True):
-        yield dict(zip(columns, map(as_sent, cells), strict=True))
+        yield dict(zip(names, map(as_sent, cells), strict=True))
 
 
 def as_sent(cell: Any) -> Any:

@@ -14,7 +14,7 @@ from reference.core.errors import InputError, quoted
 from reference.core.options import Reading
 from reference.core.schema import Schema
 from reference.data.logs.files import LogRows, documents_in
-from reference.data.logs.layout import layout_named
+from reference.data.logs.layout import Layout, layout_named
 from reference.data.tables.formats import JsonLines, Parquet, csv_file, workbook_file
 from reference.data.tables.sources import Source, name_of, sources_of
 from reference.data.tables.table import Table, column_names
@@ -104,7 +104,9 @@ class TableFile:
         self._log: LogRows | None = None
         self._facts: dict[str, Any] = {"files": self._starts}
         if layout:
-            self._log = log = LogRows(self._documents, layout, self.name, schema.positions if schema else (), classes)
+            self._log = log = LogRows(
+                lambda: self._documents(layout), layout, self.name, schema.positions if schema else (), classes
+            )
             self.rows, self._facts = log.rows, {"given": log.given, "aside": log.aside}
             limits.check_rows(self.name, self.rows, len(log.names), bounded)
 
@@ -126,9 +128,9 @@ class TableFile:
     def _columns(self, size: int) -> Iterator[dict[str, Cells]]:
         return self._log.parts(size) if self._log else self._stored(size)
 
-    def _documents(self) -> Iterator[dict[str, Any]]:
+    def _documents(self, layout: Layout) -> Iterator[dict[str, Any]]:
         for columns in self._stored(_MESSAGES_IN_A_PART):
-            yield from documents_in(columns)
+            yield from documents_in(columns, layout)
 
     def _stored(self, size: int) -> Iterator[dict[str, Cells]]:
         for source, reader in [file for file in self._files if file[1].rows] or self._files[:1]:

@@ -94,6 +94,12 @@ def test_inputs_and_outputs_are_joined_across_files(tmp_path):
     assert table.columns["prediction"].tolist() == [one["prediction"] for one in ROWS]
 
 
+def test_a_warehouse_may_write_the_header_in_capitals(tmp_path):
+    log = [{key.upper(): value for key, value in one.items()} for one in LOGS["databricks"](ROWS)]
+    table = read_table(write(tmp_path / "log.csv", log), layout="databricks")
+    assert table.columns["prediction"].tolist() == [one["prediction"] for one in ROWS]
+
+
 def test_a_label_inside_an_envelope_is_no_feature(tmp_path):
     log = LOGS["debezium"](ROWS)
     for message, one in zip(log, ROWS, strict=True):
