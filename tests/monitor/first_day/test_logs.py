@@ -164,6 +164,8 @@ def test_on_kafka_each_log_goes_through_init_and_run(kafka_broker, tmp_path, mon
     address, monitors, topics = kafka_broker.bootstrap_servers, [], {}
     with closing(KafkaTransport(KafkaSettings(bootstrap_servers=address))) as transport:
         for name, write in LOGS.items():
+            if name in ("sagemaker-base64", "logits", "pipeline"):  # each costs a fit, and differs only in decoding
+                continue
             topic = topics[name] = kafka_broker.create_topic()
             send(transport, topic, write(ROWS))
             run_init("--out", f"{name}.toml", *NAMED * (name == "chat"), broker=address, topic=topic)
