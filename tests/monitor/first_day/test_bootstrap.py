@@ -12,13 +12,17 @@ from monitor.formats import to_record
 from monitor.messages.batching import batch_of_records
 from monitor.metrics import Registry
 from monitor.service.service import Service
-from monitor.settings import Settings
+from monitor.settings import PolicySettings, Settings
+from monitor.snapshots.follower import InUse
 from monitor.snapshots.refresh.bootstrap import describe_traffic
 from monitor.snapshots.refresh.first_fit import Countdown
 from monitor.snapshots.refresh.refit import refit
 from monitor.snapshots.store import Store
+from monitor.worker.judge import Judge
+from monitor.worker.metrics import WorkerMetrics
+from monitor.worker.watch import StreamWatch
 from reference import InputError
-from reference.core import Options
+from reference.core import NO_CLASS, Options
 from reference.stats import augrc
 
 BOOTSTRAP = {"bootstrap": True}
@@ -67,11 +71,29 @@ def test_costs_pick_the_reviews_from_the_start(tmp_path):
 
 
 @pytest.mark.parametrize("lacking", [["probabilities"], ["probabilities", "prediction"]])
-def test_with_nothing_to_go_by_every_record_is_reviewed(tmp_path, lacking):
+def test_with_nothing_to_go_by_no_record_is_accepted(tmp_path, lacking):
     records = without(traffic(200, seed=1)[0], *lacking)
     verdicts = judged(refreshed(tmp_path, records)[1], records)[0]
     assert (set(verdicts.decision), set(verdicts.rests_on)) == ({"review"}, {"nothing"})
     assert list(verdicts.prediction) == [record.get("prediction") for record in records]
+
+
+def test_a_model_that_gives_only_a_class_is_reviewed_at_the_planned_rate(tmp_path):
+    snapshot = refreshed(tmp_path, without(traffic(200, seed=1)[0], "probabilities"), policy={"review_rate": 0.2})[1]
+    records = without(traffic(2000, seed=2)[0], "probabilities")
+    for at, record in enumerate(records):
+        record |= {"id": f"customer-{at % 50}"} | ({"prediction": "maybe"} if at < 10 else {})
+    metrics = WorkerMetrics(Registry("loans"))
+    judge = Judge(PolicySettings(audit_rate=0.05), StreamWatch("loans", None, metrics), metrics)
+    found = judge.decide(InUse.of(snapshot), as_records(records))
+    decisions = found.verdicts.decision
+    assert (set(decisions), set(decisions[:10]), set(decisions[found.audit])) == (
+        {"review", "unreviewed"},
+        {"review"},
+        {"review"},
+    )
+    assert (decisions == "review").mean() == pytest.approx(snapshot.manifest.expected.review_rate, abs=0.03)
+    assert snapshot.manifest.expected.review_rate == 0.2
 
 
 @pytest.mark.slow
@@ -154,6 +176,21 @@ def test_classes_that_have_no_label_yet_stay_on_offer_after_the_first_fit(tmp_pa
         run.wait(lambda: run.service.pipeline.follower.current.manifest.rests_on == "labels")
         offered = Seat(run.service.api_address).post("next").json()["classes"]
     assert {one["name"] for one in offered if not one["new"]} == {"no", "yes", "rare 0", "rare 1", "rare 2"}
+
+
+def test_refusals_and_a_signal_of_the_users_last_from_the_first_day_into_the_first_fit(desk, tmp_path):
+    records, labels = traffic(400, seed=1)
+    for at, record in enumerate(records):
+        record["features"]["agreeing"] = at % 3 + 2 * (labels[record["id"]] == record["prediction"])
+        record |= {"prediction": NO_CLASS, "probabilities": None} if at % 25 == 0 else {}
+    first = refreshed(tmp_path, records, {"signals": ["agreeing"]})[1]
+    desk.answer(records, labels, audit=True)
+    later = refreshed(tmp_path, records, {"signals": ["agreeing"]})[1]
+    for snapshot in (first, later):
+        verdicts = judged(snapshot, records)[0]
+        assert (snapshot.manifest.classes, snapshot.manifest.inputs.names) == (["no", "yes"], [*NUMBERS, "job"])
+        assert (set(verdicts.decision[::25]), set(verdicts.risk[::25])) == ({"review"}, {1.0})
+    assert "own:agreeing" in later.scorer.risk_model.names
 
 
 def test_a_topic_of_other_messages_is_an_error_with_the_remedy(tmp_path):
