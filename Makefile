@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 # Numerical libraries would start a thread for each core in every test process.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test lowest lint kafka image chaos bench quality fuzz pin
+.PHONY: demo test lowest lint kafka image chaos bench quality fuzz language-models pin
 
 demo: .venv/installed  ## ARGS=--keep-running serves the review page
 	@$(BIN)/hardness-monitor demo $(ARGS)
@@ -27,7 +27,7 @@ LOWEST_TESTS := $(addprefix tests/, \
 lowest: .venv/installed-dev  ## quick tests at the lowest versions that pyproject.toml allows
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .cache/lowest
 	$(BIN)/uv pip compile --quiet --python .cache/lowest/bin/python --resolution lowest-direct \
-		--extra remote --extra s3 --extra registry --extra msk pyproject.toml > .cache/lowest/pins.txt
+		--extra postgres --extra remote --extra s3 --extra registry --extra msk pyproject.toml > .cache/lowest/pins.txt
 	$(BIN)/uv pip install --quiet --python .cache/lowest/bin/python --requirement .cache/lowest/pins.txt \
 		--editable . pytest pytest-xdist hypothesis pyyaml
 	$(ONE_THREAD) NUMBA_CACHE_DIR=.cache/lowest/numba .cache/lowest/bin/python -m pytest \
@@ -48,6 +48,7 @@ image:  ## build the image, and run the demo in it; ENGINE may also be podman or
 chaos: .venv/installed-dev  ## the long fault suite
 	$(ONE_THREAD) $(BIN)/python -m tests.chaos $(ARGS)
 	$(if $(ARGS),,$(ONE_THREAD) $(BIN)/python -m tests.chaos.decisions)
+	$(if $(ARGS),,$(ONE_THREAD) $(BIN)/python -m tests.chaos.curators)
 
 bench: .venv/installed-dev  ## speed, latency and memory
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.speed $(ARGS)
@@ -73,6 +74,9 @@ quality: .venv/installed-dev  ## needs HARDNESS_TEST_DATA
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.capacity
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.canary
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.alarms
+
+language-models: .venv/installed-dev  ## needs HARDNESS_TEST_DATA, Chromium and the model hub
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.language_models
 
 fuzz: .venv/installed-dev  ## each parser in turn; NAMES picks some, and SECONDS is the time for each
 	@$(INSTALL) --editable '.[fuzz]'

@@ -14,6 +14,8 @@ x-monitor: &monitor
   security_opt: ["no-new-privileges:true"]
   environment:
     HARDNESS_API__TOKEN: ${HARDNESS_API__TOKEN:?set it to a long random text, such as that of openssl rand -hex 32}
+    HARDNESS_STATE__URL: postgresql://monitor@postgres/monitor
+    PGPASSWORD: ${HARDNESS_API__TOKEN:?}
   volumes:
     - ./deploy/compose/monitor.toml:/etc/hardness-monitor/monitor.toml:ro
     - monitor:/var/lib/hardness-monitor
@@ -44,6 +46,17 @@ services:
       timeout: 20s
       retries: 12
 
+  postgres:
+    image: postgres:17
+    environment:
+      POSTGRES_USER: monitor
+      POSTGRES_PASSWORD: ${HARDNESS_API__TOKEN:?}  # the first one given stays its password
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=monitor]
+      interval: 3s
+      retries: 40
+
   # Stands in for your model: it writes the reference file once, and then sends records.
   traffic:
     <<: *monitor
@@ -61,6 +74,7 @@ services:
     command: [run, --config, /etc/hardness-monitor/monitor.toml]
     depends_on:
       traffic: {condition: service_healthy}
+      postgres: {condition: service_healthy}
     ports: ["127.0.0.1:8464:8464", "127.0.0.1:9464:9464"]
     stop_grace_period: 60s
     healthcheck:
@@ -112,3 +126,4 @@ services:
 volumes:
   kafka:
   monitor:
+  postgres:

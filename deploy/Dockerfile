@@ -5,7 +5,7 @@ COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY reference reference
 COPY monitor monitor
 RUN python -m venv /opt/hardness-monitor
-RUN /opt/hardness-monitor/bin/pip install --no-cache-dir --compile --constraint constraints.txt '.[s3,registry,msk]'
+RUN /opt/hardness-monitor/bin/pip install --no-cache-dir --compile --constraint constraints.txt '.[postgres,s3,registry,msk]'
 # The demo fits and scores, which leaves numba's compiled loops on disk. It also shows that the install works.
 RUN NUMBA_CACHE_DIR=/opt/hardness-monitor/numba-cache /opt/hardness-monitor/bin/hardness-monitor demo
 RUN chmod -R a+rX /opt/hardness-monitor/numba-cache

@@ -107,7 +107,7 @@ class Pipeline:
             Routes(settings),
         )
         own_input = settings.input.format == "kserve"  # /v1/events writes it
-        transport.ensure_topics(settings.topics.consumed, create=own_input and settings.topics.create)
+        transport.ensure_topics(settings.topics.consumed, create=own_input and settings.topics.create, shared=True)
         transport.ensure_topics(routes.topics, create=settings.topics.create)
         changes = Changes(ChangeLog(settings.snapshots), settings.privacy)
         self.watch = watch = StreamWatch(
@@ -248,6 +248,7 @@ class Pipeline:
     def _open_reading(self, transport: Transport, attempt: Attempt) -> Reading:
         own, rate = self._settings.topics, self._settings.review.second_opinion_rate
         topics = [own.labels, own.review, *filter(None, [own.cases])]
+        transport.ensure_topics([own.review], create=own.create, shared=bool(self._settings.state.url))
         transport.ensure_topics(topics[1:], create=own.create)
         transport.ensure_topics(topics[:1], create=own.create, lasting=True)
         intake = Intake(self.database, own.labels, rate, own.cases)

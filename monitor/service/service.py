@@ -32,6 +32,8 @@ class Monitor:
         condition, events, self._lock = pipeline.condition, pipeline.events, threading.Lock()
         lasting = [status_router(settings, condition), *([events.router] if events and events.is_open else [])]
         self.served = MonitorApp(settings.name, pipeline.follower, lasting=lasting, troubles=condition.troubles)
+        if events:
+            self.served.refused_event = events.refused
         self.runners = [
             Runner(settings.name, role, partial(pipeline.open, role), self._outlives, self._changed, stopping)
             for role in roles

@@ -172,7 +172,7 @@ class CardBuilder:
     def __init__(self, database: Database, follower: Follower, settings: Settings) -> None:
         self.media = Media(settings)
         self._database, self._follower, self._privacy = database, follower, settings.privacy
-        self._outputs = settings.input.outputs_among_features
+        self._outputs = settings.input.outputs_among_features | set(settings.reference.signals)
         self._layouts = WeakKeyDictionary[Snapshot, Layout]()
 
     def card(self, key: RecordKey) -> dict[str, Any] | None:

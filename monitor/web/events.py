@@ -42,7 +42,10 @@ class Events:
         self._waiting = registry.readings("events_waiting", "Events that wait on disk for the broker.")
         # Other input topics may be ones that a model server answers.
         self.is_open = settings.input.format == "kserve"
-        self.router = _router(settings.topics, self._spool if self.is_open else None, self._calls)
+        self.router = _router(
+            settings.topics, self._spool if self.is_open else None, self._calls("written"), self.refused
+        )
+        self._next_log = 0.0
         self.send_waiting = Periodic("Sending the events that wait", self._send_waiting, 0.2)
         self._waiting.set_function(self._count)
 
@@ -52,7 +55,15 @@ class Events:
             try:
                 yield
             finally:
+                with suppress(OSError):  # a pod's disk goes with it
+                    self._send_waiting()
                 self._spool.sink = None
+
+    def refused(self, status: int, cause: str) -> None:
+        self._calls("failed" if status == 503 else "refused").inc()
+        if time.monotonic() >= self._next_log:  # KServe's logger neither retries nor shows the reply
+            self._next_log = time.monotonic() + _LOG_SECONDS
+            log.error("An event was not taken (HTTP %d). %s", status, cause)
 
     def _send_waiting(self) -> None:
         self._calls("failed").inc(self._spool.drain())
@@ -63,25 +74,22 @@ class Events:
         return {}
 
 
-def _router(topics: TopicSettings, sink: Spool | None, calls: Callable[[str], Counter]) -> APIRouter:
+def _router(
+    topics: TopicSettings, sink: Spool | None, taken: Counter, refused: Callable[[int, str], None]
+) -> APIRouter:
     router, is_open = APIRouter(), sink is not None
-    next_log = 0.0
 
     @router.post("/v1/events", summary="Take a model server's log", include_in_schema=is_open, openapi_extra=_OPERATION)
     async def events(request: Request) -> dict[str, int]:
         """Before the reply is sent, Kafka has acknowledged the events, or they wait on disk for it."""
-        nonlocal next_log
         try:
             if sink is None:
                 raise HTTPException(409, 'This route needs input.format = "kserve".')
             written = await _write(request, topics, sink)
         except HTTPException as error:
-            calls("failed" if error.status_code == 503 else "refused").inc()
-            if time.monotonic() >= next_log:  # KServe's logger neither retries nor shows the reply
-                next_log = time.monotonic() + _LOG_SECONDS
-                log.error("An event was not taken (HTTP %d). %s", error.status_code, error.detail)
+            refused(error.status_code, error.detail)
             raise
-        calls("written").inc()
+        taken.inc()
         return {"written": written}
 
     return router

@@ -42,6 +42,7 @@ MODES = {
         },
         "settings": {"input": {"format": "kserve"}},
     },
+    "postgres": {"curator": {"databaseSecret": "database", "replicas": 3}},
     "sidecar": {"workers": {"mode": "sidecar"}, "image": {"pullSecrets": ["registry"]}},
 }
 
@@ -217,3 +218,15 @@ def test_values_that_cannot_work_or_hold_a_secret_are_refused_by_name(tmp_path, 
 def test_the_chart_has_the_version_of_the_release():
     chart, project = yaml.safe_load((CHART / "Chart.yaml").read_text()), (ROOT / "pyproject.toml").read_text()
     assert chart["version"] == chart["appVersion"] == tomllib.loads(project)["project"]["version"]
+
+
+def test_several_curators_need_postgresql_whose_url_only_they_get(render, tmp_path):
+    objects = render(MODES["postgres"])
+    secrets = {
+        name: [one["secretRef"]["name"] for one in container(pod)["envFrom"]] for name, pod in pods(objects).items()
+    }
+    assert ("database" in secrets["curator"], "database" in secrets["workers"]) == (True, False)
+    assert objects["Deployment", "loans-curator"]["spec"]["replicas"] == 3
+    assert "PersistentVolumeClaim" not in {kind for kind, _ in objects}
+    assert "need PostgreSQL" in helm(Cluster(tmp_path), {"curator": {"replicas": 2}}, "template").stderr
+    assert helm(Cluster(tmp_path), {"settings": {"state": {"url": "postgresql://a:b@c/d"}}}, "template").returncode

@@ -47,7 +47,7 @@ def test_compose_does_not_start_without_a_token(compose):
 
 
 def test_compose_publishes_only_on_loopback_and_mounts_files_that_exist(services):
-    assert set(services) == {"kafka", "traffic", "monitor", "prometheus", "alertmanager", "grafana"}
+    assert set(services) == {"kafka", "postgres", "traffic", "monitor", "prometheus", "alertmanager", "grafana"}
     assert {port["host_ip"] for one in services.values() for port in one.get("ports", ())} == {"127.0.0.1"}
     mounted = [volume["source"] for one in services.values() for volume in one["volumes"] if volume["type"] == "bind"]
     assert {Path(source).exists() for source in mounted} == {True}
@@ -58,6 +58,9 @@ def test_the_composed_monitor_finds_its_broker_and_listens_where_ports_are_publi
         monkeypatch.setenv(name, value)
     settings = load_settings(ROOT / "deploy/compose/monitor.toml")
     assert {port["target"] for port in services["monitor"]["ports"]} == {settings.api.listen.port, 9464}
+    server = services["postgres"]["environment"]
+    assert settings.state.url.get_secret_value() == "postgresql://{0}@postgres/{0}".format(server["POSTGRES_USER"])
+    assert services["monitor"]["environment"]["PGPASSWORD"] == server["POSTGRES_PASSWORD"]
     assert str(settings.metrics.listen) == "0.0.0.0:9464"
     assert "INSIDE://kafka:19092" in services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
     assert "kafka:19092" in str(settings.kafka.bootstrap_servers)

@@ -95,9 +95,9 @@ def test_every_dashboard_query_returns_data(stack):
     empty = {query for query in empty if not re.search(elsewhere, query)}
     # The headline needs labels. Then the features that moved, and the unverified estimate, need drift.
     seat = Seat(stack.api, **BEARER)
-    patches = [record | {"id": None, "context": label} for record, label in Scenario.train().traffic]
+    digits = [record | {"id": None, "context": label} for record, label in Scenario.train().traffic]
     for _ in range(4):
-        stack.client.post(f"http://{stack.api}/v1/score", json=patches[:1000], headers=BEARER).raise_for_status()
+        stack.client.post(f"http://{stack.api}/v1/score", json=digits[:1000], headers=BEARER).raise_for_status()
     until(lambda: time.sleep(0.2) or has_data(stack, 'hardness_review_queue_records{kind="audit"} > 100'))
     for _ in range(400):
         if record := seat.record():
@@ -108,7 +108,7 @@ def test_every_dashboard_query_returns_data(stack):
     broken = [record | {"id": None} for record, _ in Scenario.train().broken()[:1000]]
     shifted = [record | {"id": None} for record, _ in Scenario.train().traffic[:200]]
     for record in shifted:
-        record["features"]["hue-mean"] += 50
+        record["features"]["ink_row3_col2"] += 200
     for records in [broken] * 8 + [shifted] * 30:
         stack.client.post(f"http://{stack.api}/v1/score", json=records, headers=BEARER).raise_for_status()
         time.sleep(1)

@@ -8,7 +8,7 @@ from harness.histories import command, write_outcomes
 from harness.monitors import Process
 from harness.recordings import Recording
 from harness.traffic import send, traffic
-from tests.deploy.test_prometheus import DASHBOARD
+from tests.deploy import dashboard
 from tests.history.test_outcomes import assert_equals_scikit_learn
 from tests.monitor.test_on_kafka import connect
 
@@ -59,9 +59,6 @@ def test_nothing_is_lost_and_the_report_equals_scikit_learn(kafka_broker, loans_
     report = json.loads(command(monitor.config, "report", "--json").stdout)
     assert (report["overall"]["records"], report["overall"]["labeled"]) == (6000, 6000)
     assert_equals_scikit_learn(report, list(labels.values()), [record["prediction"] for record in records])
-    targets = (target for panel in json.loads(DASHBOARD.read_text())["panels"] for target in panel.get("targets", ()))
-    for query in (
-        target["expr"] for target in targets if "_realised_error" in target["expr"] or "_segment_" in target["expr"]
-    ):
+    for query in (one for one in dashboard.queries() if "_realised_error" in one or "_segment_" in one):
         recording.expect(query.replace("$monitor", topics.input).replace("$__rate_interval", "5m"))
     recording.verify()

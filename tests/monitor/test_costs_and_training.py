@@ -1,8 +1,5 @@
 """Costs and training rows, through the worker and the curator."""
 
-import json
-from pathlib import Path
-
 import pytest
 
 from harness.monitors import InMemory
@@ -12,8 +9,8 @@ from harness.traffic import traffic, write_reference, write_table
 from monitor.snapshots.refresh.refit import refit
 from reference import InputError
 from reference.fitting import training
+from tests.deploy import dashboard
 
-DASHBOARD = Path(__file__).parents[2] / "deploy/grafana/dashboards/hardness-monitor.json"
 COSTS = {"costs": {"yes": 20}, "cost_scale": {"yes": "amount"}}
 
 
@@ -43,10 +40,7 @@ def test_reviews_go_by_expected_cost_and_an_unknown_amount_comes_first(tmp_path)
         handed = [Seat(run.service.api_address, str(seat)).record()["id"] for seat in range(4)]
     assert set(handed[:3]) == {"1-7", "2-7", "3-7"}
     assert handed[3] == max(reviews, key=lambda review: review["expected_cost"] or 0)["id"]
-    queries = [
-        target["expr"] for panel in json.loads(DASHBOARD.read_text())["panels"] for target in panel.get("targets", ())
-    ]
-    costs = [query for query in queries if "_cost_" in query]
+    costs = [query for query in dashboard.queries() if "_cost_" in query]
     for query in costs:
         recording.expect(query.replace("$monitor", "loans").replace("$__rate_interval", "5m"))
     assert len(costs) == 4

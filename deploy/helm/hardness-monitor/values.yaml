@@ -38,6 +38,8 @@ workers:
   affinity: {}
 
 curator:
+  databaseSecret: ""  # one with HARDNESS_STATE__URL, for PostgreSQL in place of the volume
+  replicas: 1  # more need databaseSecret
   storage:  # mounted at /var/lib/hardness-monitor
     size: 5Gi
     className: ""

@@ -33,6 +33,7 @@ const SIGNALS = {
 };
 
 function inWords(signal) {
+  if (signal.startsWith("own:")) return `your signal ${signal.slice(4)}`;
   const name = signal.replace(/^training_/, "");
   return (SIGNALS[name] ?? name) + (name === signal ? "" : ", by the training rows");
 }

@@ -1,6 +1,5 @@
 """The verdict on a canary, as `report` and the curator's metrics give it."""
 
-import json
 import re
 
 import pytest
@@ -11,6 +10,7 @@ from harness.monitors import InMemory
 from harness.programs import ROOT, running_prometheus
 from harness.recordings import Recording
 from harness.traffic import as_version, split_traffic, traffic, write_reference, write_two_versions
+from tests.deploy import dashboard
 
 pytestmark = pytest.mark.slow
 CANARY = {"model_version": "v2", "baseline": "v1"}
@@ -76,11 +76,9 @@ def test_prometheus_fires_the_alert_fills_the_dashboards_row_and_answers_the_arg
             query = query.replace(f"{{{{args.{name}}}}}", str(value))
         return float(ask("query", query=query)["result"][0]["value"][1])
 
-    panels = json.loads((ROOT / "deploy/grafana/dashboards/hardness-monitor.json").read_text())["panels"]
-    queries = [target["expr"] for panel in panels for target in panel.get("targets", ())]
     queries = [
         one.replace("$monitor", "loans").replace("$__rate_interval", "1m")
-        for one in queries
+        for one in dashboard.queries()
         if re.search("_canary_|_version_", one)
     ]
     records, labels = traffic(600, seed=1)

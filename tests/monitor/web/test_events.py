@@ -5,7 +5,7 @@ import json
 import random
 import time
 import uuid
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from types import SimpleNamespace
 
 import httpx
@@ -135,6 +135,21 @@ def test_a_broker_that_hangs_does_not_hold_up_the_logger_and_loses_nothing(route
         assert {route.post(ASKED, {"n": n}).status_code for n in range(1, 50)} == {200}
     route.events.send_waiting()
     assert {json.loads(one.value)["n"] for one in route.messages("loans")} == set(range(50))
+
+
+def test_events_that_wait_are_sent_before_the_worker_stops(route):
+    route = route(existing=())
+    assert route.post(ASKED, {"n": 0}).status_code == 200
+    route.transport.create_topic("loans")
+    with route.events.through(route.transport):
+        assert route.messages("loans") == []
+    assert len(route.messages("loans")) == 1
+
+
+def test_an_input_that_the_worker_creates_has_room_for_more_workers(tmp_path):
+    settings, transport = Settings(**tables(tmp_path, input=KSERVE)), MemoryTransport()
+    with Service([settings], lambda _: nullcontext(transport), "worker"):
+        assert transport.partition_count("loans") == 6
 
 
 def test_a_topic_that_a_model_server_may_answer_is_never_written(route):

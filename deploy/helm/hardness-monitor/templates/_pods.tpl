@@ -108,7 +108,7 @@ spec:
   {{- end }}
   {{- end }}
   containers:
-    - {{ include "hardness.container" (list $ .role (append $.Values.secrets $.Values.tokenSecret)) | indent 6 | trim }}
+    - {{ include "hardness.container" (list $ .role (concat $.Values.secrets (list $.Values.tokenSecret (get $own "databaseSecret")) | compact)) | indent 6 | trim }}
       env:
         - {name: HARDNESS_API__LISTEN, value: "0.0.0.0:8464"}
       ports:
@@ -117,7 +117,7 @@ spec:
       startupProbe: {httpGet: {path: /healthz, port: 9464}, periodSeconds: 2, failureThreshold: 60}
       livenessProbe: {httpGet: {path: /healthz, port: 9464}, timeoutSeconds: 5}
       readinessProbe: {{ merge (dict "timeoutSeconds" 5) .ready | toJson }}
-      {{- if eq .role "workers" }}
+      {{- if or (eq .role "workers") $own.databaseSecret }}
       {{- /* A pod leaves its Service while it is being stopped, not before. So it serves on until all nodes know. */}}
       lifecycle:
         preStop: {exec: {command: [sleep, "10"]}}

@@ -1,6 +1,11 @@
 {{- $role := list $ "curator" }}
 {{- $storage := .Values.curator.storage }}
 {{- $state := dict "persistentVolumeClaim" (dict "claimName" ($storage.existingClaim | default (print .Release.Name "-curator"))) }}
+{{- $shared := .Values.curator.databaseSecret }}
+{{- if $shared }}{{ $state = dict "emptyDir" dict }}{{ end }}
+{{- if and (gt (int .Values.curator.replicas) 1) (not $shared) }}
+{{- fail "Several curators need PostgreSQL: set curator.databaseSecret." }}
+{{- end }}
 {{- /* The site stays in its Service without Kafka or a snapshot: that is when people need it to say why. */}}
 {{- $ready := dict "tcpSocket" (dict "port" "api") }}
 apiVersion: apps/v1
@@ -8,9 +13,13 @@ kind: Deployment
 metadata:
   {{- include "hardness.metadata" $role | nindent 2 }}
 spec:
-  {{- /* One process has the database. Unlike a StatefulSet, this also replaces a pod that never became ready. */}}
-  replicas: 1
+  replicas: {{ .Values.curator.replicas }}
+  {{- if $shared }}
+  strategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 0, maxSurge: 1}}
+  {{- else }}
+  {{- /* One process has the file. Unlike a StatefulSet, this also replaces a pod that never became ready. */}}
   strategy: {type: Recreate}
+  {{- end }}
   selector:
     matchLabels:
       {{- include "hardness.selector" $role | nindent 6 }}
@@ -18,7 +27,7 @@ spec:
     {{- include "hardness.pod" (dict "root" $ "role" "curator" "state" $state "ready" $ready) | nindent 4 }}
 ---
 {{ include "hardness.service" $role }}
-{{- if not $storage.existingClaim }}
+{{- if not (or $shared $storage.existingClaim) }}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
