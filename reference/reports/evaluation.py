@@ -155,7 +155,8 @@ def evaluate_rows(
     paragraphs = [about_costs(costs.at_review_rate, rate) if costs else ""]
     if not costs or outputs == "none":  # with costs, records are not reviewed in order of risk
         paragraphs.append(about_errors(errors, scores, rate, surrogate=outputs == "none"))
-    paragraphs.append(about_classes(classes, rate))
+    is_clear = (costs.at_review_rate if costs else errors).gain == "clear"
+    paragraphs.insert(len(paragraphs) if is_clear else 0, about_classes(classes, rate))
     if slices.columns:
         paragraphs.append(about_slices(slices, "rows"))
     if wrong.sum() < _FEW_ERRORS:

@@ -204,7 +204,7 @@ def test_the_operators_get_the_shipped_rules_and_dashboard_and_scale_on_this_mon
         ({"tokenSecret": ""}, "tokenSecret"),
         ({"settings": {"history": {"keep_days": 30}}}, "url"),
         ({"settings": {"kafka": {"sasl_password": "hunter2"}}}, "sasl_password"),
-        ({"settings": {"api": {"tokens": {"lead": "hunter2"}}}}, "lead"),
+        ({"settings": {"api": {"tokens": {"lead": "hunter2"}}}}, "tokens"),
         ({"settings": {"snapshots": {"storage_options": {"secret": "hunter2"}}}}, "secret"),
     ],
 )

@@ -65,7 +65,10 @@ def test_the_demo_has_a_live_queue_behind_its_token(stack):
     assert Seat(stack.api).post("next").status_code == 401
     before = until(waiting)
     until(lambda: time.sleep(0.2) or waiting() > before)
-    assert Seat(stack.api, **BEARER).record()["context"][1]["name"] == "hint"
+    record = Seat(stack.api, **BEARER).record()
+    assert (record["context"], record["media"][0]["own"]["kind"]) == ([], "picture")  # and no hint
+    for page in ("", "status", "report"):  # the links that it prints
+        stack.client.get(f"http://{stack.api}/{page}", headers=BEARER).raise_for_status()
 
 
 def test_every_rule_evaluates_and_records_something(stack):
@@ -101,7 +104,8 @@ def test_every_dashboard_query_returns_data(stack):
     until(lambda: time.sleep(0.2) or has_data(stack, 'hardness_review_queue_records{kind="audit"} > 100'))
     for _ in range(400):
         if record := seat.record():
-            seat.post("label", id=record["id"], label=record["context"][-1]["text"].rstrip(".").split()[-1])
+            given = [one["text"] for one in record["context"]] or [record["neighbours"][0]["label"]]
+            seat.post("label", id=record["id"], label=given[0])
     until(lambda: time.sleep(0.2) or has_data(stack, "hardness_corrected_error_ratio"))
     empty = {query for query in empty if not has_data(stack, query)}
     # The panels of incidents need a fault that harms the model, as the demo's own does.

@@ -76,6 +76,7 @@ def evaluation_page(name: str, found: Evaluation) -> str:
     costs, per_class = found.cost_removed, tables.per_class(found)
     classes = Section(per_class.title, table=per_class, bars=_classes(found))
     has_weak_class = any(own.badly_served for own in found.classes)
+    gain = costs.at_review_rate.gain if costs else found.gain
     with plot_style():
         sections = [
             *([section(tables.cost_removed(costs), _cost_removed(costs, found.review_rate))] if costs else []),
@@ -89,7 +90,7 @@ def evaluation_page(name: str, found: Evaluation) -> str:
             f"Evaluation of {name}",
             found.conclusion,
             sections,
-            tone=costs.at_review_rate.gain if costs else found.gain,
+            tone="bad" if has_weak_class and gain != "clear" else gain,
             facts=_facts(found),
             notes=[_WEIGHTED] * found.weighted + found.warnings,
             terms=terms_of(found),

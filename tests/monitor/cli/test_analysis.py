@@ -97,6 +97,8 @@ def test_study_gives_the_papers_tables_and_figures(run, tmp_path):
     page = (tmp_path / "study.html").read_text()
     assert page.count("<table>") == len(plot_texts(page)) == 4
     assert "meta-model" in plot_texts(page)[2]
+    assert re.search(r'class="lead "><p>In blobs, \d of \d measures order the rows', page)
+    assert "<dt>Spearman correlation</dt>" in page
 
 
 def test_study_without_meta_models_leaves_their_tables_out(run, table):

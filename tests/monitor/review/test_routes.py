@@ -94,7 +94,7 @@ def test_the_proxys_header_names_the_reviewer_and_is_required(tmp_path, loans_sn
         address = run.service.api_address
         assert Seat(address).post("label", id="a", label="no").status_code == 403
         assert httpx.get(f"http://{address}/", headers=[("X-User", "own"), ("X-User", "proxy")]).status_code == 403
-        assert 'value="&lt;b&gt;" disabled' in httpx.get(f"http://{address}/", headers={"X-User": "<b>"}).text
+        assert 'required value="&lt;b&gt;"' in httpx.get(f"http://{address}/", headers={"X-User": "<b>"}).text
         Seat(address, **{"X-User": "prüfer-7".encode()}).record("label", id="a", label="no", reviewer="typed")
         assert [label["reviewer"] for label in run.read(run.topics.labels)] == ["prüfer-7"]
 
@@ -159,7 +159,7 @@ def test_the_history_is_filtered_and_paged_without_a_gap_among_labels_of_one_ins
     assert listed(get(run, "history", id="r%")) == []
     wrong = [{"since": "soon"}, {"before": "x"}, {"zone": "99999"}, {"until": "9999-12-31"}]
     assert {get(run, "history", **query).status_code for query in wrong} == {422}
-    assert get(run, "record", id="nobody").status_code == 404
+    assert get(run, "explain", id="nobody").status_code == 404
 
 
 def test_no_page_tells_an_audit_from_another_record_or_gives_the_prediction(run):

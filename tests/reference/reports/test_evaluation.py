@@ -136,6 +136,7 @@ def test_a_badly_served_class_leads_the_conclusion_and_the_page(rare):
     assert "0.025" in found.scores["risk"].caught
     page = evaluation_page("rows.csv", found)
     assert 'class="lead bad"' in page
+    assert 'class="lead clear"' in evaluation_page("rows.csv", found.model_copy(update={"gain": "clear"}))
     assert page.index("Each true class") < page.index("<h2>Errors caught")
     assert all(str(escape(target.reason)) in page for target in found.costs)
 

@@ -7,6 +7,8 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from reference.offline import OTHER_VALUES, Counts, Grades, make_report, report_tables, timeline_conclusion
 from reference.pages import report_page
+from reference.reports.pages.canary import about_canary
+from reference.stats.canary import Comparison, Difference
 
 DAY, START = 86_400, 1_772_323_200  # 2026-03-01
 CLASSES = ["<script>x</script>", "$ok$", "fraud"]
@@ -93,7 +95,8 @@ def test_late_outcomes_give_the_true_error_of_the_periods_that_they_cover():
     assert timeline_conclusion(found).tone == "unclear"
     *partial, by_shop, _ = report_tables(found)
     assert all("that have a label" in table.note for table in (*partial, by_shop))
-    assert (by_shop.header[-1], by_shop.rows[0][-1]) == ("error in labeled", f"{found.by.groups[0].labeled_error:.1%}")
+    worst = max(one.labeled_error for one in found.by.groups)
+    assert (by_shop.header[-1], by_shop.rows[0][-1]) == ("error in labeled", f"{worst:.1%}")
 
 
 def test_without_labels_no_error_is_counted_as_zero():
@@ -120,3 +123,10 @@ def test_a_thousand_classes_make_small_tables():
     found = report(records(classes=[f"class {at}" for at in range(1_000)]))
     assert len(found.classes) > 900
     assert all(len(table.rows) <= 15 and len(table.header) <= 8 for table in report_tables(found))
+
+
+def test_a_verdict_that_cost_decided_says_so():
+    error = Difference(canary=0.205, baseline=0.144, difference=0.061, lower=0.02, upper=0.1, verdict="worse")
+    cost = Difference(canary=16, baseline=200, difference=-184, lower=-300, upper=-70, verdict="better")
+    found = Comparison(canary="v2", baseline="v1", verdict="better", paired=900, matched=0, error=error, cost=cost)
+    assert "Cost decided that, and not the number of errors. Its errors cost 184 less a record" in about_canary(found)
