@@ -12,8 +12,8 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 demo: .venv/installed  ## ARGS=--keep-running serves the review page
 	@$(BIN)/hardness-monitor demo $(ARGS)
 
-test: .venv/installed-dev  ## ARGS='-m ""' adds the slow tests, as CI does
-	$(ONE_THREAD) $(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "not slow" $(ARGS)
+test: .venv/installed-dev  ## ARGS='-m "not long"' adds the slow tests, as CI does
+	$(ONE_THREAD) $(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "not slow and not long" $(ARGS)
 
 # Between them, these use every direct dependency. The Hive tests are left out: DuckDB 1.4.0 can fail to write their input.
 LOWEST_TESTS := $(addprefix tests/, \
@@ -49,11 +49,13 @@ chaos: .venv/installed-dev  ## the long fault suite
 	$(ONE_THREAD) $(BIN)/python -m tests.chaos $(ARGS)
 	$(if $(ARGS),,$(ONE_THREAD) $(BIN)/python -m tests.chaos.decisions)
 	$(if $(ARGS),,$(ONE_THREAD) $(BIN)/python -m tests.chaos.curators)
+	$(if $(ARGS),,$(MAKE) test ARGS="-m long")
 
 bench: .venv/installed-dev  ## speed, latency and memory
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.speed $(ARGS)
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.history
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.desk
+	$(ONE_THREAD) $(BIN)/python -m benchmarks.cluster
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.decisions
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.monitors
 	$(ONE_THREAD) $(BIN)/python -m benchmarks.files

@@ -51,6 +51,7 @@ class Screen:
 
     def check(self):
         """Nothing is wider than the screen, and axe-core finds nothing serious, in light or in dark."""
+        self.page.wait_for_load_state()
         assert self.page.evaluate("document.documentElement.scrollWidth") == SIZES[self.size]["viewport"]["width"]
         found = Axe().run(self.page).response["violations"]
         self.page.emulate_media(color_scheme="dark")

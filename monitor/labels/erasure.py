@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache, partial
 
 import msgspec
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import Connection, bindparam, func, select, update
 
 from monitor.labels.cases import close_for_erasure
 from monitor.labels.database import Database
@@ -55,13 +55,21 @@ def erase_digests(database: Database, digests: Collection[bytes]) -> set[bytes]:
     """For erasures that it may have missed, as a backup has. Returns all that it now knows of."""
     with database.read() as db:
         new = set(digests) - (known := erased_digests(db))
+        found, ends = _ids_among(db, new, [0, 0]) if new else ([], [])
     if new:
-        with database.write() as db:
-            known_ids = db.scalars(select(_r.id).union(select(decisions.c.id))).all()
-            erase(db, [name for name in known_ids if id_digest(name) in new])
+        with database.write() as db:  # which looks only at what has come since, so that it is short
+            erase(db, found + _ids_among(db, new, ends)[0])
             upsert(db, erased, [{"digest": digest} for digest in new])
             note_change(db)
     return known | new
+
+
+def _ids_among(db: Connection, digests: set[bytes], after: list[int]) -> tuple[list[str], list[int]]:
+    """Of the records and the decisions with a later number; and the last number of each."""
+    tables, found = (_r, decisions.c), set[str]()
+    for own, last in zip(tables, after, strict=True):
+        found.update(name for name in db.scalars(select(own.id).where(own.seq > last)) if id_digest(name) in digests)
+    return sorted(found), [db.scalar(select(func.max(own.seq))) or 0 for own in tables]
 
 
 def erase_neighbours(database: Database, digests: Collection[bytes]) -> None:

@@ -46,6 +46,7 @@ def judged(page):
     return sum(map(float, re.findall(r"^hardness_records_total\{.*\} (\S+)", page, re.MULTILINE)))
 
 
+@pytest.mark.long
 def test_the_outage_alone_alerts_and_outlives_a_refresh_and_a_restart(kafka_broker, tmp_path):
     past = pd.concat(rows for _, rows in hours(range(168), seed=0)).drop(columns="time")
     past.sample(2_000, random_state=0).to_csv(path := tmp_path / "reference.csv", index=False)

@@ -41,6 +41,7 @@ def reviewed(verdicts):
     return np.mean([verdict["decision"] == "review" for verdict in verdicts])
 
 
+@pytest.mark.long
 def test_a_stuck_column_stays_an_alarm_through_a_refresh_and_a_restart_until_it_is_mended(kafka_broker, tmp_path):
     path = write_reference(tmp_path / "reference.csv", rows=2000)
     reference = {"path": path, "refresh_seconds": 0.5, "min_refresh_seconds": 0}

@@ -237,7 +237,7 @@ def disk_full(rig):
     pid, limit = curator.process.pid, resource.RLIMIT_FSIZE
     causes = "File too large|disk I/O error"  # with a large database, SQLite fails before the store does
     unpublished = _says(curator, f"ERROR The refresh failed, and the last good snapshot stays: .*({causes})")
-    unwritten = _says(curator, "ERROR The database in .* cannot be written")
+    unwritten = _says(curator, "ERROR The database .* cannot be written")
     before = resource.prlimit(pid, limit)
     resource.prlimit(pid, limit, (len(curator.log) + 40_000, before[1]))
     try:

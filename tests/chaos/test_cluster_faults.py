@@ -18,6 +18,7 @@ def rig(kafka_tools, tmp_path_factory):
 
 
 @pytest.mark.parametrize("fault", ON_A_CLUSTER)
+@pytest.mark.long
 def test_every_input_is_accounted_for_after(rig, fault):
     fault(rig)
     rig.settle()

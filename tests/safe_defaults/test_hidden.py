@@ -88,6 +88,7 @@ def test_no_command_shows_it(monitor):
         "database backup": [[folder / "backup"]],
         "database restore": [[folder / "backup"]],
         "database rebuild": [[]],
+        "database copy": [["--to", folder / "copy"]],
         "outcomes list": [[]],
         "outcomes undo": [["none"]],
         "erase": [["r2999"]],
@@ -105,13 +106,7 @@ def test_no_command_shows_it(monitor):
 
 def test_no_route_and_no_series_shows_it(monitor):
     own = {"id": (review := monitor.read(monitor.topics.review)[-2])["id"], "digest": review["digest"]}
-    paths = monitor.service.monitors[0].served._state.openapi()["paths"].keys() | {"/openapi.json", "/docs"}
-    paths |= {
-        route.path
-        for one in monitor.service.monitors[0].runners
-        for router in one.attempt.routers
-        for route in router.routes
-    }
+    paths = {route.path for router in monitor.service.monitors[0].served.routers for route in router.routes}
     with httpx.Client(base_url=f"http://{monitor.service.api_address}", trust_env=False, timeout=60) as client:
         asked = own | {"reviewer": "reviewer-1", "seat": "a-seat-of-its-own"}
         replies = [client.get(path, params=asked) for path in paths] + [client.post(path, json=asked) for path in paths]

@@ -77,7 +77,7 @@ def test_a_customers_rows_are_one_trial(world):
     assert manifest.certificate.calibration_rows < 200
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_returning_customers_rarely_earn_a_false_certificate():
     assert sum(is_falsely_certified(seed, error=0.055) for seed in range(20)) <= 1
 

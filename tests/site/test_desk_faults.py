@@ -151,6 +151,7 @@ def test_the_teams_figures_add_up_and_what_nobody_could_tell_is_put_back_or_dism
     expect(today).to_have_text("6")
     assert page.locator("#pace tbody td").all_inner_texts()[:5] == ["6", "0", "6", "0", "1"]
     screen.tap(page.get_by_role("link", name="Older ones"))
+    page.wait_for_url("**/team?before=*")
     screen.check()
     screen.tap("Dismiss")
     expect(screen.status).to_have_text("odd0 stays without a label.")

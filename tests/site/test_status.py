@@ -129,6 +129,7 @@ def test_the_person_on_call_follows_an_incident_to_its_records_and_calls_it_expe
         expect(page.locator(".lead p").first).to_contain_text('Still going on: "x0"')
         page.get_by_label("Split by").fill("model_version")
         screen.tap("Show")
+        page.wait_for_url("**by=model_version")
         verdict = page.get_by_role("cell", name="too early").first
         verdict.evaluate("cell => scrollBy(0, cell.getBoundingClientRect().top - 100)")
         expect(verdict).to_be_in_viewport(ratio=1)

@@ -53,7 +53,7 @@ def test_each_version_is_scored_by_its_own_snapshot_at_its_planned_rate(kafka_br
         assert (monitor.metric("version_snapshot_info"), monitor.metric("model_version_mismatches_total")) == (2, 0)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_nothing_flaps_across_ten_refreshes_of_an_even_split(kafka_broker, tmp_path):
     reference = {"path": write_two_versions(tmp_path / "both.csv", 250), "refresh_seconds": 1e6}
     config, topics, connection = connect(kafka_broker, tmp_path, reference=reference, policy={"audit_rate": 0.5})

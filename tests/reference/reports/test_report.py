@@ -8,6 +8,7 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 from reference.offline import OTHER_VALUES, Counts, Grades, make_report, report_tables, timeline_conclusion
 from reference.pages import report_page
 from reference.reports.pages.canary import about_canary
+from reference.reports.pages.timeline import _facts
 from reference.stats.canary import Comparison, Difference
 
 DAY, START = 86_400, 1_772_323_200  # 2026-03-01
@@ -93,6 +94,7 @@ def test_late_outcomes_give_the_true_error_of_the_periods_that_they_cover():
     assert found.complete.error == (early.label != early.prediction).mean()
     assert all(words in said(found) for words in ("until 2026-03-05 00:00", f"{found.complete.error:.1%}", "1,234"))
     assert timeline_conclusion(found).tone == "unclear"
+    assert "True error from 2026-03-01 00:00 until 2026-03-05 00:00" in dict(_facts(found))
     *partial, by_shop, _ = report_tables(found)
     assert all("that have a label" in table.note for table in (*partial, by_shop))
     worst = max(one.labeled_error for one in found.by.groups)

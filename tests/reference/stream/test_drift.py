@@ -46,7 +46,7 @@ def test_one_deviation_in_a_third_of_the_features_alarms_within_1000_records(sna
 
 
 @pytest.mark.parametrize("shift", [0, 0.01])
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_million_quiet_records_raise_no_alarm(snapshot, shift):
     assert first_alarm(snapshot, DriftWatch(snapshot), world(1_000_000, seed=4)[0] + shift, 250) is None
 
