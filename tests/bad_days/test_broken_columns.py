@@ -58,6 +58,7 @@ def test_a_suspect_record_is_neither_certified_nor_fitted_and_a_refresh_keeps_th
         assert run.metric("column_fault_start_timestamp_seconds", feature="x0") == start
 
 
+@pytest.mark.slow
 def test_a_rebaseline_makes_a_meant_change_normal(refreshing):
     with refreshing(policy={"audit_rate": 0.5}).running() as run:
         process(run, 600, seed=1, stuck=True)

@@ -39,6 +39,7 @@ def refreshing(folder, rows, **overrides):
 
 
 @pytest.mark.parametrize("backlog", [False, True])
+@pytest.mark.slow
 def test_a_topic_that_is_keyed_by_a_feature_is_healthy(tmp_path, snapshot, backlog):
     transport = MemoryTransport()
     transport.create_topic("loans", 4)

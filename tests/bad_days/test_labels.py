@@ -62,6 +62,7 @@ def test_at_the_size_limit_a_backlog_and_bulk_labels_give_way_and_are_counted(
     assert "× bulk_label" in caplog.text
 
 
+@pytest.mark.slow
 def test_odd_labels_are_held_back_and_counted_and_features_hide_no_outputs(refreshing, caplog):
     with refreshing(300, policy={"audit_rate": 1}).running() as run:
         records, labels = traffic(140, seed=1)
@@ -79,6 +80,7 @@ def test_odd_labels_are_held_back_and_counted_and_features_hide_no_outputs(refre
     assert "1 labels match no stored record" in caplog.text
 
 
+@pytest.mark.slow
 def test_with_an_error_target_rows_without_outputs_are_all_fitted(refreshing):
     run = refreshing(policy={"max_error": 0.2})
     records, labels = traffic(1000, seed=0)
@@ -90,6 +92,7 @@ def test_with_an_error_target_rows_without_outputs_are_all_fitted(refreshing):
     assert manifest.rows + manifest.certificate.calibration_rows == 1000
 
 
+@pytest.mark.slow
 def test_a_backlog_is_thinned_to_the_reviewers_pace(tmp_path, loans_snapshot, monkeypatch):
     monkeypatch.setattr(retention, "_PRUNE_SECONDS", 0.1)
     with InMemory(tmp_path, loans_snapshot, policy={"audit_rate": 1}).running() as run:

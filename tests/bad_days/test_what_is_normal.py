@@ -119,6 +119,7 @@ def test_harder_traffic_keeps_the_planned_rate_and_shows_what_that_took(tmp_path
     assert np.mean([one["decision"] == "unreviewed" for one in verdicts]) > 0.1
 
 
+@pytest.mark.slow
 def test_a_certified_threshold_never_moves(refreshing):
     with refreshing(1500, policy={"max_error": 0.1, "audit_rate": 0.2}).running() as run:
         verdicts, _ = process(run, 2000, seed=1, stuck=True)

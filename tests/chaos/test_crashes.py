@@ -3,6 +3,8 @@
 import itertools
 from contextlib import closing
 
+import pytest
+
 from harness.monitors import LABELED, InMemory, sql
 from harness.traffic import traffic, write_reference
 from monitor.labels.database import Database
@@ -21,6 +23,7 @@ def contents(database):
     return [sql(database, f"SELECT {part}") for part in parts]
 
 
+@pytest.mark.slow
 def test_a_curator_killed_at_any_step_of_a_write_loses_no_label(tmp_path, loans_snapshot):
     with InMemory(tmp_path, loans_snapshot, policy={"audit_rate": 1}).running("worker") as monitor:
         monitor.process(traffic(3, seed=1)[0])
@@ -46,6 +49,7 @@ def test_a_curator_killed_at_any_step_of_a_write_loses_no_label(tmp_path, loans_
     assert all(result == results[-1] for result in results)
 
 
+@pytest.mark.slow
 def test_a_curator_killed_at_any_step_of_a_publish_leaves_a_whole_snapshot_in_use(tmp_path, loans_snapshot):
     old, new = loans_snapshot, fit_table(read_table(write_reference(tmp_path / "new.csv", 200)), Options())[0]
     files, in_use = new.files(), []

@@ -132,6 +132,7 @@ def test_erasing_an_open_case_tells_whoever_waits_and_then_forgets_it(run):
 
 
 @pytest.mark.parametrize("loss", ["restart", "restored", "deleted"])
+@pytest.mark.slow
 def test_deadlines_hold_and_decisions_stay_through(monitor, tmp_path, loss):
     folder = monitor.settings.state.path
     with monitor.running() as run:

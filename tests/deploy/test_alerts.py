@@ -196,6 +196,7 @@ def check(folder, monitors, minutes, query, expected):
 
 
 @pytest.mark.parametrize("minutes", [60, 370])
+@pytest.mark.slow
 def test_each_fault_fires_its_alert_for_its_monitor_and_nothing_else(tmp_path, minutes):
     cases = {f"m{at}": case for at, case in enumerate(FIRING) if (case[0] == "CandidateHeld") == (minutes > 60)}
     expected = [f'{{alertname="Hardness{alert}", monitor="{name}"}}' for name, (alert, _) in cases.items()]

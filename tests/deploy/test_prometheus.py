@@ -38,11 +38,13 @@ def has_data(stack, query):
     return any(math.isfinite(float(found["value"][1])) for found in stack.ask("query", query=query)["result"])
 
 
+@pytest.mark.slow
 def test_promtool_finds_nothing_wrong_with_the_metrics(stack):
     result = subprocess.run([program("promtool"), "check", "metrics"], input=stack.page, capture_output=True, text=True)
     assert (result.returncode, result.stdout + result.stderr) == (0, "")
 
 
+@pytest.mark.slow
 def test_the_docs_list_every_metric_with_its_type_and_labels(stack):
     rows = re.findall(r"^\| `(\w+)(?:\{(.*)\})?` \| (\w+) \|", (ROOT / "docs/metrics.md").read_text(), re.MULTILINE)
     assert {name: kind for name, _, kind in rows} == dict(re.findall(r"# TYPE hardness_(\w+) (\w+)", stack.page))
@@ -51,6 +53,7 @@ def test_the_docs_list_every_metric_with_its_type_and_labels(stack):
             assert set(re.findall(r'(\w+)="', exported)) == {"monitor", *re.findall(r"\w+", labels)}, name
 
 
+@pytest.mark.slow
 def test_rules_and_panels_name_only_metrics_that_exist(stack):
     text = "".join(path.read_text() for path in [DASHBOARD, *(ROOT / "deploy/prometheus").iterdir()])
     used = set(re.findall(r"(?<![:\w])(hardness_\w+?)(?:_bucket|_count)?\b", text))
@@ -58,6 +61,7 @@ def test_rules_and_panels_name_only_metrics_that_exist(stack):
     assert used <= set(re.findall(r"# TYPE (\w+)", stack.page))
 
 
+@pytest.mark.slow
 def test_the_demo_has_a_live_queue_behind_its_token(stack):
     def waiting():
         return stack.client.get(f"http://{stack.api}/review/queue", headers=BEARER).json()["waiting"]
@@ -71,12 +75,14 @@ def test_the_demo_has_a_live_queue_behind_its_token(stack):
         stack.client.get(f"http://{stack.api}/{page}", headers=BEARER).raise_for_status()
 
 
+@pytest.mark.slow
 def test_every_rule_evaluates_and_records_something(stack):
     for rule in yaml.safe_load((ROOT / "deploy/prometheus/recording.yml").read_text())["groups"][0]["rules"]:
         until(lambda: time.sleep(0.1) or has_data(stack, rule["record"]))  # noqa: B023
     assert {rule["health"] for group in stack.ask("rules")["groups"] for rule in group["rules"]} == {"ok"}
 
 
+@pytest.mark.slow
 def test_every_dashboard_query_returns_data(stack):
     dashboard = json.loads(DASHBOARD.read_text())
     _, *variables = dashboard["templating"]["list"]

@@ -18,6 +18,7 @@ def as_record(row, name, schema):
 
 
 @each_sample
+@pytest.mark.slow
 def test_a_broken_column_is_survived_and_every_verdict_can_be_explained(sample, tmp_path):
     snapshot, rows = reference.load(sample), list(map(json.loads, (sample / "traffic.jsonl").read_text().splitlines()))
     schema = snapshot.manifest.inputs

@@ -60,6 +60,7 @@ def test_an_import_says_what_it_did_and_twice_is_as_once(past):
         ("id,label\nr1,yes\n", ["--others", "no"], "go together"),
     ],
 )
+@pytest.mark.slow
 def test_a_doubtful_file_is_refused_whole(past, text, flags, cause):
     (path := past.folder / "bad.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
@@ -171,6 +172,7 @@ def test_of_labels_in_one_millisecond_the_last_stands(past):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+@pytest.mark.slow
 def test_an_export_has_each_labeled_record_once_and_can_be_read_again(past, suffix):
     reviewed = past.read(past.topics.review)[0]["id"]
     with past.running():
@@ -200,6 +202,7 @@ def test_erasing_reaches_the_history_and_stored_snapshots_and_says_what_is_left(
     assert (len(kept), "'r7'" in str(kept), f"'{row}'" in str(kept)) == (2 * 1999, False, False)
 
 
+@pytest.mark.slow
 def test_an_erased_record_stays_out_after_a_replay_and_leaves_no_snapshot_behind(tmp_path):
     quick = {"path": write_reference(tmp_path / "reference.csv"), "refresh_seconds": 0.1, "min_refresh_seconds": 0}
     records = traffic(10, seed=1)[0]

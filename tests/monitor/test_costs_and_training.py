@@ -21,6 +21,7 @@ def with_amounts(count, seed):
     return records, labels
 
 
+@pytest.mark.slow
 def test_reviews_go_by_expected_cost_and_an_unknown_amount_comes_first(tmp_path):
     path, recording = write_table(tmp_path / "reference.csv", *with_amounts(1000, 0)), Recording(tmp_path)
     with InMemory(tmp_path, reference={"path": path}, policy=COSTS | {"audit_rate": 0}).running() as run:
@@ -47,6 +48,7 @@ def test_reviews_go_by_expected_cost_and_an_unknown_amount_comes_first(tmp_path)
     recording.verify()
 
 
+@pytest.mark.slow
 def test_under_a_budget_the_costliest_get_the_reviews(tmp_path):
     path = write_table(tmp_path / "reference.csv", *with_amounts(1000, 0))
     policy = COSTS | {"review_rate": 0.3, "max_review_rate": 0.05, "audit_rate": 0}
@@ -59,6 +61,7 @@ def test_under_a_budget_the_costliest_get_the_reviews(tmp_path):
     assert cost["review"] / count["review"] > 2 * cost["unreviewed"] / count["unreviewed"]
 
 
+@pytest.mark.slow
 def test_training_rows_are_fitted_once_until_their_file_changes_or_one_is_erased(desk, tmp_path, monkeypatch):
     path, rows = write_reference(tmp_path / "reference.csv", rows=200), write_reference(tmp_path / "train.csv", 400, 7)
     run, fits = InMemory(tmp_path, reference={"path": path, "training": rows}), []
@@ -78,6 +81,7 @@ def test_training_rows_are_fitted_once_until_their_file_changes_or_one_is_erased
     assert refreshed() == (500, 3)
 
 
+@pytest.mark.slow
 def test_a_new_training_file_starts_a_refresh_and_a_missing_one_is_named(tmp_path):
     path, rows = write_reference(tmp_path / "reference.csv", rows=200), tmp_path / "train.csv"
     run = InMemory(tmp_path, reference={"path": path, "training": rows, "refresh_seconds": 0.1})

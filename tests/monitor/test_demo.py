@@ -3,6 +3,7 @@ import subprocess
 from itertools import islice
 
 import numpy as np
+import pytest
 
 from harness.monitors import COMMAND
 from monitor.formats import to_record
@@ -13,6 +14,7 @@ from reference.offline import fit_table, read_table
 from reference.serving import Arrivals, Stream
 
 
+@pytest.mark.slow
 def test_the_demo_ends_by_itself_and_shows_fewer_errors_among_accepted(kafka_broker, tmp_path):
     broker = ["--bootstrap-servers", kafka_broker.bootstrap_servers]  # CI runs the in-memory demo from the wheel
     shown = subprocess.run([COMMAND, "demo", *broker], cwd=tmp_path, capture_output=True, text=True, check=True).stdout
@@ -26,6 +28,7 @@ def test_the_demo_ends_by_itself_and_shows_fewer_errors_among_accepted(kafka_bro
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_the_untouched_demo_raises_no_incident(tmp_path):
     scenario, stream, found = Scenario.train(), Stream(), []
     scenario.write_reference(tmp_path / "reference.csv")

@@ -130,6 +130,7 @@ def test_the_protobuf_of_mlservers_grpc_endpoint_is_read(trained, tmp_path):
             assert list(record.probabilities.values()) == pytest.approx(row["shares"], abs=1e-5)
 
 
+@pytest.mark.slow
 def test_mlserver_traffic_is_judged_and_a_restart_between_request_and_response_loses_nothing(
     kafka_broker, trained, tmp_path
 ):

@@ -39,6 +39,7 @@ def served(table):
 
 
 @pytest.mark.parametrize("name", ["adult", "letter"])
+@pytest.mark.slow
 def test_the_stream_gives_the_verdicts_of_score_and_lowers_the_error(kafka_broker, test_data, tmp_path, name):
     records, labels = served(read(test_data, name).sample(18_000, random_state=0))
     known, records = records[:5000], records[5000:]

@@ -49,6 +49,7 @@ def test_pruning_keeps_the_newest_the_held_and_the_pinned(settings, versions):
 
 
 @pytest.mark.parametrize("place", ["folder", "s3"])
+@pytest.mark.slow
 def test_writers_at_once_lose_no_versions_snapshot(place, request, tmp_path, loans_snapshot):
     def publish(name):
         manifest = loans_snapshot.manifest.model_copy(update={"model_version": name})

@@ -23,6 +23,7 @@ def overlapping(rows):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks([RejectOption(LogisticRegression())])
+@pytest.mark.slow
 def test_scikit_learns_estimator_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or scikit-learn skips one check
     # The checks fit about a hundred times, and the number of trees has no bearing on the interface.

@@ -30,6 +30,7 @@ def order_to_erase(monitor, *names):
     monitor.wait(lambda: len(monitor.service.pipeline.follower.in_use.erased.digests) == len(names))
 
 
+@pytest.mark.slow
 def test_through_a_restore_a_rebuild_an_import_and_records_that_come_again(tmp_path, loans_snapshot):
     monitor, (records, truth) = Remembering(tmp_path, loans_snapshot, policy=AUDIT_ALL), traffic(100, 1)
     with monitor.running():
@@ -58,6 +59,7 @@ def test_through_a_restore_a_rebuild_an_import_and_records_that_come_again(tmp_p
         monitor.wait(lambda: in_database(monitor, "r99") and not any(in_database(monitor, name) for name in gone))
 
 
+@pytest.mark.slow
 def test_in_shadow_mode_it_needs_no_topic_and_reaches_the_next_snapshot(tmp_path):
     reference = {"path": write_reference(tmp_path / "reference.csv", 300), "refresh_seconds": 0.2}
     with Remembering(tmp_path, reference=reference, policy={"shadow": True}).running() as monitor:

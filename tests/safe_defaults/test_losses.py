@@ -126,6 +126,7 @@ def test_events_outlive_a_pause_of_the_broker_and_a_restart_without_it(private_k
         assert monitor.metric("events_waiting") == 0
 
 
+@pytest.mark.slow
 def test_a_history_that_has_vanished_is_reported(tmp_path, loans_snapshot, caplog):
     monitor = Remembering(tmp_path, loans_snapshot)
     with monitor.running():

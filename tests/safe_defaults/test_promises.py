@@ -71,6 +71,7 @@ def test_nor_anything_while_the_audits_show_that_the_target_is_broken(tmp_path, 
 
 
 @pytest.mark.parametrize("world", [{}, {"jitter": 0}, {"jitter": 0.15}, {"features": 2, "jitter": 0.005}])
+@pytest.mark.slow
 def test_a_customers_rows_are_one_trial(world):
     manifest = fitted(customers(200, 10, seed=0, **world)).manifest
     assert not manifest.certified

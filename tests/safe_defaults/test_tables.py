@@ -72,6 +72,7 @@ def test_a_customers_id_drops_none_of_their_records(clean):
     assert len(read(clean.assign(id=np.arange(400) % 40))[0]) == 400
 
 
+@pytest.mark.slow
 def test_an_export_is_calibrated_on_its_audits_alone(tmp_path, loans_snapshot):
     records, truth = traffic(3_000, 1)
     with Remembering(tmp_path, loans_snapshot, policy={"audit_rate": 0.1}).running() as monitor:

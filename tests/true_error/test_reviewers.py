@@ -45,6 +45,7 @@ def test_on_the_page_a_healthy_model_raises_no_alarm(office):
 
 
 @pytest.mark.parametrize("error", [0.02, 0.09])
+@pytest.mark.slow
 def test_the_alarm_goes_by_the_models_error_and_not_by_the_reviewers(error):
     results = each_run(trial, 4, NOISY, error)
     assert mean(results, "alarms") == (error > TARGET)
@@ -144,6 +145,7 @@ def test_a_further_reading_is_blind_goes_to_someone_new_and_can_be_undone(office
         ("a=yes b?no c?no a=", None),
     ],
 )
+@pytest.mark.slow
 def test_an_opinion_replaces_no_label_and_all_parts_agree_on_the_majority(tmp_path, loans_snapshot, messages, stands):
     home = Home(tmp_path, loans_snapshot)
     name = name_of(home.serve(traffic(1, 1)[0])[0])

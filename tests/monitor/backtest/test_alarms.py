@@ -49,6 +49,7 @@ def test_a_rhythm_is_healthy_at_any_volume(tmp_path, rhythm, dated):
         assert found["overall"]["estimated_error"] == pytest.approx(snapshot.score(rows).risk.mean(), abs=0.002)
 
 
+@pytest.mark.slow
 def test_a_batch_that_is_sorted_by_a_category_is_healthy(tmp_path, snapshot):
     rows = customers(3_000, 2).sort_values("job", kind="stable").drop(columns="time")
     assert backtest(tmp_path, snapshot, rows)[0]["incidents"] == []
@@ -99,6 +100,7 @@ def test_a_campaign_and_a_new_channel_are_changes(tmp_path, snapshot):
         (2_000, 0.3, {"income": 0}),
     ],
 )
+@pytest.mark.slow
 def test_a_fault_is_an_incident_with_about_its_true_price(tmp_path, snapshot, count, share, values, labels):
     healthy = customers(5_000, 2)
     rows = broken(healthy, 1_510, count, share, **values)

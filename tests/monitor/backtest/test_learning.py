@@ -23,6 +23,7 @@ def snapshot():
     return fitted(customers(2_000, 0), time="time")
 
 
+@pytest.mark.slow
 def test_a_storm_shows_in_the_risk_while_it_lasts(tmp_path, snapshot):
     rows, hit = with_a_storm(customers(16_000, 1), 2_000, 7_000)
     (frozen, before), (learned, after) = (backtest(tmp_path, snapshot, rows, *own) for own in ([], ["--learn", 200]))

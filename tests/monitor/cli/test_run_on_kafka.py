@@ -39,6 +39,7 @@ def run_as(kafka_broker, kafka_security, tmp_path, topic):
     return run_as
 
 
+@pytest.mark.slow
 def test_both_roles_work_over_sasl_ssl_with_the_documented_acls_and_show_no_secret(
     kafka_broker, kafka_security, transport, tmp_path, topic, run_as
 ):

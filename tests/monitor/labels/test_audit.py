@@ -95,6 +95,7 @@ def test_a_misspelt_label_is_no_evidence_either_way(office):
     assert (check.state, check.audited["observed"], check.labeled) == ("unproven", 0, 375)
 
 
+@pytest.mark.slow
 def test_slow_reviewers_on_the_page_answer_a_random_sample_of_all_traffic(office):
     for _ in range(10):
         office.audit(1000, 0.01)
@@ -132,6 +133,7 @@ def test_unanswered_reviews_cannot_bias_the_estimate_and_complete_ones_narrow_it
     assert found["all"].upper - found["all"].lower < 0.95 * (alone["all"].upper - alone["all"].lower)
 
 
+@pytest.mark.slow
 def test_labels_that_turn_against_unchanged_features_raise_the_metric(tmp_path, loans_snapshot):
     records, _ = traffic(12_500, seed=1)
     rng = np.random.default_rng(0)
@@ -152,6 +154,7 @@ def test_labels_that_turn_against_unchanged_features_raise_the_metric(tmp_path, 
         assert run.metric("audited_error_ratio", bound="lower") < run.metric("audited_error_ratio", bound="upper")
 
 
+@pytest.mark.slow
 def test_skipping_half_of_the_wrong_audits_certifies_only_if_skips_are_left_out():
     counted, left_out = share(certifies, 5, 0.07, 0.5)
     assert (counted, left_out > 0.5) == (0, True)

@@ -7,6 +7,7 @@ from harness.traffic import traffic, write_reference
 from reference import InputError
 
 
+@pytest.mark.slow
 def test_a_restart_reuses_the_stored_snapshot_and_a_damaged_one_is_fitted_again(tmp_path):
     run = InMemory(tmp_path, reference={"path": write_reference(tmp_path / "reference.csv", rows=200)})
     with run.running():

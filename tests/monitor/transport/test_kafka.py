@@ -230,6 +230,7 @@ def test_one_live_bootstrap_server_is_enough(kafka_broker):
         assert transport.partition_count(kafka_broker.create_topic()) == 1
 
 
+@pytest.mark.slow
 def test_a_frozen_and_a_restarted_broker_lose_nothing_and_retries_do_not_pile_up(private_kafka, connect, caplog):
     caplog.set_level(logging.CRITICAL, "kafka")  # captured log records would hold on to the batches
     broker = private_kafka()

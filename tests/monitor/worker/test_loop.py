@@ -218,6 +218,7 @@ def test_over_the_budget_doubtful_records_are_unreviewed_and_never_accepted(tmp_
     assert 1200 < counts["review"] == len(run.read(run.topics.review)) <= 1350
 
 
+@pytest.mark.slow
 def test_absurd_records_are_never_accepted_however_many_come(tmp_path, loans_snapshot):
     with InMemory(tmp_path, loans_snapshot).running("worker") as run:
         far = dict.fromkeys(NUMBERS, 100)

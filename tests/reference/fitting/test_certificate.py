@@ -64,6 +64,7 @@ def test_a_refusal_names_the_target_that_failed():
 
 
 @pytest.mark.parametrize("name", [name for name in SCENARIOS if name.startswith("barely missed")])
+@pytest.mark.slow
 def test_certificates_are_seldom_false_where_observed_error_often_is(name):
     outcome = simulate(replace(SCENARIOS[name], rows=500), trials=120)
     assert outcome.false <= 0.05
