@@ -22,7 +22,7 @@ from monitor.labels.schema import label_log
 from monitor.messages.record import RecordKey
 from monitor.settings import Settings
 
-UPKEEP_SECONDS, _UNDO_SECONDS = 2, 86_400
+UPKEEP_SECONDS, _UNDO_SECONDS, _NEW_NAMES = 2, 86_400, 1_000
 _l = label_log.c
 _RECENT = log.ENTRIES.where(_l.reviewer == bindparam("reviewer"), _l.at > bindparam("since"), ~log.is_undone)
 _SKIPS = _RECENT.where(_l.kind == "skip")
@@ -148,7 +148,9 @@ class Desk:
         """As the log has that name, whatever its capitals."""
         if reviewer and reviewer.casefold() not in self._spellings:
             with self.database.read() as db:
-                self._spellings = {one.casefold(): one for one in browsing.names(db, "reviewer")[::-1]}
+                logged = {one.casefold(): one for one in browsing.names(db, "reviewer")[::-1]}
+            new = [pair for pair in self._spellings.items() if pair[0] not in logged][-_NEW_NAMES:]
+            self._spellings = dict([*new, (reviewer.casefold(), reviewer)]) | logged
         return self._spellings.get(reviewer.casefold(), reviewer)
 
     def entry(

@@ -49,9 +49,16 @@ class Day(NamedTuple):
 
 _is_held, _is_free = _r.seat.is_not(None), _r.seat.is_(None) | (_r.held_until <= bindparam("lapsed"))
 _theirs = (_l.record == _r.seq) & (func.coalesce(_l.reviewer, "") == bindparam("reviewer"))  # by the record's index
-_skipped = exists().where(_theirs, _l.kind == "skip", _l.at + SKIP_SECONDS > bindparam("now"), ~log.is_undone)
+
+
+def _said(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    """Not as EXISTS, which PostgreSQL would make a join that reads all of the log."""
+    return select(_l.seq).where(_theirs, *conditions).limit(1).scalar_subquery().is_not(None)
+
+
+_skipped = _said(_l.kind == "skip", _l.at + SKIP_SECONDS > bindparam("now"), ~log.is_undone)
 _has_read = _l.kind.in_([*log.DECIDING, "cannot_tell"]) | ((_l.kind == "second") & ~log.is_undone)
-_unread = _r.second_since.is_not(None) & ~exists().where(_theirs, _has_read)
+_unread = _r.second_since.is_not(None) & ~_said(_has_read)
 _HOLD = update(table).values(seat=bindparam("name"), held_since=bindparam("since"), held_until=bindparam("until"))
 
 
