@@ -49,7 +49,8 @@ _OF_ID = ROWS.where(_r.id == bindparam("id"), ~is_ambiguous).limit(2)
 _JUDGED = ROWS.join(predictions, _p.record == _r.seq).where(_p.id == bindparam("id"), _p.digest == bindparam("digest"))
 _STAND_IN = ROWS.where(~is_stored, _r.id == bindparam("id"), _r.digest == bindparam("digest"))
 _NUMBERED = ROWS.where(_r.seq == bindparam("seq"))
-_BODY = select(_p.body).where(_p.record == bindparam("seq")).order_by(_p.seq)
+_BODIES = select(_p.body).where(_p.record == bindparam("seq")).order_by(_p.seq)
+_BODY = _BODIES.limit(1)
 
 
 def read(db: Connection, query: AnySelect, **parameters: object) -> list[StoredRecord]:
@@ -80,7 +81,7 @@ def review_body(db: Connection, record: StoredRecord) -> bytes | None:
 
 def review_bodies(db: Connection, record: StoredRecord) -> list[bytes]:
     """One for each version of the model that judged it."""
-    return list(db.scalars(_BODY, {"seq": record.seq}))
+    return list(db.scalars(_BODIES, {"seq": record.seq}))
 
 
 def first_with_id(db: Connection, record_id: str) -> StoredRecord | None:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from monitor.labels.cases import count_open
 from monitor.labels.curators import Led
 from monitor.labels.database import Database
 from monitor.labels.errors import DatabaseUnavailable
@@ -95,8 +94,6 @@ class Curator:
         self._pruner = Pruner(settings, led or database, self._metrics)
         self._figures, self._figures_stale = Figures(settings, database, self._metrics, self.version_metrics), True
         self._shown: object = None
-        self._open_cases: int | None = None
-        self._count_when_due = Periodic("Counting the cases", self._count_cases, _FIGURES_SECONDS, multiple=50)
         # A large database makes them slower, so they come less often.
         self._show_when_due = Periodic("Working out the figures", self._show_figures, _FIGURES_SECONDS, multiple=50)
 
@@ -121,7 +118,7 @@ class Curator:
         work = Work(
             waiting=waiting,
             oldest=oldest,
-            open_cases=self._open_cases,
+            open_cases=self._decider.open_cases if self._decider else None,
             comparisons=self.version_metrics.comparisons,
             refresh_failing=bool(self.refresher and self.refresher.is_failing),
             notices=self.notices(),
@@ -160,11 +157,6 @@ class Curator:
     def _decide(self) -> None:
         if self._decider and self._decider.is_ready and self._source:
             self._decider.step(self._source)
-            self._count_when_due()
-
-    def _count_cases(self) -> None:
-        with self._database.read() as db:
-            self._open_cases = count_open(db)
 
     def _show_if_stale(self) -> None:
         if self._figures_stale or self._state() != self._shown:

@@ -63,6 +63,7 @@ class Decider:
         self.tell: Callable[[Collection[str]], None] = lambda _: None  # the ids that have just been decided
         self._settings, self._database, self._transport = settings, database, transport
         self._metrics, self._classes, self._due = metrics, classes, 0.0
+        self.open_cases: int | None = None  # as the leader last counted them
         self._recall: _Recall | None = None
         self.is_ready = bool(database.fact("decisions_recalled"))
 
@@ -88,7 +89,8 @@ class Decider:
             return
         with self._database.read() as db:
             unlinked, is_overdue = cases.unlinked(db), cases.is_any_overdue(db, now)
-            self._metrics.open.set({(): cases.count_open(db)})
+            self.open_cases = count = cases.count_open(db)
+        self._metrics.open.set({(): count})
         if unlinked:
             with self._database.write() as db:
                 cases.link(db, cases.unlinked(db), settings)
