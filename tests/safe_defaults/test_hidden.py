@@ -1,5 +1,6 @@
 """What is hidden stays hidden: a marker goes in wherever it can, and comes out nowhere."""
 
+import contextlib
 import json
 import logging
 import re
@@ -69,6 +70,20 @@ def commands_of(group, before=""):
         yield from commands_of(one.typer_instance, f"{one.name} ")
 
 
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+def files_in(folder, read):
+    """What `read` gives for each file. The monitor is running, so a file may be renamed before its turn."""
+    found = {}
+    for path in folder.rglob("*"):
+        with contextlib.suppress(FileNotFoundError):
+            if path.is_file():
+                found[path] = read(path)
+    return found
+
+
 def test_no_command_shows_it(monitor):
     folder = monitor.folder
     (folder / "outcomes.csv").write_text("id,label\n" + "".join(f"r{n},yes\n" for n in range(3_000)))
@@ -123,14 +138,14 @@ def test_no_topic_file_or_log_holds_it(monitor):
     kept = rows(monitor.archive)
     assert not MARKER.search(repr(kept))
     assert {(row["expected_cost"], *dict(row["costs"] or ()).values()) for row in kept} <= {(None, None), (None,)}
-    files = [path for path in monitor.folder.rglob("*") if path.is_file()]
-    assert "Incident" in (monitor.folder / "log").read_text()
-    assert [path for path in files if MARKER.search(path.read_bytes().decode("latin-1"))] == []
+    texts = files_in(monitor.folder, lambda path: path.read_text("latin-1"))
+    assert "Incident" in texts[monitor.folder / "log"]
+    assert [path for path, text in texts.items() if MARKER.search(text)] == []
 
 
 def test_files_that_hold_records_are_their_owners_alone(monitor):
     monitor.text("labels", "export", "--out", export := monitor.folder / "export.jsonl")
     state = monitor.settings.state.path
-    files = [path for path in state.rglob("*") if path.is_file() and path.name not in ("curator.lock", "reserve")]
-    assert {".sqlite", ".npz", ".parquet"} <= {path.suffix for path in files}
-    assert [path for path in (state, export, *files) if stat.S_IMODE(path.stat().st_mode) & 0o077] == []
+    modes = files_in(state, mode) | {state: mode(state), export: mode(export)}
+    assert {".sqlite", ".npz", ".parquet"} <= {path.suffix for path in modes}
+    assert {path.name for path, bits in modes.items() if bits & 0o077} <= {"curator.lock", "reserve"}
