@@ -116,11 +116,11 @@ class EncodedRows:
             for rows in (held[part] for part in chunks(len(held), CHUNK)):
                 places.append(rows)
                 records, points = self.records[rows], self.points.take(rows)
-                found = assessor.assess(records, points)[0]
                 if training:
-                    own_points = points.only(self.encoder.columns_of(training.encoder))
-                    found = training.inform(found, self.classes, records, own_points)[0]
-                parts.append(found)
+                    columns = self.encoder.columns_of(training.encoder)
+                    parts.append(training.assess_with(assessor, records, points, columns)[0])
+                else:
+                    parts.append(assessor.assess(records, points)[0])
         order = np.argsort(np.concatenate(places))
 
         def in_order(columns: Any) -> Any:

@@ -5,7 +5,7 @@ cleaning a reference, or the served prediction when judging it.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
@@ -24,13 +24,37 @@ MEASURES = ("kdn", "n2", "cld", "dcp", "td_pruned", "td_unpruned", "svm_margin",
 _TREE_ROWS = 30_000
 
 
-class Evidence(NamedTuple):
+@dataclass(frozen=True)
+class Evidence:
+    """Each part is worked out when it is first read, since a risk may weigh only a few."""
+
+    measures: "Measures"
+    points: Points
     nearest: Nearest
-    neighbour_shares: Floats
-    log_likelihoods: Floats
-    leaves: Leaves
-    decisions: Floats
-    relative_distances: Floats
+
+    @cached_property
+    def neighbour_shares(self) -> Floats:
+        return class_shares(self.measures.labels[self.nearest.rows], self.classes)
+
+    @cached_property
+    def log_likelihoods(self) -> Floats:
+        return self.measures.bayes.log_likelihoods(self.points.standard)
+
+    @cached_property
+    def leaves(self) -> Leaves:
+        return self.measures.trees.leaves(self.points.native)
+
+    @cached_property
+    def decisions(self) -> Floats:
+        return self.measures.svm.decisions(self.points.standard)
+
+    @cached_property
+    def relative_distances(self) -> Floats:
+        return self.measures.mahalanobis.relative_distances(self.points.standard)
+
+    @property
+    def classes(self) -> int:
+        return int(self.nearest.class_rows.shape[1])
 
     def adjusted(self) -> dict[str, Floats]:
         return {
@@ -95,12 +119,4 @@ class Measures:
 
     def evidence(self, points: Points, own_rows: Ints | None = None) -> Evidence:
         """For the fitted rows themselves, pass `own_rows`, so that a row is not its own neighbour."""
-        nearest = self.index.search(points.native, K, own_rows)
-        return Evidence(
-            nearest,
-            class_shares(self.labels[nearest.rows], nearest.class_rows.shape[1]),
-            self.bayes.log_likelihoods(points.standard),
-            self.trees.leaves(points.native),
-            self.svm.decisions(points.standard),
-            self.mahalanobis.relative_distances(points.standard),
-        )
+        return Evidence(self, points, self.index.search(points.native, K, own_rows))

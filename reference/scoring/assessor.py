@@ -1,6 +1,8 @@
 """The measures and signals of some labeled rows. Each fold of a fit has an assessor, and so has the snapshot."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +36,10 @@ class Assessor:
     measures: Measures | None  # None where there is no feature, or no labeled row
     signals: list[Signal]
 
-    def assess(self, records: Batch, points: Points) -> tuple[Assessment, Nearest]:
+    def assess(
+        self, records: Batch, points: Points, idle: Collection[str] = (), *, measured: bool = True
+    ) -> tuple[Assessment, Nearest]:
+        """The `idle` signals have no weight, and are left at 0. Unless `measured`, the measures are left out."""
         predicted = served = class_codes(records.predictions, self.classes)
         if self.measures is None:
             return _by_confidence(records, served)
@@ -46,8 +51,8 @@ class Assessor:
             predicted,
             records.predictions.astype(bool) & (served != predicted),
             evidence.nearest.distances[:, 0],
-            {signal.name: signal.doubt(cases) for signal in self.signals},
-            evidence.adjusted(),
+            {own.name: np.zeros(len(served)) if own.name in idle else own.doubt(cases) for own in self.signals},
+            evidence.adjusted() if measured else {},
         )
         return assessment, evidence.nearest
 
@@ -64,4 +69,4 @@ def _by_confidence(records: Batch, served: Ints) -> tuple[Assessment, Nearest]:
 def class_codes(names: Cells, classes: list[str]) -> Ints:
     """-1 for a name that is not among the classes."""
     codes = {name: code for code, name in enumerate(classes)}
-    return np.array([codes.get(name, -1) for name in names.tolist()], dtype=np.intp)
+    return np.fromiter(map(codes.get, names.tolist(), repeat(-1)), np.intp, len(names))

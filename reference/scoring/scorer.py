@@ -19,6 +19,7 @@ from reference.scoring.decision import Doubts
 from reference.scoring.excerpts import Excerpts
 from reference.scoring.own_signals import OwnSignal
 from reference.scoring.risk import Leaning, RiskModel
+from reference.scoring.signals import CONFIDENCE, SIGNALS, TRAINING_PREFIX
 from reference.scoring.training import Training
 
 CHUNK = 2048  # records scored at a time, which bounds memory
@@ -64,14 +65,14 @@ class Scorer:
 
     def assess(self, batch: Batch, points: Points) -> tuple[Assessment, Nearest, Nearest | None]:
         """With the nearest reference rows, and the nearest training rows."""
-        found, nearest = self.assessor.assess(batch, points)
+        among_training = None
+        if training := self.training:
+            columns = self._training_columns
+            found, nearest, among_training = training.assess_with(self.assessor, batch, points, columns, self._idle)
+        else:
+            found, nearest = self.assessor.assess(batch, points, self._idle)
         for at, signal in enumerate(self.own_signals or ()):
             found.signals[signal.name] = signal.doubt(batch.signals[:, at], found.predicted)
-        if not self.training:
-            return found, nearest, None
-        found, among_training = self.training.inform(
-            found, self.assessor.classes, batch, points.only(self._training_columns)
-        )
         return found, nearest, among_training
 
     def score_all(self, records: Batch) -> tuple[Doubts, Cells, dict[str, Floats]]:
@@ -110,6 +111,14 @@ class Scorer:
     def meta_estimates(self, points: Points) -> dict[str, Floats]:
         estimates = self.meta_models.estimates(points.native) if self.meta_models else {}
         return {f"meta_{name}": values for name, values in estimates.items()}
+
+    @cached_property
+    def _idle(self) -> set[str]:
+        """The signals that neither the risk nor the cost weighs. `Leaning` reads the confidence in any case."""
+        weights = [*zip(self.risk_model.names, self.risk_model.weights, strict=True)]
+        weights += zip(self.costs.signals, self.costs.weights[2:], strict=True) if self.costs else ()
+        known = {prefix + kind.name for kind in SIGNALS for prefix in ("", TRAINING_PREFIX)}
+        return known - {CONFIDENCE, *(name for name, weight in weights if weight)}
 
     @cached_property
     def _training_columns(self) -> Ints:

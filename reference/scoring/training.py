@@ -1,5 +1,6 @@
 """What was learned from the training rows. It is fitted once, and every later snapshot takes it over."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,15 +28,21 @@ class Training:
     excerpts: Excerpts | None = None
     habits: Floats | None = None  # of the columns, if the rows are dated
 
-    def inform(
-        self, found: Assessment, classes: list[str], records: Batch, points: Points
-    ) -> tuple[Assessment, Nearest]:
-        """The reference's assessment, with these rows' signals added, their measures, and the lesser distance."""
-        judged = objects([*classes, None])[found.predicted]
-        own, nearest = self.assessor.assess(replace(records, predictions=judged), points)
+    def assess_with(
+        self, reference: Assessor, records: Batch, points: Points, columns: Ints, idle: Collection[str] = ()
+    ) -> tuple[Assessment, Nearest, Nearest]:
+        """The reference's assessment, with these rows' signals added, their measures, and the lesser distance.
+
+        With the nearest rows of each. `columns` are those of the points that these rows have.
+        """
+        found, among_reference = reference.assess(records, points, idle, measured=False)
+        judged = replace(records, predictions=objects([*reference.classes, None])[found.predicted])
+        own_idle = {name.removeprefix(TRAINING_PREFIX) for name in idle if name.startswith(TRAINING_PREFIX)}
+        own, nearest = self.assessor.assess(judged, points.only(columns), own_idle)
         # These rows have no opinion of a class that they lack, such as one that was added since.
         signals = {
             TRAINING_PREFIX + name: np.where(own.predicted >= 0, doubt, np.nan) for name, doubt in own.signals.items()
         }
-        distance = np.minimum(found.distance, own.distance) if found.measures else own.distance
-        return found._replace(distance=distance, signals=found.signals | signals, measures=own.measures), nearest
+        distance = np.minimum(found.distance, own.distance) if reference.measures else own.distance
+        found = found._replace(distance=distance, signals=found.signals | signals, measures=own.measures)
+        return found, among_reference, nearest

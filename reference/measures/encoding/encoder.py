@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import zip_longest
+from itertools import repeat, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -180,7 +180,7 @@ class Encoder:
         standard[:, width : width + len(self.flagged)] = gaps[:, self.flagged]
         unseen = np.zeros((count, len(self.categories)), bool)
         for at, columns in enumerate(self._columns):
-            hot = np.array([columns.get(name, -1) for name in batch.texts[:, at].tolist()], dtype=np.intp)
+            hot = np.fromiter(map(columns.get, batch.texts[:, at].tolist(), repeat(-1)), np.intp, count)
             standard[np.arange(count), hot] = 1
             unseen[:, at] = hot < 0
         if self.categories:  # puts an unseen value as far from every known one as they are from each other

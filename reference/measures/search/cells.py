@@ -16,7 +16,7 @@ from reference.core.arrays import Bools, Floats, Ints, chunks, compiled
 from reference.measures.search.base import Nearest, nothing_near, squared_norms
 from reference.measures.search.loops import offer
 
-LEAST_ROWS, LEAST_NUMBERS = 5_000, 2_500_000  # under either, searching every row costs little more
+LEAST_ROWS, LEAST_NUMBERS = 5_000, 500_000  # under either, searching every row costs little more
 _SEARCHED = 18  # times the square root of the rows
 _TRAINED_A_CELL, _ROUNDS = 40, 6
 _ALWAYS_SEARCHED = 256

@@ -47,7 +47,7 @@ class RandomTreesVote(Signal):
         return cls(RandomTrees.fit(*known.sample(), known.seed))
 
     def doubt(self, cases: Cases) -> Floats:
-        shares = self.trees.shares(cases.points, cases.evidence.decisions.shape[1])
+        shares = self.trees.shares(cases.points, cases.evidence.classes)
         return -lead(np.log(shares + 0.025), cases.predicted)
 
     def opinion(self, points: Floats, classes: int) -> Floats:

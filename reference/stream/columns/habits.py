@@ -6,9 +6,9 @@ it: a weekday holds for a day, a sensor reads 0 all night, and a partition holds
 
 import numpy as np
 
-from reference.core.arrays import Bools, Floats, Ints, chunks
+from reference.core.arrays import Bools, Floats, Ints, chunks, compiled
 from reference.scoring.columns.baseline import MISSING, ColumnBaseline
-from reference.stream.columns.scan import GAP, SPIKE, TESTS, Scan
+from reference.stream.columns.scan import GAP, SPIKE, TESTS, Counts, Scan
 
 WINDOW = 300  # records
 SCATTER, WAYS = TESTS, TESTS + 1  # besides the scan's tests: one value that comes in many separate runs
@@ -26,38 +26,40 @@ def is_habit(strays: float, habit: float) -> bool:
     return habit > 0 and strays <= _MARGIN * habit + _SLACK
 
 
-def strays(scan: Scan, cells: Floats, partitions: Ints | None = None) -> Floats:
+def strays(scan: Scan, cells: Floats, counts: Counts, partitions: Ints | None = None) -> Floats:
     """(features, ways), from 0 to 1, for a window of records. 0 where chance explains it.
 
     A common value that stays away, or a value that repeats the one before, shows that repeating is the column's
     habit, before any one value stands out.
     """
-    count, (hits, normal, spikes) = cells.shape[1], scan.counts(cells)
-    found = np.zeros((len(cells), WAYS))
-    found[:, :TESTS] = _clear(hits / count, normal / scan.size, count, scan.size)
-    by_partition = cells if partitions is None else cells[:, np.argsort(partitions, kind="stable")]
-    same, gaps = by_partition[:, 1:] == by_partition[:, :-1], by_partition == MISSING
-    usual_gaps, present = normal[:, GAP] / scan.size, np.maximum(1, (~gaps[:, 1:]).sum(axis=1))
-    for way, absent, usual, repeats, by_chance in (
-        (
-            SPIKE,
-            (cells != scan.commonest[:, None]).mean(axis=1),
-            scan.commonest_shares,
-            (same & ~gaps[:, 1:]).sum(axis=1) / present,
-            scan.collisions,
-        ),
-        (
-            GAP,
-            1 - gaps.mean(axis=1),
-            usual_gaps,
-            (gaps[:, 1:] == gaps[:, :-1]).mean(axis=1),
-            usual_gaps**2 + (1 - usual_gaps) ** 2,
-        ),
-    ):
-        shown = _clear(absent, 1 - usual, count, scan.size), 2 * _clear(repeats, by_chance, count, scan.size)
-        found[:, way] = np.max([found[:, way], *shown], axis=0).clip(max=1)
-    found[:, SCATTER] = scatter(cells == spikes[:, None].astype(cells.dtype), normal[:, SPIKE] / scan.size)
+    count, usual = counts.records, counts.normal / scan.size
+    order = np.arange(count) if partitions is None else np.argsort(partitions, kind="stable")
+    usual_gaps, shares = usual[:, GAP], np.empty((len(cells), 4))
+    _absences_and_repeats(cells, order, scan.commonest, shares)
+    by_chance = 1 - scan.commonest_shares, 1 - usual_gaps, scan.collisions, usual_gaps**2 + (1 - usual_gaps) ** 2
+    shown = _clear(np.hstack([counts.hits / count, shares]), np.column_stack([usual, *by_chance]), count, scan.size)
+    found, absent, repeats = shown[:, :WAYS].copy(), shown[:, TESTS:-2], shown[:, -2:]
+    found[:, [SPIKE, GAP]] = np.minimum(1, np.maximum(found[:, [SPIKE, GAP]], np.maximum(absent, 2 * repeats)))
+    found[:, SCATTER] = scatter(cells == counts.spikes[:, None].astype(cells.dtype), usual[:, SPIKE])
     return found
+
+
+@compiled
+def _absences_and_repeats(cells: Floats, order: Ints, commonest: Floats, shares: Floats) -> None:
+    """Each column's `shares`: not its commonest value; no gap; the value before again; a gap, or none, as before."""
+    count = len(order)
+    for column in range(len(cells)):
+        before = cells[column, order[0]]
+        others, present, repeats, alike = int(before != commonest[column]), 0, 0, 0
+        for at in range(1, count):
+            value = cells[column, np.uint64(order[at])]
+            others += value != commonest[column]
+            present += value != MISSING
+            repeats += (value == before) & (value != MISSING)
+            alike += (value == MISSING) == (before == MISSING)
+            before = value
+        shares[column, 0], shares[column, 1] = others / count, (present + (cells[column, order[0]] != MISSING)) / count
+        shares[column, 2], shares[column, 3] = repeats / max(1, present), alike / (count - 1)
 
 
 def scatter(hits: Bools, normal: Floats | float) -> Floats:
@@ -71,7 +73,8 @@ def habits_in(baseline: ColumnBaseline, cells: Floats) -> Floats | None:
     if cells.shape[1] < WINDOW:
         return None
     scan, starts = Scan(baseline), chunks(cells.shape[1] - WINDOW + 1, WINDOW // 3)
-    found: Floats = np.max([strays(scan, cells[:, own.start : own.start + WINDOW]) for own in starts], axis=0)
+    windows = (cells[:, own.start : own.start + WINDOW] for own in starts)
+    found: Floats = np.max([strays(scan, window, scan.counts(window)) for window in windows], axis=0)
     return found
 
 

@@ -1,7 +1,7 @@
 """The quick look at every column: which kinds of value are far more frequent than in the baseline?"""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import bdtrc
@@ -23,11 +23,20 @@ def is_excess(hits: Ints, records: int, normal_hits: Ints, normal_records: int, 
     """Large enough to matter, and clear by an exact test of two rates, since the baseline is only a sample too."""
     share, normal = hits / records, normal_hits / normal_records
     found: Bools = exceeds(share, normal) & (share > normal + LEAST_EXCESS)
+    if not found.any():
+        return found
     own, normal_own, total = hits[found], normal_hits[found], records + normal_records
     by_hits = bdtrc(own - 1, own + normal_own, records / total)
     by_others = bdtrc(normal_records - normal_own - 1, total - own - normal_own, normal_records / total)
     found[found] = np.minimum(by_hits, by_others) < level
     return found
+
+
+class Counts(NamedTuple):
+    records: int
+    hits: Ints  # (features, tests)
+    normal: Ints  # the same in the baseline
+    spikes: Floats  # each column's most overfull value
 
 
 class Scan:
@@ -40,16 +49,15 @@ class Scan:
         # Of each column: its commonest value, that one's share, and the chance that two values are equal.
         self.commonest, self.commonest_shares, self.collisions = np.array([_ties(own) for own in baseline.values]).T
 
-    def counts(self, cells: Floats) -> tuple[Ints, Ints, Floats]:
-        """(features, tests): the hits among these records, and in the baseline. And each most overfull value."""
-        (counts, spikes), normal = self._count(np.sort(cells)), self._normal.copy()
+    def counts(self, cells: Floats) -> Counts:
+        (hits, spikes), normal = self._count(np.sort(cells)), self._normal.copy()
         normal[:, SPIKE] = spikes[:, 1]
-        return counts, normal, spikes[:, 0]
+        return Counts(cells.shape[1], hits, normal, spikes[:, 0])
 
-    def suspects(self, cells: Floats, level: float) -> Iterator[tuple[Rule, int]]:
+    def suspects(self, counts: Counts, level: float) -> Iterator[tuple[Rule, int]]:
         """Each rule that matches too many of these records, with its test."""
-        (counts, normal, spikes), baseline = self.counts(cells), self._baseline
-        for column, test in np.argwhere(is_excess(counts, cells.shape[1], normal, self.size, level)).tolist():
+        (records, hits, normal, spikes), baseline = counts, self._baseline
+        for column, test in np.argwhere(is_excess(hits, records, normal, self.size, level)).tolist():
             ranges = baseline.ranges[column].tolist()
             rules = (
                 Equals(column, MISSING),

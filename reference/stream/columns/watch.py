@@ -13,7 +13,7 @@ from reference.stream.columns.changes import Change, evidence_since
 from reference.stream.columns.diagnosis import category_kind, diagnose
 from reference.stream.columns.habits import SCATTER, WAYS, WINDOW, beyond, is_habit, scatter, strays
 from reference.stream.columns.rules import Equals, Rule
-from reference.stream.columns.scan import LEAST_RATIO, SPIKE, Scan, exceeds, is_excess
+from reference.stream.columns.scan import LEAST_RATIO, SPIKE, Counts, Scan, exceeds, is_excess
 
 STEP = 100  # records between looks. It is counted from the start, so the size of a batch changes nothing.
 # The latest records to look at, how often, and the chance of a false finding in all columns together at each look.
@@ -89,24 +89,26 @@ class ColumnWatch:
         return slice(self._held - min(self.seen - place, self._held, _HELD), self._held)
 
     def _look(self, weigh: Weigh) -> None:
+        counts = {}
         for window, every, level in _LOOKS:
             if self.seen % every == 0:
                 level /= len(self._cells)
-                for rule, way in self._scan.suspects(self._cells[:, self._since(self.seen - window)], level):
+                counts[window] = self._scan.counts(self._cells[:, self._since(self.seen - window)])
+                for rule, way in self._scan.suspects(counts[window], level):
                     self._consider(rule, way, max(self.seen - window, int(self._sound_from[rule.column])), level)
         for change in self.running:
             if not (change.plausible or change.expected):
                 own = self._since(self.seen - STEP if change.sample.count else change.first)
                 weigh(change, self.seen - (own.stop - own.start), _rule(change).hits(self._cells[:, own]))
-        self._learn_habits()
+        self._learn_habits(counts[WINDOW])
         self.running = [change for change in self.running if self._goes_on(change)]
 
-    def _learn_habits(self) -> None:
+    def _learn_habits(self, counts: Counts) -> None:
         """A change that may be a fault teaches nothing, however long it lasts."""
         habits = self._habits[-1]
         if self.seen >= WINDOW:
             latest = self._since(self.seen - WINDOW)
-            shown = strays(self._scan, self._cells[:, latest], self._partitions[latest])
+            shown = strays(self._scan, self._cells[:, latest], counts, self._partitions[latest])
             shown[(self._sound_from > self.seen - WINDOW) & ~self._was_plausible] = 0
             for change in self.running:
                 shown[list(_rule(change).columns)] *= change.plausible or change.expected
