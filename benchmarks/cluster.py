@@ -5,7 +5,6 @@ python -m benchmarks.cluster [--records 10000000]
 
 import argparse
 import json
-import os
 import random
 import tempfile
 import time
@@ -18,7 +17,9 @@ import numpy as np
 from pydantic import SecretStr
 from sqlalchemy import text
 
-from harness.monitors import InMemory
+from benchmarks.commands import cpu_seconds
+from deploy.kafka.broker import Broker
+from harness.monitors import InMemory, Process, tables
 from harness.postgres_fixtures import Postgres
 from harness.reviews import Seat
 from harness.traffic import traffic, write_reference
@@ -29,7 +30,7 @@ from monitor.transport.memory import MemoryMessage
 from reference.core import Options
 from reference.offline import fit_table, read_table
 
-REVIEWERS, READING_SECONDS, SECONDS, TAKEN_IN, GOAL_MILLISECONDS = 50, 5, 45, 20_000, 100
+REVIEWERS, READING_SECONDS, SECONDS, TAKEN_IN, GOAL_MILLISECONDS = 50, 5, 120, 20_000, 100
 # As in benchmarks/desk.py: 80 days, a tenth audits, and half labeled.
 FILL = """
     INSERT INTO records (seq, id, digest, time, scored_at, audit, accepted, by_ticket, by_risk, urgency, ticket, block,
@@ -60,17 +61,20 @@ def fill(database: Database, body: dict, count: int) -> None:
         for index in indexes:
             index.create(db)
         database.backend.mark_current(db)
-        db.exec_driver_sql("ANALYZE")
+
+    with database.backend._connect() as server:  # as the server would have done by itself, over the 80 days
+        server.autocommit = True
+        server.execute("VACUUM ANALYZE")
+        server.execute("CHECKPOINT")
 
 
 def intake_rates(database: Database, bodies: list[dict]) -> dict[str, float]:
     """Review messages for each second. The server's background processes are not counted."""
     with database.read() as db:  # the pool hands out the same connection again
-        stat = Path(f"/proc/{db.exec_driver_sql('SELECT pg_backend_pid()').scalar()}/stat")
+        server = db.exec_driver_sql("SELECT pg_backend_pid()").scalar()
 
     def clocks() -> np.ndarray:
-        ticks = sum(map(int, stat.read_text().split()[13:15]))
-        return np.array([time.process_time(), ticks / os.sysconf("SC_CLK_TCK"), time.perf_counter()])
+        return np.array([time.process_time(), cpu_seconds(server), time.perf_counter()])
 
     values = (json.dumps(bodies[at % len(bodies)] | {"id": uuid.uuid4().hex}).encode() for at in range(TAKEN_IN))
     messages = [MemoryMessage("earlier", 0, at, 0, None, value) for at, value in enumerate(values)]
@@ -94,6 +98,16 @@ def review(address: object, name: str) -> list[float]:
     return waits
 
 
+def waits_on(folder: Path, state: dict) -> list[float]:
+    """Of all reviewers, at a curator in a process of its own, on Apache Kafka."""
+    with Broker(folder / "kafka") as broker:
+        settings = tables(folder, broker.bootstrap_servers, state=state)
+        with Process(folder, settings, "curator", show_log=False) as curator, ThreadPoolExecutor(REVIEWERS) as pool:
+            address = curator.wait_ready().url("API").removeprefix("http://")
+            each = pool.map(lambda at: review(address, f"reviewer-{at}"), range(REVIEWERS))
+            return [wait for waits in each for wait in waits]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--records", type=int, default=10_000_000)
@@ -108,9 +122,7 @@ def main() -> None:
             print(f"{count:,} records are stored.", flush=True)
             for name, rate in intake_rates(database, bodies).items():
                 print(f"{rate:8,.0f} review messages for each second {name}", flush=True)
-        with InMemory(folder, state=state).running("curator") as run, ThreadPoolExecutor(REVIEWERS) as pool:
-            each = pool.map(lambda at: review(run.service.api_address, f"reviewer-{at}"), range(REVIEWERS))
-            median, high, most = np.percentile([wait for waits in each for wait in waits], [50, 95, 100])
+        median, high, most = np.percentile(waits_on(folder, state), [50, 95, 100])
     print(f"A label and the next record: {median:.0f} ms at the median, {high:.0f} at 95%, and {most:.0f} at most.")
     if median > GOAL_MILLISECONDS:
         raise SystemExit("missed: the next record")

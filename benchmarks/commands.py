@@ -1,8 +1,12 @@
 """The time and memory of one command of the monitor."""
 
+import os
 import subprocess
 import sys
+from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 from harness.monitors import COMMAND
 
@@ -17,6 +21,15 @@ class Measured(NamedTuple):
     seconds: float
     megabytes: float  # at the peak
     printed: bytes
+
+
+def cpu_seconds(pid: int) -> float:
+    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def running_from(checkout: Path) -> AbstractContextManager:
+    """Within it, the processes that are started run that checkout's code."""
+    return patch.dict(os.environ, PYTHONPATH=str(checkout.resolve()))
 
 
 def measured(*arguments: object) -> Measured:

@@ -2,12 +2,13 @@
 
 python -m benchmarks.endurance [--minutes 30] [--rate 500] [--outage 120]
 
-A real worker and a real curator, on a private Apache Kafka. They are watched through /proc, so it needs Linux.
+A real worker and a real curator with training rows, learning, the history and cases, on a private Apache Kafka. They are watched through /proc, so it needs Linux.
 """
 
 import argparse
 import itertools
 import json
+import random
 import re
 import signal
 import tempfile
@@ -20,34 +21,40 @@ import pandas as pd
 
 from harness.kafka_fixtures import KafkaUnderTest
 from harness.monitors import Process, tables
-from harness.traffic import send, split_traffic, write_two_versions
+from harness.traffic import send, split_traffic, write_reference, write_two_versions
 from monitor.settings import Settings
 from monitor.transport.kafka import KafkaTransport
 
-REFERENCE_ROWS, MOST_ROWS = 1_000, 2_000
-LABELED_EVERY = 10  # of the reviews
+REFERENCE_ROWS, MOST_ROWS, TRAINING_ROWS = 1_000, 2_000, 20_000
+LABELED_EVERY, MISTAKES = 10, 0.05  # of the reviews, and of the labels
+LOTS_OF_IDS = 100  # seconds, after which an id comes again
 BACKLOG = 100_000
 STRETCHES, MOST_GROWTH = 6, 1.1
 
 
 class Traffic:
-    """Two versions' records, and a reviewer who answers some of the reviews."""
+    """Two versions' records, whose ids come again, and reviewers who answer some of the reviews and sometimes err."""
 
     def __init__(self, transport: KafkaTransport, settings: Settings) -> None:
         self._topics, self._sink = settings.topics, transport.sink()
         self._reviews = transport.reader([settings.topics.review], {})
-        self._truth: dict[str, str] = {}
+        self._truth: dict[tuple[str, float], str] = {}
         self._lots, self.sent = itertools.count(1), 0
 
     def send(self, count: int) -> None:
-        records, truth = split_traffic(count, lot := next(self._lots), share=0.3, prefix=f"r{lot}-")
+        records, truth = split_traffic(count, lot := next(self._lots), share=0.3, prefix=f"r{lot % LOTS_OF_IDS}-")
         send(self._sink, self._topics.input, records)
-        self._truth |= truth
+        self._truth |= {(one["id"], one["features"]["x1"]): truth[one["id"]] for one in records}
         self.sent += count
 
     def label(self) -> None:
-        names = [json.loads(message.value)["id"] for message in self._reviews.poll(0.05)[::LABELED_EVERY]]
-        send(self._sink, self._topics.labels, [{"id": name, "label": self._truth[name]} for name in names])
+        reviews = [json.loads(message.value) for message in self._reviews.poll(0.05)[::LABELED_EVERY]]
+        send(self._sink, self._topics.labels, list(map(self._answer, reviews)))
+
+    def _answer(self, review: dict) -> dict:
+        is_yes = (self._truth[review["id"], review["features"]["x1"]] == "yes") != (random.random() < MISTAKES)
+        said = {"label": "yes" if is_yes else "no", "reviewer": f"reviewer-{random.randrange(5)}"}
+        return {"id": review["id"], "digest": review["digest"]} | said
 
 
 def reading(process: Process) -> dict[str, float]:
@@ -111,8 +118,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="endurance-") as name, KafkaUnderTest(Path(name) / "kafka") as broker:
         folder, topic = Path(name), broker.create_topic(partitions=3)
         path = write_two_versions(folder / "reference.csv", REFERENCE_ROWS)
-        reference = {"path": path, "refresh_seconds": 5, "max_rows": MOST_ROWS}
-        sections = tables(folder, broker.bootstrap_servers, topic, reference=reference, history={"keep_days": 1})
+        training = write_reference(folder / "training.csv", TRAINING_ROWS, seed=1)
+        reference = {"path": path, "training": training, "refresh_seconds": 30, "max_rows": MOST_ROWS}
+        others = {"history": {"keep_days": 1}, "cases": {"deadline_seconds": 60}}
+        sections = tables(folder, broker.bootstrap_servers, topic, reference=reference, **others)
         del sections["topics"]["verdicts"]
         settings = Settings(**sections)
         with (

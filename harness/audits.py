@@ -18,6 +18,7 @@ from monitor.labels.desk import AnswerInput, Desk, Seat
 from monitor.labels.figures import check_audits
 from monitor.labels.intake import Intake
 from monitor.labels.metrics import DeskMetrics
+from monitor.labels.retention import thin
 from monitor.messages.review import Review
 from monitor.messages.verdict import rfc3339
 from monitor.metrics import Registry
@@ -37,14 +38,17 @@ from reference.stats import DETECTOR_AUDITS
 class Office:
     """The model always says "no". Use it in a `with` block."""
 
-    def __init__(self, folder, seed=0, second_rate=0.05):
-        self.database, self.rng, self.truth = Database(folder), np.random.default_rng(seed), {}
+    def __init__(self, folder, seed=0, second_rate=0.05, state=()):
+        self._seed = seed
+        settings = Settings(
+            **tables(folder, review={"second_opinion_rate": second_rate}, state={"path": folder} | dict(state))
+        )
+        self.database, self.rng, self.truth = Database(settings.state.place), np.random.default_rng(seed), {}
         self._intake, self._tallies, self._count = (
             Intake(self.database, "labels", second_rate),
             Tallies(),
             itertools.count(),
         )
-        self._seed, settings = seed, Settings(**tables(folder, review={"second_opinion_rate": second_rate}))
         self.desk = Desk(settings, self.database, DeskMetrics(Registry("loans")))
 
     def __enter__(self):
@@ -92,8 +96,7 @@ class Office:
             return check_audits(db, asked, PolicySettings(**policy), classes)
 
     def thin(self):
-        with self.database.write() as db:
-            return audits.thin(db, time.time(), 10**6)
+        return sum(thin(self.database, time.time()))
 
     def write(self, topic, values):
         now = int(time.time() * 1000)

@@ -15,17 +15,21 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-import pandas as pd
 
+from benchmarks.commands import cpu_seconds
 from benchmarks.speed import peers
 from benchmarks.speed.world import Fitted
 from deploy.kafka.broker import Broker
 from harness.monitors import COMMAND, Process, tables, write_config
 from monitor.settings import Settings
+from monitor.snapshots.store import Store
 from monitor.transport.base import Outgoing
 from monitor.transport.kafka import KafkaTransport
+from reference.data.tables.table import as_table
+from reference.data.traffic import batch_of
+from reference.serving import MOST_LABELS, Labeled, Seen, learn
 
-RECORDS, ROUNDS, LATENCY_SECONDS = 400_000, 5, 10
+RECORDS, LATENCY_SECONDS, _MOST_READINGS = 400_000, 10, 24
 
 
 class Rig:
@@ -68,28 +72,39 @@ def rig(broker: Broker, fit: Fitted) -> Iterator[Rig]:
             yield made
 
 
-def throughput(rig: Rig) -> pd.DataFrame:
-    """Records a second, a row for each round."""
-    rig.fill(RECORDS)
-    servers, rounds = rig.settings.kafka.bootstrap_servers, []
-    for _ in range(ROUNDS):
-        rates = {"bare consumer": peers.bare_rate(servers, rig.topic, RECORDS)}
-        rates["worker"], rates["share reviewed"] = _worker_rate(rig)
-        rates["worker with history"], _ = _worker_rate(rig, history={"keep_days": 1})
-        rounds.append(rates)
-    per_record = peers.per_record_rate(servers, rig.topic, rig.fit.world.draw(rig.fit.world.rows, 0))
-    return pd.DataFrame(rounds).assign(**{"per-record consumer": per_record})
+def bare_rate(rig: Rig) -> float:
+    return peers.bare_rate(rig.settings.kafka.bootstrap_servers, rig.topic, RECORDS)
 
 
-def _worker_rate(rig: Rig, **sections: dict) -> tuple[float, float]:
-    """With the share that it reviewed."""
+def per_record_rate(rig: Rig) -> float:
+    table = rig.fit.world.draw(rig.fit.world.rows, 0)
+    return peers.per_record_rate(rig.settings.kafka.bootstrap_servers, rig.topic, table)
+
+
+def worker_rate(rig: Rig, **sections: dict) -> tuple[float, float]:
+    """Records a second, and the cores that it used."""
     with rig.worker(**sections) as process:
-        readings = [(0.0, 0.0)]
-        while readings[-1][1] < RECORDS:
+        readings = [(0.0, 0.0, 0.0)]
+        while readings[-1][0] < RECORDS and len(readings) < _MOST_READINGS:
             time.sleep(0.5)
-            readings.append((time.perf_counter(), process.metric("records_total")))
-        (start, first), *_, (end, last) = [reading for reading in readings if 0 < reading[1] < RECORDS]
-        return (last - first) / (end - start), process.metric("records_total", decision="review") / RECORDS
+            if records := process.metric("records_total"):
+                readings.append((records, time.perf_counter(), cpu_seconds(process.process.pid)))
+        first, *_, last = np.array([reading for reading in readings if 0 < reading[0] < RECORDS])
+        records, seconds, cpu = last - first
+        return records / seconds, cpu / seconds
+
+
+def teach(rig: Rig) -> None:
+    """Stores what a curator would have learned from its latest labels."""
+    snapshot, table = rig.fit.snapshot, rig.fit.world.draw(MOST_LABELS, 4)
+    batch = batch_of(as_table(table), snapshot.manifest.inputs)
+    verdicts, scores = snapshot.judge(batch, batch.valid)
+    seen, wrong = (
+        Seen.of(batch, verdicts.risk, scores.points, scores.predictions),
+        table["prediction"] != table["label"],
+    )
+    labeled = Labeled(*seen, wrong.to_numpy(), batch.valid, np.full(len(table), time.time()))
+    Store(rig.settings.snapshots).correct(snapshot.manifest.id, {None: learn(snapshot, labeled)})
 
 
 def latency(rig: Rig, rate: float = 2_000) -> dict[str, float]:

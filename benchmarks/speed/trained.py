@@ -1,17 +1,14 @@
-"""Scoring with training rows, on public tables. Another checkout can take turns with this one."""
+"""Scoring with training rows, on public tables."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
 
-import pandas as pd
-
+from benchmarks.commands import measured
 from harness.cases import production_model, read
 
 SETS = ("adult", "bank", "log_flights")
-TRAINING_ROWS, REFERENCE_ROWS, RECORDS, ROUNDS = 20_000, 2_000, 8_192, 5
-HERE = Path(__file__).parents[2]
+TRAINING_ROWS, REFERENCE_ROWS, RECORDS = 20_000, 2_000, 8_192
 # Run by each checkout's own code. Turning the table into arrays is not timed.
 _TIMING = """import sys, time, pandas, reference
 judge_all, seconds = reference.Snapshot.judge_all, []
@@ -43,21 +40,9 @@ def write_tables(data: Path, name: str, folder: Path) -> None:
         rows.to_csv(folder / f"{part}.csv", index=False)
 
 
-def rates(data: Path, name: str, folder: Path, checkouts: dict[str, Path]) -> pd.DataFrame:
-    """Records for each second of one core, a row for each round. Each checkout makes its own fit."""
-    if not (folder := folder.resolve() / name).exists():
+def rate(data: Path, name: str, folder: Path) -> float:
+    """Records for each second of one core. A fit already in `folder` is used again."""
+    if not (snapshot := (folder := folder / name) / "snapshot").exists():
         write_tables(data, name, folder)
-    for side, checkout in checkouts.items():
-        if not (folder / side).exists():
-            tables = folder / "reference.csv", "--training", folder / "training.csv"
-            _python(checkout, "-m", "monitor", "fit", *tables, "--out", folder / side)
-
-    def rate(side: str) -> float:
-        return float(_python(checkouts[side], "-c", _TIMING, folder / side, folder / "traffic.csv"))
-
-    return pd.DataFrame([{side: rate(side) for side in checkouts} for _ in range(ROUNDS)])
-
-
-def _python(checkout: Path, *words: object) -> bytes:
-    own = os.environ | {"PYTHONPATH": str(checkout)}
-    return subprocess.check_output([sys.executable, *map(str, words)], cwd=checkout, env=own)
+        measured("fit", folder / "reference.csv", "--training", folder / "training.csv", "--out", snapshot)
+    return float(subprocess.check_output([sys.executable, "-P", "-c", _TIMING, snapshot, folder / "traffic.csv"]))

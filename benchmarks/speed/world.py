@@ -68,6 +68,15 @@ def fitted(world: World, folder: Path) -> Fitted:
     return measured_fit(world, path)
 
 
+def fitted_with_training(world: World, folder: Path, rows: int) -> Fitted:
+    path = folder / f"{world.rows}-{world.features}-{world.classes}-{rows}" / "reference.csv"
+    if not (training := path.with_name("training.csv")).exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        world.draw(world.rows, 0).to_csv(path, index=False)
+        world.draw(rows, 3).filter(regex=r"^(x|label)").to_csv(training, index=False)
+    return measured_fit(world, path, "--training", training)
+
+
 def measured_fit(world: World, path: Path, *flags: object) -> Fitted:
     if not (figures := path.with_name("figures")).exists():
         took = measured("fit", path, "--out", path.with_name("snapshot"), *flags)

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import logging
+import sys
 from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
@@ -42,6 +43,8 @@ def run(
         # A batch holds thousands of live objects, which the collector would otherwise walk again and again.
         gc.freeze()
         gc.set_threshold(50_000)
+        # A request gives up the interpreter at each query. While another thread computes, it waits this long to go on.
+        sys.setswitchinterval(0.0005)
         while not (stop.is_set() or service.stopping.wait(0.1)):
             pass
 

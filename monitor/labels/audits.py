@@ -97,17 +97,22 @@ def mark_asked(db: Connection, audits: Sequence[tuple[AnyRow, bool]]) -> bool:
     return bool(touched and db.execute(_ASK_WHOLE, touched).rowcount) or bool(reached)
 
 
-def thin(db: Connection, now: float, most: int) -> int:
-    """Take out of line up to `most` audits that reviewers will not reach at their pace. Returns how many.
+def out_of_reach(db: Connection, now: float, most: int) -> Sequence[int]:
+    """The numbers of up to `most` audits that reviewers will not reach at their pace.
 
     With nobody at work there is no pace, and the queue is left to show that.
     """
     if not (pace := db.scalar(select(func.count()).where(has_label, _r.labeled_at > now - PATIENCE_SECONDS, is_audit))):
-        return 0
+        return []
     last = db.scalar(select(_r.ticket).where(in_line).order_by(_r.ticket).offset(max(LEAST_WAITING, pace)).limit(1))
     hopeless = (_r.scored_at < now - PATIENCE_SECONDS) | (_r.ticket >= (1 if last is None else last))
-    chosen = select(_r.seq).where(in_line, _r.scored_at < now - GRACE_SECONDS, hopeless).limit(most)
-    return db.execute(update(records).where(_r.seq.in_(chosen)).values(by_ticket=False, waiting=_r.by_risk)).rowcount
+    return db.scalars(select(_r.seq).where(in_line, _r.scored_at < now - GRACE_SECONDS, hopeless).limit(most)).all()
+
+
+def take_out_of_line(db: Connection, numbers: Sequence[int]) -> int:
+    """Returns how many still waited."""
+    chosen = update(records).where(_r.seq.in_(numbers), in_line)
+    return db.execute(chosen.values(by_ticket=False, waiting=_r.by_risk)).rowcount
 
 
 class Graded(NamedTuple):

@@ -27,6 +27,7 @@ LEASE_SECONDS, SKIP_SECONDS = 600, 12 * 3600
 _RENEW_SECONDS = 60
 _GRACE_SECONDS = 120  # after a start, for open pages to say that they are still there
 _WAIT_DAYS, _EXPIRED_AT_ONCE = 7, 5_000
+_LONG = 10_000  # records, which take milliseconds to count
 _r, _l = table.c, label_log.c
 
 
@@ -141,12 +142,13 @@ class Queue:
         self._size_due = 0.0
 
     def size(self, db: Connection) -> tuple[int, float | None]:
-        """How many wait, and when the oldest was scored. A long queue is counted less often, as it takes longer."""
-        if (started := time.monotonic()) >= self._size_due:
-            found = sizes(db)
-            self._size = sum(own[1] for own in found), min((own[2] for own in found), default=None)
-            self._size_due = started + 20 * max(0, time.monotonic() - started - 0.001)
-        return self._size
+        """How many wait, and when the oldest was scored. Nobody waits for a long queue to be counted: see `recount`."""
+        return self._size if self._size[0] > _LONG else self._count(db)
+
+    def recount(self, db: Connection) -> None:
+        """Now and then, and the less often the longer it takes."""
+        if time.monotonic() >= self._size_due:
+            self._count(db)
 
     def room(self, db: Connection, seat: str = "") -> int | None:
         """What is left of today's capacity. An open record takes up a place, which a skip gives back."""
@@ -205,6 +207,12 @@ class Queue:
         if expired := db.execute(update(table).where(_r.seq.in_(chosen)).values(by_risk=False, waiting=False)).rowcount:
             count(db, self._clock(), expired=expired)
         return expired
+
+    def _count(self, db: Connection) -> tuple[int, float | None]:
+        started, found = time.monotonic(), sizes(db)
+        self._size = size = sum(own[1] for own in found), min((own[2] for own in found), default=None)
+        self._size_due = started + 50 * (time.monotonic() - started)
+        return size
 
     def _holds(self, db: Connection, condition: ColumnElement[bool], seat: Seat, record: StoredRecord) -> bool:
         return bool(db.scalar(select(_r.seq).where(_r.seq == record.seq, condition), self._parameters(seat)))

@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, func, select, update
 
 from monitor.labels import cases
-from monitor.labels.audits import in_line, thin
+from monitor.labels.audits import in_line, out_of_reach, take_out_of_line
 from monitor.labels.database import Database
 from monitor.labels.errors import DatabaseUnavailable
 from monitor.labels.metrics import CuratorMetrics
@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 STEP, _SMALL_STEP = 200, 10  # records that are deleted in one transaction
 _MOST_CHOSEN = 200_000
 _QUEUE_ROOM = 0.1  # of the room, for each of the two queues. Labels that nobody gave by hand cannot take it.
-_PRUNE_SECONDS, _WORK_SECONDS, _REST_SECONDS = 30, 0.5, 0.005
+_PRUNE_SECONDS, _WORK_SECONDS, _LONGEST_REST_SECONDS = 30, 0.5, 0.05
 _LEAST_RESERVE, _MOST_RESERVE = 2**20, 32 * 2**20
 _r, _l, _b = records.c, label_log.c, blocks.c
 _is_sent = ~exists().where(_l.record == _r.seq, outbox.c.entry == _l.seq)
@@ -120,6 +120,19 @@ def prune(database: Database, settings: StateSettings, now: float, step: int = S
         yield "size", Counter()
 
 
+def thin(database: Database, now: float, step: int = STEP) -> Iterator[int]:
+    """Drops from the queue the audits that nobody will reach, in short transactions as `prune` does."""
+    while True:
+        with database.read() as db:
+            numbers = out_of_reach(db, now, _MOST_CHOSEN)
+        if not numbers:
+            return
+        for part in in_parts(numbers, step):
+            with database.write() as db:
+                count = take_out_of_line(db, part)
+            yield count
+
+
 def _longer_queues(database: Database, settings: StateSettings) -> Iterator[tuple[AnySelect, int]]:
     """How many to give up of each. The longer queue gives way first, so that neither pushes the other out."""
     room, excess = _room(database, settings)
@@ -184,9 +197,11 @@ class Pruner:
             self._is_cramped = bool(reserve and shutil.disk_usage(reserve.parent).free < _MOST_RESERVE)
             self._steps = self._round()
         try:
+            began = started
             for _ in self._steps:
-                time.sleep(_REST_SECONDS)  # so that a request that waits for the database gets its turn
-                if time.monotonic() > started + _WORK_SECONDS:
+                # As long as the step took, so that the requests that wait for the database get their turn.
+                time.sleep(min(time.monotonic() - began, _LONGEST_REST_SECONDS))
+                if (began := time.monotonic()) > started + _WORK_SECONDS:
                     return False
         except DatabaseUnavailable:
             if not (self._is_cramped and reserve and reserve.exists()):
@@ -218,16 +233,12 @@ class Pruner:
                 self._database.shrink(2 * step)
             yield
         _log(forgotten)
-        while count := self._thin(5 * step):
+        for count in thin(self._database, time.time(), step // 2):
             self._metrics.thinned.inc(count)
             thinned += count
             yield
         if thinned:
             log.info("%d audits, picked at random, leave the queue, since reviewers would not reach them.", thinned)
-
-    def _thin(self, most: int) -> int:
-        with self._database.write() as db:
-            return thin(db, time.time(), most)
 
     def _end_round(self) -> None:
         """The reserve is an eighth of the database's size, within bounds, or as much of that as there is room for."""

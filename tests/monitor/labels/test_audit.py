@@ -12,12 +12,12 @@ DAY = 86_400
 
 
 @pytest.fixture
-def office(tmp_path):
-    with Office(tmp_path) as office:
+def office(tmp_path, state):
+    with Office(tmp_path, state=state) as office:
         yield office
 
 
-def state(office):
+def state_of(office):
     return office.check(max_error=0.05).state
 
 
@@ -41,7 +41,7 @@ def test_the_interval_is_clopper_pearson_and_skipped_audits_widen_it(office):
 @pytest.mark.parametrize(("error", "expected"), [(0.01, "within_target"), (0.05, "unproven"), (0.15, "above_target")])
 def test_the_state_is_green_only_with_proof(office, error, expected):
     office.label(office.audit(1000, error))
-    assert (state(office), office.check().state) == (expected, "measured")
+    assert (state_of(office), office.check().state) == (expected, "measured")
 
 
 def test_a_backlog_neither_mutes_an_alarm_nor_leaves_good_news_standing(tmp_path):
@@ -55,26 +55,26 @@ def test_a_backlog_neither_mutes_an_alarm_nor_leaves_good_news_standing(tmp_path
 
 def test_labels_that_stopped_days_ago_say_nothing_of_today(office):
     office.label(office.audit(2000, 0.0, age=4 * DAY))
-    assert state(office) == "within_target"
+    assert state_of(office) == "within_target"
     office.audit(30, 0.0)
-    assert state(office) == "too_few_labels"
+    assert state_of(office) == "too_few_labels"
 
 
 def test_the_alarm_ends_after_1000_healthy_labels(office):
     office.label(office.audit(400, 0.2))
     office.label(office.audit(800, 0.0))
-    assert state(office) == "above_target"
+    assert state_of(office) == "above_target"
     office.label(office.audit(1200, 0.0))
-    assert state(office) == "within_target"
+    assert state_of(office) == "within_target"
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_three_times_the_target_alarms_with_30_percent_labeled_at_random(tmp_path, seed):
     with Office(tmp_path, seed) as office:
         office.label(office.some(office.audit(2000, 0.05), 0.3))
-        assert state(office) == "unproven"
+        assert state_of(office) == "unproven"
         office.label(office.some(office.audit(2000, 0.15), 0.3))
-        assert state(office) == "above_target"
+        assert state_of(office) == "above_target"
 
 
 def test_reviewers_who_label_only_the_errors_or_the_riskiest_raise_no_alarm(tmp_path):
@@ -84,7 +84,7 @@ def test_reviewers_who_label_only_the_errors_or_the_riskiest_raise_no_alarm(tmp_
             wrong = office.rng.random(len(risk)) < risk
             ids, _ = office.serve(wrong, risk)
             office.label(np.array(ids)[wrong if name == "errors" else risk > np.quantile(risk, 0.7)].tolist())
-            assert state(office) == "unproven"
+            assert state_of(office) == "unproven"
 
 
 def test_a_misspelt_label_is_no_evidence_either_way(office):
