@@ -2,7 +2,8 @@
 
 python -m benchmarks.endurance [--minutes 30] [--rate 500] [--outage 120]
 
-A real worker and a real curator with training rows, learning, the history and cases, on a private Apache Kafka. They are watched through /proc, so it needs Linux.
+A real worker and a real curator with training rows, learning, the history and cases, on a private Apache Kafka.
+They are watched through /proc, so it needs Linux.
 """
 
 import argparse
