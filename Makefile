@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 # Numerical libraries would start a thread for each core in every test process.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test lowest lint kafka image chaos bench quality fuzz language-models pin
+.PHONY: demo test lowest lint docs kafka image chaos bench quality fuzz language-models pin
 
 demo: .venv/installed  ## ARGS=--keep-running serves the review page
 	@$(BIN)/hardness-monitor demo $(ARGS)
@@ -39,13 +39,17 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/installed-dev  ## the reference pages, and the manual as a site in .cache/manual; ARGS=serve shows it
+	$(BIN)/python -m manual
+	$(BIN)/mkdocs $(or $(ARGS),build) --strict
+
 kafka: .venv/installed  ## Apache Kafka on 127.0.0.1:9092, until Ctrl-C
 	$(BIN)/python -m deploy.kafka.broker
 
 image:  ## build the image, and run the demo in it; ENGINE may also be podman or buildah
 	sh deploy/try-image.sh $(ENGINE) $(IMAGE) $(ARGS)
 
-chaos: .venv/installed-dev  ## the long fault suite
+chaos: .venv/installed-dev  ## the long chaos suite
 	$(ONE_THREAD) $(BIN)/python -m tests.chaos $(ARGS)
 	$(if $(ARGS),,$(ONE_THREAD) $(BIN)/python -m tests.chaos.decisions)
 	$(if $(ARGS),,$(ONE_THREAD) $(BIN)/python -m tests.chaos.curators)

@@ -25,7 +25,9 @@ log = logging.getLogger(__name__)
 
 NO_VERDICT = "no_verdict"
 _LONGEST_REQUEST, _CATCH_UP_SECONDS, _PAUSE_SECONDS = 30, 10, 0.5
-_MOST_UNSENT, _IN_A_BATCH = 10_000, 200
+_MOST_UNSENT = 10_000
+"""Records that the client has yet to publish. Past it: `publish` returns `False`."""
+_IN_A_BATCH = 200
 _T = TypeVar("_T")
 Record = Mapping[str, Any]
 

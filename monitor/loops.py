@@ -11,7 +11,9 @@ from reference.core import InputError
 
 log = logging.getLogger(__name__)
 
-STALLED_SECONDS = 120  # far longer than any step, or any one attempt to deliver
+# Far longer than any step, or any one attempt to deliver.
+STALLED_SECONDS = 120
+"""Seconds without a step of the worker's or the curator's loop. Past it: `/healthz` fails."""
 
 
 class Health:

@@ -1,4 +1,4 @@
-"""What the monitor exports. docs/metrics.md lists every series."""
+"""What the monitor exports. Each series' meaning is its help at /metrics, and its row in docs/reference/metrics.md."""
 
 import itertools
 import threading
@@ -22,28 +22,31 @@ class Registry:
     def __init__(self, monitor: str) -> None:
         self.monitor = monitor
         self.prometheus = CollectorRegistry()
+        self.labels: dict[str, Sequence[str]] = {}  # by full name, apart from `monitor`
+
+    def declare(self, name: str, labels: Sequence[str] = ()) -> str:
+        """Returns the full name."""
+        self.labels[f"hardness_{name}"] = labels
+        return f"hardness_{name}"
 
     def counter(self, name: str, meaning: str) -> Counter:
-        return Counter(f"hardness_{name}", meaning, ["monitor"], registry=self.prometheus).labels(self.monitor)
+        return self.grid(name, meaning)()
 
     def gauge(self, name: str, meaning: str) -> Gauge:
-        return Gauge(f"hardness_{name}", meaning, ["monitor"], registry=self.prometheus).labels(self.monitor)
+        return Gauge(self.declare(name), meaning, ["monitor"], registry=self.prometheus).labels(self.monitor)
 
     def counters(self, name: str, meaning: str, label: str, known: Sequence[str] = ()) -> Callable[[str], Counter]:
-        family = Counter(f"hardness_{name}", meaning, ["monitor", label], registry=self.prometheus)
-        for value in known:
-            family.labels(self.monitor, value)
-        return lambda value: family.labels(self.monitor, value)
+        return self.grid(name, meaning, **{label: known})
 
     def grid(self, name: str, meaning: str, **known: Sequence[str]) -> Callable[..., Counter]:
-        """Counters with several labels, one for each combination."""
-        family = Counter(f"hardness_{name}", meaning, ["monitor", *known], registry=self.prometheus)
+        """A counter for each combination of the labels' values."""
+        family = Counter(self.declare(name, [*known]), meaning, ["monitor", *known], registry=self.prometheus)
         for values in itertools.product(*known.values()):
             family.labels(self.monitor, *values)
         return lambda *values: family.labels(self.monitor, *values)
 
     def readings(self, name: str, meaning: str, labels: Sequence[str] = (), kind: str = "gauge") -> "Readings":
-        readings = Readings(f"hardness_{name}", meaning, self.monitor, labels, kind)
+        readings = Readings(self.declare(name, labels), meaning, self.monitor, labels, kind)
         self.prometheus.register(readings)
         return readings
 
@@ -98,70 +101,75 @@ _BUCKETS = {
 }
 
 
-def bucket_names(signal: str) -> list[str]:
-    return [floatToGoString(edge) for edge in (*_BUCKETS.get(signal, _TENTHS), np.inf)]  # type: ignore[no-untyped-call]
+def bucket_names(score: str) -> list[str]:
+    return [floatToGoString(edge) for edge in (*_BUCKETS.get(score, _TENTHS), np.inf)]  # type: ignore[no-untyped-call]
 
 
-def observable(signal: str, values: Floats) -> Floats:
+def observable(score: str, values: Floats) -> Floats:
     """A negative value would spoil `_sum`, so rmd is squashed to between 0 and 1, with 0 at 0.5."""
-    return expit(squash(values)) if signal == "rmd" else values
+    return expit(squash(values)) if score == "rmd" else values
 
 
-def bucket_counts(signal: str, observed: Floats) -> Ints:
-    edges = _BUCKETS.get(signal, _TENTHS)
+def bucket_counts(score: str, observed: Floats) -> Ints:
+    edges = _BUCKETS.get(score, _TENTHS)
     return np.bincount(np.searchsorted(edges, observed), minlength=len(edges) + 1)
 
 
 def reference_shares(quantiles: Mapping[str, Floats]) -> dict[str, list[float]]:
-    """For each signal, the reference's share in each bucket."""
+    """For each score, the reference's share in each bucket."""
     return {name: (bucket_counts(name, observable(name, own)) / len(own)).tolist() for name, own in quantiles.items()}
 
 
 class Histograms(Collector):
-    """One histogram for each signal. They are told apart by `label`, unless there is only one."""
+    """One histogram for each score. They are told apart by `label`, unless there is only one."""
 
     def __init__(
         self, registry: Registry, name: str, meaning: str, known: Sequence[str], label: str = "", like: str = ""
     ) -> None:
-        """With `like`, all have the buckets of that signal."""
-        self._like = like
-        self._name, self._meaning, self._monitor, self._label = f"hardness_{name}", meaning, registry.monitor, label
+        """With `like`, all have the buckets of that score."""
+        self._like, self._name = like, registry.declare(name, [label] if label else [])
+        self._meaning, self._monitor, self._label = meaning, registry.monitor, label
         self._lock = threading.Lock()
         self._totals: dict[str, tuple[Ints, float]] = {}
-        self.observe({signal: np.empty(0) for signal in known})
+        self.observe({score: np.empty(0) for score in known})
         registry.prometheus.register(self)
 
-    def observe(self, signals: Mapping[str, Floats]) -> dict[str, Ints]:
+    def observe(self, scores: Mapping[str, Floats]) -> dict[str, Ints]:
         """Returns what it added to each one's buckets."""
         added = {}
         with self._lock:
-            for signal, values in signals.items():
-                observed = observable(self._like or signal, values)
-                counts, total = self._totals.get(signal, (0, 0.0))
-                added[signal] = bucket_counts(self._like or signal, observed)
-                self._totals[signal] = counts + added[signal], total + float(observed.sum())
+            for score, values in scores.items():
+                observed = observable(self._like or score, values)
+                counts, total = self._totals.get(score, (0, 0.0))
+                added[score] = bucket_counts(self._like or score, observed)
+                self._totals[score] = counts + added[score], total + float(observed.sum())
         return added
 
-    def forget(self, signal: str) -> None:
+    def forget(self, score: str) -> None:
         with self._lock:
-            self._totals.pop(signal, None)
+            self._totals.pop(score, None)
 
     def collect(self) -> Iterable[Metric]:
         family = HistogramMetricFamily(self._name, self._meaning, labels=["monitor", *filter(None, [self._label])])
         with self._lock:
             totals = dict(self._totals)
-        for signal, (counts, total) in totals.items():
-            buckets = list(zip(bucket_names(self._like or signal), counts.cumsum().tolist(), strict=True))
-            family.add_metric([self._monitor, signal] if self._label else [self._monitor], buckets, total)
+        for score, (counts, total) in totals.items():
+            buckets = list(zip(bucket_names(self._like or score), counts.cumsum().tolist(), strict=True))
+            family.add_metric([self._monitor, score] if self._label else [self._monitor], buckets, total)
         yield family
 
 
 class HistoryMetrics:
     def __init__(self, registry: Registry) -> None:
-        self.records = registry.counter("history_records", "Verdicts stored in the history.")
-        self.waiting = registry.readings("history_waiting_records", "Verdicts that are not yet stored.")
+        self.records = registry.counter("history_records", "Verdicts that this process has stored in the history.")
+        self.waiting = registry.readings(
+            "history_waiting_records", "Verdicts that this process has yet to store. Absent without a history."
+        )
         self.failures = registry.counters(
-            "history_failures", "Work on the history that has to be tried again.", "work", ("write", "upkeep")
+            "history_failures",
+            "Work on the history that has to be tried again: a worker's `write`, or the curator's `upkeep`.",
+            "work",
+            ("write", "upkeep"),
         )
 
 
@@ -170,8 +178,12 @@ class Losses:
 
     def __init__(self, registry: Registry) -> None:
         self._times: dict[tuple[str, ...], float] = {}
-        meaning = "When a topic, or the history, was found to be another than before."
-        registry.readings("replaced_timestamp_seconds", meaning, ["what"]).set_function(lambda: self._times)
+        replaced = registry.readings(
+            "replaced_timestamp_seconds",
+            "When this process found that a topic, or the `history`, is another one than before.",
+            ["what"],
+        )
+        replaced.set_function(lambda: self._times)
 
     def report(self, what: str) -> None:
         self._times = self._times | {(what,): time.time()}
@@ -179,9 +191,17 @@ class Losses:
 
 class RoleMetrics:
     def __init__(self, registry: Registry, roles: Sequence[str]) -> None:
-        info = registry.readings("role_info", "A role that this process plays, and its release.", ["role", "version"])
+        info = registry.readings(
+            "role_info",
+            "1 for each role that this process plays, `worker` or `curator`, with its release.",
+            ["role", "version"],
+        )
         info.set({(role, version("hardness-monitor")): 1 for role in roles})
-        self.up = registry.readings("role_up", "0 while a role has failed, or is still starting.", ["role"])
+        self.up = registry.readings(
+            "role_up",
+            "0 while the role is starting, has failed or has stalled. Its other series are absent while it is down.",
+            ["role"],
+        )
         self.failures = registry.counters(
             "role_failures", "Times that a role failed or could not start.", "role", roles
         )

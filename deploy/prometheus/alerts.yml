@@ -1,6 +1,7 @@
 # "critical": records go unjudged or are lost, the error target is broken, or a new version does harm.
 # "warning": look within a working day.
 # One cause gives one alert: a rule stays silent while ALERTS holds another that explains it.
+# A description is also the first paragraph of the alert's entry in docs/runbook.md. `make docs` copies it there.
 # The links lead to docs/ as Prometheus serves it with --web.user-assets.
 groups:
   - name: hardness-monitor.running
@@ -19,6 +20,9 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No worker of {{ $labels.monitor }} is running, or all keep failing."
+          description: >-
+            The monitor had a worker within the last day, and for 5 minutes has had none, or only ones that keep
+            failing.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessnoworker"
 
       - alert: HardnessNoCurator
@@ -34,6 +38,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The curator of {{ $labels.monitor }} is not running, or keeps failing."
+          description: >-
+            The monitor had a curator within the last day, and for 15 minutes has had none, or only one that keeps
+            failing.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessnocurator"
 
       - alert: HardnessNoSnapshot
@@ -42,6 +49,8 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Worker {{ $labels.instance }} of {{ $labels.monitor }} has no snapshot, and scores nothing."
+          description: >-
+            A worker has had no snapshot for 15 minutes, and scores nothing.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessnosnapshot"
 
       # Lag is as last heard from the broker, so an outage shows no backlog. A curator that is down asks no broker.
@@ -56,6 +65,8 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A process of {{ $labels.monitor }} cannot reach Kafka."
+          description: >-
+            A process has not reached Kafka for 5 minutes.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessbrokerunreachable"
 
       - alert: HardnessStalled
@@ -66,6 +77,8 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Worker {{ $labels.instance }} of {{ $labels.monitor }} has a backlog and finishes nothing."
+          description: >-
+            A worker has a backlog, and has finished no batch for 10 minutes.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessstalled"
 
       - alert: HardnessLagGrowing
@@ -77,6 +90,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.monitor }} is {{ $value | humanize }} records behind, and falling further."
+          description: >-
+            The backlog has been over 1,000 records and rising for 15 minutes.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesslaggrowing"
 
       # Quiet nights and weekends are normal, so it goes by the same time last week, else yesterday, else by today.
@@ -93,6 +108,8 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No records reach {{ $labels.monitor }}, at a time when they usually do."
+          description: >-
+            No record has come for 45 minutes, at a time when they usually do.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessnotraffic"
 
       # Records are mostly skipped just after a start, before the first scrape, where increase() sees no step.
@@ -109,6 +126,8 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Kafka deleted records before {{ $labels.monitor }} read them."
+          description: >-
+            Within the last hour, a process found that Kafka had deleted records before it read them.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessrecordsskipped"
 
       - alert: HardnessStorageReplaced
@@ -116,6 +135,9 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.monitor }} finds `{{ $labels.what }}` made anew. What it held before is gone."
+          description: >-
+            Within the last hour, a topic or the history turned out to be another one than before. The label `what`
+            names it.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessstoragereplaced"
 
       - alert: HardnessEventsLost
@@ -128,6 +150,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.monitor }} did not take some of the model server's events."
+          description: >-
+            In the last 15 minutes `/v1/events` refused a call, or events waited on disk all the time although Kafka
+            answers.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesseventslost"
 
       - alert: HardnessDeadLetters
@@ -138,6 +163,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of the input of {{ $labels.monitor }} cannot be scored."
+          description: >-
+            Over 1% of the last 30 minutes' input, and at least 10 messages, could not be scored.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessdeadletters"
 
   - name: hardness-monitor.refresh
@@ -157,6 +184,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.monitor }} cannot fit a new snapshot."
+          description: >-
+            Refreshes have failed for 30 minutes, or none has ended for about an hour more than twice
+            `reference.refresh_seconds`. The last good snapshot stays in use.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessrefreshfailing"
 
       - alert: HardnessCandidateHeld
@@ -165,6 +195,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "New snapshots of {{ $labels.monitor }} have been held back for six hours."
+          description: >-
+            For 6 hours, the newest snapshot has not been activated, so new labels have no effect.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesscandidateheld"
 
       - alert: HardnessStoreUnreadable
@@ -173,6 +205,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A process of {{ $labels.monitor }} cannot follow the snapshot store."
+          description: >-
+            For 15 minutes a process has failed to read the store or to load its active snapshot. It keeps the one that
+            it has.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessstoreunreadable"
 
       - alert: HardnessDatabaseUnwritable
@@ -181,6 +216,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The curator of {{ $labels.monitor }} cannot store reviews and labels."
+          description: >-
+            The curator's writes have failed for 10 minutes, usually on a full disk.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessdatabaseunwritable"
 
       - alert: HardnessHistoryFailing
@@ -189,6 +226,8 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The history of {{ $labels.monitor }} cannot be written or tidied. Scoring stops once too much waits."
+          description: >-
+            For ten minutes, the history could not be written, or the curator could not work on it.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesshistoryfailing"
 
       # As for skipped records: the first pruning comes before the first scrape.
@@ -204,6 +243,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The curator of {{ $labels.monitor }} forgets doubtful records or labels, for lack of room."
+          description: >-
+            Within the last hour, the curator forgot doubtful records or labels to stay within `state.max_records` or
+            `state.max_megabytes`.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessdatabasefull"
 
       - alert: HardnessUnknownClass
@@ -212,6 +254,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} labels of {{ $labels.monitor }} name a class that is not known, and are not fitted."
+          description: >-
+            Some labels name a class that is not known, and are not fitted.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessunknownclass"
 
       - alert: HardnessUnreadableLabels
@@ -219,6 +263,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Messages on the labels topic of {{ $labels.monitor }} cannot be read, and are skipped."
+          description: >-
+            Within the last hour, the curator skipped a message on the labels topic.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessunreadablelabels"
 
       - alert: HardnessAmbiguousLabels
@@ -230,6 +276,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} new labels of {{ $labels.monitor }} are not used, since several records have their id."
+          description: >-
+            In the last day, labels came that name only an id, and several records have that id. They are not used.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessambiguouslabels"
 
   - name: hardness-monitor.trust
@@ -253,6 +301,9 @@ groups:
             since {{ (toTime .Value).Format "15:04 MST" }}{{ end }}
             {{- range printf "100 * avg(hardness_column_fault_extra_error_ratio%s)" $own | query }},
             adding about {{ printf "%.1f" .Value }} points of error{{ end }}.
+          description: >-
+            A column has changed in a way that adds errors, which is called an incident. The alert says which column,
+            how, since when, in what share of records, and how much error that adds.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesscolumnfault"
 
       - alert: HardnessErrorAboveTarget
@@ -264,6 +315,9 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Labels show that {{ $labels.monitor }} accepts more errors than max_error allows."
+          description: >-
+            Labeled audits show that the error among accepted records is above `policy.max_error`, for all traffic or
+            for one version of the model. Or the latest complete outcomes do.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesserrorabovetarget"
 
       # An incident stays in the measured error after its end. For a week, the risk of today must then be high too.
@@ -282,9 +336,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Labels show that the model of {{ $labels.monitor }} errs on at least {{ $value | humanizePercentage }} of records, well above its reference."
+          description: >-
+            Labels show that the model errs more than it did on the reference set. The lower end of the measured error
+            is over 1.25 times the reference's error, plus half a percentage point.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesserrorabovereference"
 
-      # It ends soon after a rollback, although the verdict stands.
+      # It ends soon after a rollback, although the result stands.
       - alert: HardnessCanaryWorse
         expr: |
           max by (monitor, model_version, baseline) (hardness_canary_verdict{verdict="worse"}) == 1
@@ -293,6 +350,8 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The labels show that version {{ $labels.model_version }} of {{ $labels.monitor }} is worse than {{ $labels.baseline }}."
+          description: >-
+            Labels show that a new version of the model is worse than the older one, and it still gets records.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesscanaryworse"
 
       - alert: HardnessTooFewLabels
@@ -308,6 +367,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Too few recent audits of {{ $labels.monitor }} are labeled to say what its error is."
+          description: >-
+            The model's error is not known. There is traffic, and for 30 minutes too few recent audits have been
+            labeled; or at least 20 audits wait, the oldest for over three days.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesstoofewlabels"
 
       - alert: HardnessCertificateLost
@@ -318,6 +380,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The snapshot of {{ $labels.monitor }} has an error target, but no certificate for it."
+          description: >-
+            For 30 minutes, a snapshot in use has had an error target but no certificate.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesscertificatelost"
 
       # Over a day, since a hard hour may take more than its share. The 20 records keep chance out of it.
@@ -334,6 +398,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.monitor }} reviews {{ $value | humanizePercentage }} of records, far from its plan."
+          description: >-
+            In a day with at least 2,000 records, over twice as many were reviewed as planned; or under half as many,
+            with none left `unreviewed`.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessreviewrateoffplan"
 
       - alert: HardnessDecisionsStalled
@@ -346,6 +413,9 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Records of {{ $labels.monitor }} are judged, and no decision reaches its application."
+          description: >-
+            Cases are switched on and records are being accepted, but for some minutes no decision has reached its
+            topic. The application is waiting.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnessdecisionsstalled"
 
       - alert: HardnessCasesFallBack
@@ -357,6 +427,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of the cases of {{ $labels.monitor }} get the fallback, not an answer."
+          description: >-
+            Over half of the cases of the last 30 minutes, and at least ten, got the fallback.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesscasesfallback"
 
       - alert: HardnessLabelsUnsent
@@ -365,6 +437,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} reviewers' labels of {{ $labels.monitor }} do not reach the labels topic."
+          description: >-
+            The broker answers, but has not taken reviewers' labels for 15 minutes.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesslabelsunsent"
 
       - alert: HardnessLabelStudioFailing
@@ -373,4 +447,6 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The exchange of {{ $labels.monitor }} with Label Studio fails."
+          description: >-
+            For 15 minutes no task has gone to Label Studio, and no annotation has come back.
           runbook_url: "{{ $externalURL }}/user/runbook.md#hardnesslabelstudiofailing"

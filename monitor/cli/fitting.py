@@ -142,7 +142,7 @@ def study(
     html: flags.Html = None,
     json: flags.Json = False,
     folds: Annotated[int | None, typer.Option(min=2, metavar="K", help="K folds in place of leave-one-out.")] = None,
-    meta_models: Annotated[bool, typer.Option(help="The forests take most of the time.")] = True,
+    meta_models: Annotated[bool, typer.Option(help="Study the meta-models too, which takes most of the time.")] = True,
     jobs: Annotated[int | None, typer.Option(min=1, help="Folds at a time. Default: one for each core.")] = None,
 ) -> None:
     """Compare the label-free measures and meta-models with the labeled measures, leaving each row out in turn."""

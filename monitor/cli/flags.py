@@ -18,7 +18,9 @@ READING = (*FILE, *NAMES, "ignore", "categorical", "text", "distance", "seed")  
 TABLE = 'CSV, JSON Lines, Parquet or .xlsx: a file, a folder or pattern of parts, or "-" for standard input.'
 Reference = Annotated[list[Path], typer.Argument(metavar="REFERENCE", help=f"Labeled rows. {TABLE}")]
 Training = Annotated[Path | None, typer.Option(metavar="FILE", help="The model's training rows: features and labels.")]
-Config = Annotated[Path | None, typer.Option(help="A TOML file of settings. HARDNESS_* variables override it.")]
+Config = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A TOML file of settings. HARDNESS_* variables override it.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
 Since = Annotated[str | None, typer.Option(metavar="TIME", help="Such as 2026-03-02, 2026-03-02T14:05Z or 7d.")]
 Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a self-contained report.")]

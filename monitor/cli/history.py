@@ -56,7 +56,9 @@ def report(
 
 
 def explain(
-    record_id: Annotated[str, typer.Argument(metavar="ID")], config: flags.Config = None, json: flags.Json = False
+    record_id: Annotated[str, typer.Argument(metavar="ID", help="The record's id.")],
+    config: flags.Config = None,
+    json: flags.Json = False,
 ) -> None:
     """Show from the history why a record got its verdict, and every label that it was given."""
     from monitor.history.explain import explain as from_history
@@ -71,7 +73,7 @@ def explain(
         print_table(*table) if table.rows else print(f"{printable(table.title)}\n")
 
 
-labels = typer.Typer(no_args_is_help=True, help="Get labels out.")
+labels = typer.Typer(no_args_is_help=True, help="Export the labels.")
 
 
 @labels.command()

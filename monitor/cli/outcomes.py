@@ -12,8 +12,8 @@ from monitor.terminal import print_json, print_table, printable, warn
 from reference.core import InputError, Reading, as_name, quoted
 from reference.offline import TableFile
 
-outcomes = typer.Typer(no_args_is_help=True, help="Take the truth when it comes.")
-_Column = Annotated[str, typer.Option(metavar="COLUMN", help="A name, or a dotted path into a nested column.")]
+outcomes = typer.Typer(no_args_is_help=True, help="Import what really happened, as labels for the history's records.")
+_NESTED = "It may be a dotted path into a nested column."
 
 
 @outcomes.command("import")
@@ -22,8 +22,10 @@ def import_file(
     file: Annotated[list[Path], typer.Argument(metavar="FILE", help=f"Ids and true classes. {flags.TABLE}")],
     reading: Reading,
     config: flags.Config = None,
-    id_column: _Column = "id",
-    label_column: _Column = "label",
+    id_column: Annotated[str, typer.Option(metavar="COLUMN", help=f"The column of ids. {_NESTED}")] = "id",
+    label_column: Annotated[
+        str, typer.Option(metavar="COLUMN", help=f"The column of true classes. {_NESTED}")
+    ] = "label",
     time: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="When each record was judged. It tells apart those of one id.")
     ] = None,
@@ -31,9 +33,13 @@ def import_file(
         str | None, typer.Option(metavar="CLASS", help="The class of every row, if no column says.")
     ] = None,
     others: Annotated[
-        str | None, typer.Option(metavar="CLASS", help="The class of records that have no label...")
+        str | None,
+        typer.Option(metavar="CLASS", help="The class to presume for records that have no label. Needs --after-days."),
     ] = None,
-    after_days: Annotated[float | None, typer.Option(min=0, metavar="N", help="...and are this many days old.")] = None,
+    after_days: Annotated[
+        float | None,
+        typer.Option(min=0, metavar="N", help="With --others: the age in days from which a record gets that class."),
+    ] = None,
     outcomes_for: Annotated[
         list[str] | None,
         typer.Option(metavar="CLASS", help='With --others: a prediction after which the outcome can happen, or "all".'),
@@ -95,7 +101,10 @@ def list_imports(config: flags.Config = None, json: flags.Json = False) -> None:
 
 
 @outcomes.command()
-def undo(name: Annotated[str, typer.Argument(metavar="IMPORT")], config: flags.Config = None) -> None:
+def undo(
+    name: Annotated[str, typer.Argument(metavar="IMPORT", help="As `outcomes list` shows it.")],
+    config: flags.Config = None,
+) -> None:
     """Take an import back, whole. The labels that it replaced stand again."""
     from monitor.history import outcomes
     from monitor.history.views import open_history

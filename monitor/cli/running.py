@@ -26,9 +26,15 @@ class RoleName(StrEnum):
 def run(
     config: Annotated[
         list[Path] | None,
-        typer.Option(help="A TOML file of settings. HARDNESS_* variables override it. Repeat it for several monitors."),
+        typer.Option(
+            metavar="FILE",
+            help="A TOML file of settings. HARDNESS_* variables override it. Repeat it for several monitors.",
+        ),
     ] = None,
-    role: Annotated[RoleName | None, typer.Option(help="Play only this role. By default, both.")] = None,
+    role: Annotated[
+        RoleName | None,
+        typer.Option("--role", metavar="ROLE", help="Be only a worker, or only a curator. By default, both."),
+    ] = None,
 ) -> None:
     """Score the input topic, send doubtful records to review, and keep the snapshot fresh."""
     stop = stop_on_signals()
@@ -66,10 +72,14 @@ def demo(
 
 
 def replay(
-    config: Annotated[Path | None, typer.Option(help="The monitor's settings, as for `run`.")] = None,
+    config: flags.Config = None,
     reason: Annotated[
         list[str] | None,
-        typer.Option(help="Only letters with this reason: unreadable, invalid or expired. Repeatable."),
+        typer.Option(
+            "--reason",
+            metavar="REASON",
+            help="Only letters with this reason: unreadable, invalid or expired. Repeatable.",
+        ),
     ] = None,
     since: flags.Since = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Only letters written before this time.")] = None,

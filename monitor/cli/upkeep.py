@@ -16,7 +16,7 @@ from monitor.labels.copying import copy_database
 from monitor.labels.sqlite import FILE, LOCK
 from monitor.messages.label import Label
 from monitor.messages.record import id_digest, is_erased
-from monitor.settings import Settings
+from monitor.settings import Settings, is_postgres_url
 from monitor.snapshots.owner import own_settings
 from monitor.snapshots.store import IN_USE, Store
 from monitor.terminal import printable, warn
@@ -24,7 +24,7 @@ from monitor.transport.base import Outgoing, TransportError
 from reference.core import InputError
 
 database = typer.Typer(no_args_is_help=True, help="Back up, restore, rebuild and copy the curator's database.")
-File = Annotated[Path, typer.Argument(metavar="FILE")]
+File = Annotated[Path, typer.Argument(metavar="FILE", help="The backup.")]
 
 
 @database.command()
@@ -54,7 +54,7 @@ def copy(
     config: flags.Config = None,
 ) -> None:
     """Copy everything into another database, and check it. Stop the curators first."""
-    is_server, folder = to.startswith(("postgresql://", "postgres://")), to.removeprefix("sqlite://")
+    is_server, folder = is_postgres_url(to), to.removeprefix("sqlite://")
     if "://" in folder and not is_server:
         raise InputError("--to takes a URL that begins with postgresql://, or a folder.")
     counts = copy_database(own_settings(config).state.place, SecretStr(to) if is_server else Path(folder))
@@ -94,7 +94,9 @@ def _report(found: recovery.Replaced) -> None:
         )
 
 
-def erase(ids: Annotated[list[str], typer.Argument(metavar="ID...")], config: flags.Config = None) -> None:
+def erase(
+    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="The records' ids.")], config: flags.Config = None
+) -> None:
     """Forget records: in the curator's database, the history, and stored and later snapshots."""
     settings, failed = own_settings(config), list[str]()
     if not settings.policy.shadow:  # which has no labels topic

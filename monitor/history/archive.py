@@ -109,19 +109,24 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 _ATTEMPTS = 3
+_MEGABYTES = 1_000
+"""Megabytes of memory for a command's query on the history. Past it: DuckDB works on in the temporary folder."""
+_CURATORS_MEGABYTES = 600
+"""Megabytes for such a query of the curator's. Past it: DuckDB works on in the temporary folder."""
 _VARIED = {"id", "features", "probabilities", "context", "time", "risk", "digest", "source_offset", "confidence"}
 
 
 class Archive:
-    """`threads` and `megabytes` bound each query. Past that memory, DuckDB works on in the temporary folder."""
+    """The queries of one that is `in_curator` take one thread and less memory, since the curator has other work."""
 
-    def __init__(self, settings: HistorySettings, threads: int = 2, megabytes: int = 1_000) -> None:
+    def __init__(self, settings: HistorySettings, *, in_curator: bool = False) -> None:
         if settings.keep_days is None:
             raise InputError("No history is kept. Set history.keep_days, and restart the monitor.")
         self.files, self.keep_days = (
             open_files(settings.url, settings.storage_options, "history.url"),
             settings.keep_days,
         )
+        threads, megabytes = (1, _CURATORS_MEGABYTES) if in_curator else (2, _MEGABYTES)
         self._limits: dict[str, Any] = {"threads": threads, "memory_limit": f"{megabytes}MB"}
         self.unarchived: Callable[[], pa.Table] = LABELS.empty_table  # labels that are still on their way
         self._replaces: dict[str, list[str]] = {}

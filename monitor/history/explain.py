@@ -12,6 +12,7 @@ from monitor.messages.record import digest_text
 from reference.core import InputError, quoted
 
 MOST_VERDICTS = 100
+"""Verdicts that `explain` shows for one id. Past it: the oldest are left out."""
 _LONGEST = 200
 
 

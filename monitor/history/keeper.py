@@ -52,7 +52,7 @@ class HistoryUpkeep:
     ) -> None:
         self._report_loss, self._mistakes = report_loss, mistakes
         self._settings, self._database, self._outcomes, self._versions = settings, database, outcomes, versions
-        self._archive = open_history(settings, threads=1, megabytes=600)
+        self._archive = open_history(settings, in_curator=True)
         self._archive.files = fenced(self._archive.files, fence)
         self._counted = msgspec.convert(database.fact("outcomes_counted") or {}, Counted)
         self._read_from: object = None

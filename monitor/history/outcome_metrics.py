@@ -50,15 +50,26 @@ class OutcomeMetrics:
     def __init__(self, registry: Registry) -> None:
         readings = registry.readings
         self._outcomes = readings(
-            "outcomes", "Records of the history with a label.", ["predicted", "actual", "decision"], kind="counter"
+            "outcomes",
+            "Records of the history with a label from any source. It outlives a restart, and a corrected label adds "
+            "to its new series without leaving the old. Past 20 classes, one is `(other)`, or `(the same)` as the "
+            "prediction.",
+            ["predicted", "actual", "decision"],
+            kind="counter",
         )
         self._error = readings(
             "realised_error_ratio",
-            "The error where all records have a label, with a 95% interval.",
+            "The error of `all` or `accepted` records where outcomes are complete: `observed`, `lower` and `upper`.",
             ["records", "bound"],
         )
-        self._until = readings("realised_until_timestamp_seconds", "The time of the newest of those records.")
-        self._segments = readings("segment_realised_error_ratio", "Their error, by segment.", ["column", "value"])
+        self._until = readings(
+            "realised_until_timestamp_seconds", "The time of the newest record behind the realised error."
+        )
+        self._segments = readings(
+            "segment_realised_error_ratio",
+            "The realised error for the 20 most frequent values of each segment, given 30 labels.",
+            ["column", "value"],
+        )
 
     def show_counts(self, counted: Counted) -> None:
         self._outcomes.set(dict[tuple[str, ...], float](counted.totals().items()))

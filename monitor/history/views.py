@@ -57,7 +57,7 @@ def known_classes(settings: Settings) -> set[str]:
     return {*settings.reference.classes, *((*manifest.classes, *manifest.inputs.classes) if manifest else ())}
 
 
-def open_history(settings: Settings, **limits: int) -> Archive:
+def open_history(settings: Settings, *, in_curator: bool = False) -> Archive:
     """Where the curator's database is at hand, the labels that it has yet to hand over count too."""
 
     def on_their_way() -> pa.Table:
@@ -68,7 +68,7 @@ def open_history(settings: Settings, **limits: int) -> Archive:
             log.warning("The newest labels may be missing. %s", error)
             return label_rows([])
 
-    archive = Archive(settings.history, **limits)
+    archive = Archive(settings.history, in_curator=in_curator)
     if is_at_hand(settings.state.place):
         archive.unarchived = on_their_way
     return archive

@@ -18,43 +18,91 @@ class CuratorMetrics:
     def __init__(self, registry: Registry) -> None:
         counters, readings = registry.counters, registry.readings
         outcomes = ("labeled", "withdrawn", "erased", "ignored", "invalid")
-        self.labels = counters("labels", "Messages on the labels topic, by what they did.", "outcome", outcomes)
+        self.labels = counters(
+            "labels",
+            "Messages on the labels topic: `labeled`, `withdrawn`, `erased`, `ignored` (read before, or of an erased "
+            "id) or `invalid`.",
+            "outcome",
+            outcomes,
+        )
         self.reused_ids = registry.counter("reused_ids", "Review messages whose id another stored record has.")
         self.write_failures = registry.counter("database_write_failures", "Writes that had to be tried again.")
         self.skipped = registry.counter(
             "curator_retention_skipped_records", "Reviews and labels that Kafka deleted before they were read."
         )
-        self.queue = readings("review_queue_records", "Records waiting for a label.", ["kind"])
+        self.queue = readings(
+            "review_queue_records", "Records that wait for a label: `audit`, or other `review` ones.", ["kind"]
+        )
         self.queue_since = readings(
             "review_queue_oldest_timestamp_seconds", "When the longest-waiting record was scored.", ["kind"]
         )
-        self.audited = readings("audited_accepted_records", "The recent audits behind the interval.", ["state"])
+        self.audited = readings(
+            "audited_accepted_records",
+            "Audits of accepted records: `labeled` in the audit's window, or `unlabeled` (skipped in it, or still "
+            "waiting).",
+            ["state"],
+        )
         self.audit_error = readings(
-            "audited_error_ratio", "Error among audited accepted records: a 95% interval, and as labeled.", ["bound"]
+            "audited_error_ratio",
+            "The error among audits of accepted records: `observed`, and a 95% interval. `lower` takes skipped audits "
+            "as right, and `upper` as wrong. `upper` is 1 while audits wait and labels are too few.",
+            ["bound"],
         )
-        self.audit_state = readings("audit_state", "1 for what the labeled audits say now.", ["state"])
+        self.audit_state = readings(
+            "audit_state",
+            "1 for what the labeled audits say now: `within_target`, `unproven` (the interval reaches above it), "
+            "`above_target`, `measured` (there is no target) or `too_few_labels`. Absent with `policy.shadow`.",
+            ["state"],
+        )
         self.corrected = readings(
-            "corrected_error_ratio", "The error by the best evidence, with a 95% interval.", ["records", "bound"]
+            "corrected_error_ratio",
+            "The headline: the error of `all` or `accepted` records, by audits or outcomes. `estimate`, and a 95% "
+            "interval from `lower` to `upper`. Absent without either.",
+            ["records", "bound"],
         )
-        self.rests_on = readings("error_basis_info", "What the corrected error rests on.", ["rests_on"])
-        self.until = readings("error_timestamp_seconds", "The time of the newest record behind it.")
-        self.thinned = registry.counter("thinned_audits", "Audits taken out of the queue to suit the reviewers' pace.")
+        self.rests_on = readings(
+            "error_basis_info",
+            "1 for what the headline rests on: `outcomes`, `checked_readings` (audits, with reviewers' mistakes "
+            "allowed for) or `readings` (unchecked labels).",
+            ["rests_on"],
+        )
+        self.until = readings("error_timestamp_seconds", "The time of the newest record behind the headline.")
+        self.thinned = registry.counter(
+            "thinned_audits", "Audits that were dropped from the queue, to suit the reviewers' pace."
+        )
         self.forgotten = registry.grid(
-            "forgotten_records", "Records and labels dropped from the database.", kind=FORGOTTEN, cause=("age", "size")
+            "forgotten_records",
+            "Dropped from the database for `age` or `size`: an unlabeled `audit` or `review`; an `unmatched_label`, "
+            "`bulk_label`, `review_label` or `audit_label`.",
+            kind=FORGOTTEN,
+            cause=("age", "size"),
         )
-        self.unused = readings("unused_labels", "Stored labels that are not fitted.", ["reason"])
-        self.target = readings("error_target_ratio", "policy.max_error.")
-        self.target_broken = registry.gauge("error_target_broken", "1 while the audit shows error above max_error.")
+        self.unused = readings(
+            "unused_labels",
+            "Stored labels that are not fitted: `unmatched` (no such record), `ambiguous` (several), `unknown_class`, "
+            "`unusable` (its features are withheld or do not fit), `suspect` (hit by an incident) or `max_rows`.",
+            ["reason"],
+        )
+        self.target = readings("error_target_ratio", "`policy.max_error`, if it is set.")
+        self.target_broken = registry.gauge("error_target_broken", "1 while the audit shows error above the target.")
 
 
 class CaseMetrics:
     def __init__(self, registry: Registry, *, is_on: bool) -> None:
         self.open = registry.readings("open_cases", "Cases that wait for a reviewer or their deadline.")
-        self.sent = registry.grid("decisions", "Decisions that Kafka has acknowledged.", decided_by=(), reason=())
+        self.sent = registry.grid(
+            "decisions",
+            "Decisions that Kafka has acknowledged. Only a fallback has a `reason`.",
+            decided_by=(),
+            reason=(),
+        )
         for key in [("model", ""), ("reviewer", ""), *(("fallback", reason) for reason in REASONS)] * is_on:
             self.sent(*key)
         self.seconds = Histograms(
-            registry, "case_duration_seconds", "From a case's record to its decision.", ["wait"] * is_on
+            registry,
+            "case_duration_seconds",
+            "From a record's time to the decision on it, for the cases that waited.",
+            ["wait"] * is_on,
         )
 
 
@@ -63,10 +111,20 @@ class DeskMetrics:
         readings = registry.readings
         kinds = ("label", "withdrawal", "cannot_tell", "second", "skip")
         self.answers = registry.counters(
-            "review_answers", "Answers given on the review site or in Label Studio.", "kind", kinds
+            "review_answers",
+            "Answers given on the site or in Label Studio: `label`, `withdrawal`, `cannot_tell`, `second` (reading) "
+            "or `skip`.",
+            "kind",
+            kinds,
         )
-        self.capacity = readings("review_capacity_records", "policy.reviews_per_day, and what is left today.", ["part"])
-        self.expired = registry.counter("expired_reviews", "Doubtful records that waited too long, and left the queue.")
+        self.capacity = readings(
+            "review_capacity_records",
+            "With `policy.reviews_per_day`: that number (`day`), and what is `left` of it today.",
+            ["part"],
+        )
+        self.expired = registry.counter(
+            "expired_reviews", "Doubtful records that left the queue unanswered, after `review.max_wait_days`."
+        )
         self.unsent = registry.gauge("unsent_labels", "Labels that are stored, and that Kafka has not acknowledged.")
         self.disputed = registry.gauge("disputed_labels", "Records on which two reviewers disagree, not yet settled.")
         self.bridge_up = readings("label_studio_up", "1 if the latest exchange with Label Studio worked.")
@@ -77,16 +135,30 @@ class VersionMetrics:
         readings, version, both = registry.readings, ["model_version"], ["model_version", "baseline"]
         self.audit_error = readings(
             "version_audited_error_ratio",
-            "A version's error among audits: a 95% interval.",
+            "A version's error among its recent audits of `all` or `accepted` records: `observed`, `lower` and "
+            "`upper`. Absent with under 30 labels.",
             [*version, "records", "bound"],
         )
         self.target_broken = readings(
-            "version_error_target_broken", "1 while its audits show it above max_error.", version
+            "version_error_target_broken", "1 while a version's audits show error above the target.", version
         )
-        self._verdict = readings("canary_verdict", "1 for what the labels say of a version.", [*both, "verdict"])
-        self._pairs = readings("canary_pairs", "The labeled pairs behind the verdict.", both)
-        self._error = readings("canary_error_difference_ratio", "Its error less the baseline's.", [*both, "bound"])
-        self._cost = readings("canary_cost_difference", "With costs: the same for cost, a record.", [*both, "bound"])
+        self._verdict = readings(
+            "canary_verdict",
+            "The result of comparing a version with the older one, which `baseline` names: 1 for one of `better`, "
+            "`worse` and `too_early`.",
+            [*both, "verdict"],
+        )
+        self._pairs = readings("canary_pairs", "The labeled pairs behind a comparison.", both)
+        self._error = readings(
+            "canary_error_difference_ratio",
+            "A version's error less the older one's: `observed`, `lower` and `upper`. Absent without a pair.",
+            [*both, "bound"],
+        )
+        self._cost = readings(
+            "canary_cost_difference",
+            "With costs: a version's cost of errors less the older one's, for one record.",
+            [*both, "bound"],
+        )
         self._worse: set[str | None] = set()
         self.comparisons: list[Comparison] = []
 

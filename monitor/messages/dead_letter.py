@@ -3,26 +3,35 @@
 import base64
 import re
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
+from monitor.messages.fields import about, one_of
 from monitor.messages.record import Position, default_id
 from monitor.settings import Settings
 from monitor.transport.base import Message, Outgoing
 from monitor.transport.memory import MemoryMessage
 from reference.core import InputError, Problem
 
-MAX_LETTER_BYTES = 1_000_000  # a default topic takes 1,048,588, with the key and the framing
+# A default topic takes 1,048,588, with the key and the framing.
+MAX_LETTER_BYTES = 1_000_000
+"""Bytes in a dead letter. Past it: it becomes a pointer to the original."""
 MAX_ERROR_LENGTH = 1_000
+"""Characters in a dead letter's `error`. Past it: cut short."""
 
 _CREDENTIAL = re.compile(
     "auth(?!or(?!i[sz]))|cookie|credential|jwt|passw|secret|session|signature|token|api.?key", re.I
 )
 
 DeadReason = Literal["unreadable", "invalid", "expired"]
+_REASONS = one_of(
+    unreadable="It is not a record in the configured format.",
+    invalid="It is a record that the snapshot cannot score, such as one with text where a number belongs.",
+    expired="It is a request or a response whose partner did not come.",
+)
 
 
 class Unreadable(NamedTuple):
@@ -33,17 +42,23 @@ class Unreadable(NamedTuple):
 
 
 class DeadLetter(msgspec.Struct, kw_only=True):
-    version: Literal[1]
-    id: str = ""
-    decision: str = "invalid"
-    error: str = ""
-    reason: str
-    source: Position
+    version: Annotated[Literal[1], about("The version of this format: 1.")]
+    id: Annotated[str, about("The record's id, or else `topic:partition:offset`.")] = ""
+    decision: Annotated[str, about("Always `invalid`.")] = "invalid"
+    error: Annotated[str, about("The cause.")] = ""
+    reason: Annotated[str, _REASONS, about("What is wrong with the message.")]
+    source: Annotated[Position, about("Where the message is, as in a review message.")]
     # The original message. A letter without it is a pointer.
-    encoding: Literal["utf-8", "base64"] | UnsetType | None = UNSET
-    key: str | UnsetType | None = UNSET
-    headers: Sequence[tuple[str, str | None]] | UnsetType = UNSET
-    value: str | UnsetType | None = UNSET
+    encoding: Annotated[
+        Literal["utf-8", "base64"] | UnsetType | None,
+        about("How the next three are written: `utf-8`, or `base64` if any of them is not text."),
+    ] = UNSET
+    key: Annotated[str | UnsetType | None, about("The message's key.")] = UNSET
+    headers: Annotated[
+        Sequence[tuple[str, str | None]] | UnsetType,
+        about("Its headers, but none whose name suggests a credential, such as `authorization` or `x-api-key`."),
+    ] = UNSET
+    value: Annotated[str | UnsetType | None, about("Its value.")] = UNSET
 
     def pointer(self) -> "DeadLetter":
         return replace(self, encoding=UNSET, key=UNSET, headers=UNSET, value=UNSET)

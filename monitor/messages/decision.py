@@ -4,13 +4,26 @@ The client imports this, so it imports nothing heavy.
 """
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import quote
 
 from msgspec import Struct
 
+from monitor.messages.fields import about, one_of
+
 DecidedBy = Literal["model", "reviewer", "fallback"]
-REASONS = ("deadline", "unreviewed", "cannot_tell", "erased")  # for a fallback
+_DECIDERS = one_of(
+    model="The record was accepted, and is decided at once.",
+    reviewer="A person answered, and `cases.undo_seconds` have passed. Another tool's label counts too.",
+    fallback="No answer came.",
+)
+_REASONS = {
+    "deadline": "Nobody answered in time.",
+    "unreviewed": "The review budget had no room for it, so it is decided at once.",
+    "cannot_tell": "The reviewer could not tell, and no lead has opened the team page in the last ten minutes.",
+    "erased": "The record was erased while it waited.",
+}
+REASONS = tuple(_REASONS)  # for a fallback
 
 
 def in_a_path(record_id: str) -> str:
@@ -23,12 +36,17 @@ def in_a_path(record_id: str) -> str:
 
 
 class Decision(Struct, frozen=True):
-    id: str
-    digest: str
-    answer: str | None  # None only for a fallback to a prediction that the record lacks
-    decided_by: DecidedBy
-    reason: str | None
-    decided_at: datetime
+    id: Annotated[str, about("The record's id.")]
+    digest: Annotated[str, about("As in its verdict.")]
+    answer: Annotated[
+        str | None,
+        about(
+            "The class to act on; a reviewer may name a new one. Null for a fallback to a prediction that is missing."
+        ),
+    ]
+    decided_by: Annotated[DecidedBy, _DECIDERS, about("Who gave the answer.")]
+    reason: Annotated[str | None, one_of(**_REASONS), about("For a fallback, why. Otherwise null.")]
+    decided_at: Annotated[datetime, about("RFC 3339, in UTC.")]
 
 
 class Waiting(Struct, frozen=True):

@@ -219,7 +219,9 @@ class CarriesRecord:
         return Record(self.id, features, prediction, probabilities, confidence, as_name(self.model_version), context)
 
 
-MOST_SEGMENTS, OTHER, MISSING = 20, "(other)", "(missing)"
+MOST_SEGMENTS = 20
+"""Values of a segment that have series of their own. Past it: the rest count as `(other)`."""
+OTHER, MISSING = "(other)", "(missing)"
 _LONGEST = 64
 
 

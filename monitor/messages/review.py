@@ -3,11 +3,12 @@
 import math
 import zlib
 from datetime import datetime
-from typing import Any, cast
+from typing import Annotated, Any, cast
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
+from monitor.messages.fields import about
 from monitor.messages.parsing import parse_as
 from monitor.messages.record import CarriesRecord, Position, RecordKey, checked_id, is_absurd, read_digest
 from monitor.messages.verdict import Verdict
@@ -15,6 +16,7 @@ from reference.core import InputError, as_time
 
 # What a review message gives up, in turn, until its topic takes it. Its source still points at the whole record.
 _DISPENSABLE = (("context",), ("features", "feature_names"), ("probabilities", "neighbours", "signals"))
+_AS_SENT = about("As the record had it, if it did.")
 
 
 class Effect(Struct, gc=False):
@@ -36,17 +38,43 @@ class Tally(Struct, gc=False):
 class Review(Verdict, CarriesRecord, kw_only=True):
     risk: float  # 1 for an invalid record, which goes to review only as a case
     measures: dict[str, float]
-    features: dict[str, Any] | list[Any] | UnsetType | None = UNSET
-    feature_names: list[str] | UnsetType = UNSET
-    probabilities: Any = UNSET
-    confidence: Any = UNSET
-    context: Any = UNSET
-    withheld: list[str] | UnsetType = UNSET
-    signals: list[Effect] | UnsetType = UNSET
-    neighbours: list[Neighbour] | UnsetType = UNSET
-    source: Position | None = None
-    # Only in an audit: the worker's valid records since its last one, this one included, by decision.
-    stands_for: dict[str, Tally] | UnsetType = UNSET
+    features: Annotated[
+        dict[str, Any] | list[Any] | UnsetType | None,
+        about("As the record had them: an object or an array. With `privacy.features`, an object of the allowed ones."),
+    ] = UNSET
+    feature_names: Annotated[list[str] | UnsetType, about("Only for an array: the name of each place.")] = UNSET
+    probabilities: Annotated[Any, _AS_SENT] = UNSET
+    confidence: Annotated[Any, _AS_SENT] = UNSET
+    context: Annotated[Any, about("As the record had it, unless `privacy.context` is false.")] = UNSET
+    withheld: Annotated[
+        list[str] | UnsetType,
+        about(
+            "Only if something is left out, its names: `features` when `privacy.features` holds any back, and each "
+            "field that was dropped to fit the topic."
+        ),
+    ] = UNSET
+    signals: Annotated[
+        list[Effect] | UnsetType,
+        about("Up to three of `{name, effect}`: what raised the risk most, and what each added to its log-odds."),
+    ] = UNSET
+    neighbours: Annotated[
+        list[Neighbour] | UnsetType,
+        about(
+            "Up to five of `{id, label, distance}`, nearest first, with at least one of another class. A reference "
+            "row without an id is `row:N`, and a training row's id starts with `training:`."
+        ),
+    ] = UNSET
+    source: Annotated[
+        Position | None,
+        about("The input's `{topic, partition, offset, timestamp}`, the time in milliseconds. Null for `/v1/score`."),
+    ] = None
+    stands_for: Annotated[
+        dict[str, Tally] | UnsetType,
+        about(
+            "Only in an audit: by decision, the valid `records` that this worker judged since its last audit, this "
+            "one included, and the sum of their `risk`."
+        ),
+    ] = UNSET
 
     @classmethod
     def read(cls, value: bytes) -> "Review":

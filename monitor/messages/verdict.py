@@ -10,56 +10,78 @@ from msgspec import UNSET, Meta, Struct, UnsetType, field
 from msgspec.structs import fields
 
 from monitor.messages.decision import Decision
+from monitor.messages.fields import about, one_of
 from reference.core import Cells, Ints
-from reference.serving import HIGH_STAKES, REASONS, Manifest, Verdicts
+from reference.serving import Manifest, Verdicts
 
-DECISIONS = ("accept", "review", "unreviewed", "invalid")
-
-
-def _one_of(*values: str) -> Meta:
-    """Shown in the API's description, and not enforced, so that a later release's messages can still be read."""
-    return Meta(extra_json_schema={"enum": list(values)})
+_DECISIONS = {
+    "accept": "Nothing speaks against the prediction.",
+    "review": "It is doubtful, and went to the review topic.",
+    "unreviewed": "It is doubtful, but the planned rate or the budget has no room for it.",
+    "invalid": "The record cannot be scored.",
+}
+DECISIONS = tuple(_DECISIONS)
+_REASONS = one_of(
+    low_confidence="The risk is over the threshold, or the support-vector rule is against the prediction.",
+    out_of_distribution="The record is far from every reference row and, in a stream, from the records before it.",
+    disagreement="The surrogate, which is the snapshot's own classifier, chose another class.",
+    high_stakes="With costs: the expected cost is over its threshold, or is not known.",
+)
+_JUDGES = one_of(model="The served prediction's.", surrogate="The surrogate's, since the reference had no predictions.")
+_RESTS_ON = one_of(
+    another_version="Labeled predictions of another version of the model.",
+    training_rows="No labeled predictions yet, only the model's training rows.",
+    model_confidence="No labels yet, only the model's own confidence.",
+    nothing="No labels yet, and the model gives no confidence, so reviews are picked at random.",
+)
 
 
 class Verdict(Struct, kw_only=True, gc=False):
     """A field named like a column of `Verdicts` is filled from it. Give a new one a default, for older messages."""
 
-    version: Annotated[int, Meta(description="Of this format.")] = 1
-    id: Annotated[str, Meta(description="The record's id.")]
-    digest: Annotated[str | UnsetType, Meta(description="Tells apart different records with one id.")] = UNSET
-    decision: Annotated[str, _one_of(*DECISIONS), Meta(description="Trust only accept.")]
-    reasons: Annotated[
-        list[Annotated[str, _one_of(*REASONS, HIGH_STAKES)]], Meta(description="Why the record is doubtful.")
-    ]
-    audit: Annotated[bool, Meta(description="Whether the random audit picked it, whatever the decision.")]
-    risk: Annotated[float | None, Meta(description="The probability that the prediction is wrong.")]
-    threshold: Annotated[float, Meta(description="The highest risk that is accepted.")] = 0.0
-    prediction: Annotated[str | None, Meta(description="The served class, or else the surrogate's.")] = None
-    judges: Annotated[str, _one_of("model", "surrogate"), Meta(description="Whose errors the risk is about.")] = "model"
-    certified: Annotated[bool, Meta(description="Whether the snapshot's certificate covers the record.")] = False
-    snapshot: Annotated[str, Meta(description="The id of the snapshot that judged it.")]
-    model_version: Annotated[str | None, Meta(description="The record's.")] = None
-    scored_at: Annotated[str, Meta(description="In UTC.", extra_json_schema={"format": "date-time"})]
-    measures: Annotated[dict[str, float] | None, Meta(description="The hardness measures, by name.")]
-    suspect_features: Annotated[list[str], Meta(description="Those whose values may be broken.")] = field(
-        default_factory=list
-    )
+    version: Annotated[int, about("The version of this format: 1.")] = 1
+    id: Annotated[str, about("The record's id.")]
+    digest: Annotated[str | UnsetType, about("16 hex digits that tell apart different records with one id.")] = UNSET
+    decision: Annotated[str, one_of(**_DECISIONS), about("Trust the prediction only if this is `accept`.")]
+    reasons: Annotated[list[Annotated[str, _REASONS]], about("Why the record is doubtful.")]
+    audit: Annotated[bool, about("Whether the random audit picked it, whatever the decision.")]
+    risk: Annotated[float | None, about("The probability that the prediction is wrong. Null if invalid.")]
+    threshold: Annotated[float, about("The highest risk that is accepted.")] = 0.0
+    prediction: Annotated[str | None, about("The served class. If the record has none, the surrogate's.")] = None
+    judges: Annotated[str, _JUDGES, about("Whose errors the risk is about.")] = "model"
+    certified: Annotated[
+        bool, about("Whether the snapshot's certificate covers the record now: not if it is far, or during drift.")
+    ] = False
+    snapshot: Annotated[str, about("The id of the snapshot that judged it.")]
+    model_version: Annotated[str | None, about("The version of the model that the record names.")] = None
+    scored_at: Annotated[str, about("RFC 3339, in UTC."), Meta(extra_json_schema={"format": "date-time"})]
+    measures: Annotated[dict[str, float] | None, about("The hardness measures, by name. Null if invalid.")]
+    suspect_features: Annotated[
+        list[str],
+        about(
+            "Features that an incident may have broken, or with a gap where there never was one. The risk allows "
+            "for that."
+        ),
+    ] = field(default_factory=list)
     expected_cost: Annotated[
         float | UnsetType | None,
-        Meta(description="With costs: what accepting it costs on average. Null if an amount is missing or negative."),
+        about(
+            "Only with costs: what accepting it costs on average. Null if invalid, or if its amount is missing or "
+            "negative."
+        ),
     ] = UNSET
     rests_on: Annotated[
         str | UnsetType,
-        _one_of("another_version", "training_rows", "model_confidence", "nothing"),
-        Meta(description="What the risk rests on, if not on labeled predictions of the record's own model version."),
+        _RESTS_ON,
+        about("Only if the risk does not rest on labeled predictions of the record's own version: what it rests on."),
     ] = UNSET
     correction: Annotated[
-        str | UnsetType, Meta(description="The id of what was learned from the latest labels, if the risk has that.")
+        str | UnsetType, about("Only if the latest labels corrected the risk: the id of that correction.")
     ] = UNSET
-    snapshot_risk: Annotated[float | UnsetType, Meta(description="With a correction: the risk without it.")] = UNSET
-    error: Annotated[str | UnsetType, Meta(description="Why the record is invalid.")] = UNSET
+    snapshot_risk: Annotated[float | UnsetType, about("Only with a correction: the risk without it.")] = UNSET
+    error: Annotated[str | UnsetType, about("Only if the record is invalid: the cause.")] = UNSET
     decided: Annotated[
-        Decision | UnsetType, Meta(description="With cases, from /v1/score: the decision on a record that came before.")
+        Decision | UnsetType, about("Only from `/v1/score`, with cases: the decision, if the record already has one.")
     ] = UNSET
 
 

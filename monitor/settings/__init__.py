@@ -1,4 +1,7 @@
-"""What `run` is told: a TOML file, overridden by the environment. docs/settings.md describes every key."""
+"""What `run` is told: a TOML file, overridden by the environment.
+
+The docstrings of the sections and their keys are the text of docs/reference/settings.md.
+"""
 
 from monitor.settings.fields import Listen
 from monitor.settings.input import InputSettings, TopicSettings
@@ -17,6 +20,7 @@ from monitor.settings.sections import (
     Role,
     SnapshotSettings,
     StateSettings,
+    is_postgres_url,
 )
 
 __all__ = [
@@ -37,5 +41,6 @@ __all__ = [
     "SnapshotSettings",
     "StateSettings",
     "TopicSettings",
+    "is_postgres_url",
     "load_settings",
 ]

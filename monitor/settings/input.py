@@ -10,17 +10,32 @@ from reference.serving import Layout
 
 
 class InputSettings(Section, Layout):
+    """How to read the input topic. A *place* is a dotted path or a JMESPath expression in a `json` or `registry`
+    message. See docs/guides/connecting-a-model.md.
+    """
+
     format: Literal["json", "kserve", "oip-v2", "registry"] = "json"
+    """The kind of message: JSON, KServe's log, the Open Inference Protocol, or one with a schema in a registry."""
 
     join_by: Literal["auto", "body", "key", "header"] = "auto"
+    """With `kserve` and `oip-v2`: where the id is that a request and its response share."""
     join_seconds: PositiveFloat = 300
+    """How far apart in event time a request and its response may be. Past that, each is a dead letter, as `expired`."""
     join_buffer_bytes: PositiveInt = 64 * 2**20
+    """A worker's room for messages that wait for their partner. When it is full, the side that is ahead is paused. If
+    both are full, the oldest become dead letters, as `expired`.
+    """
 
     registry_url: Text | None = None
+    """With `registry`: the schema registry; several with commas."""
     registry_username: Text | None = None
+    """The user's name, for Basic authentication there."""
     registry_password: Secret | None = None
+    """The password."""
     registry_password_file: Path | None = None
+    """A file that holds it."""
     registry_cafile: FilePath | None = None
+    """PEM certificates to trust there; by default the public authorities."""
 
     @property
     def is_a_servers(self) -> bool:
@@ -57,15 +72,29 @@ class InputSettings(Section, Layout):
 
 
 class TopicSettings(Section):
+    """No two may be the same, but for `input` and `responses`. For what they hold, see docs/reference/messages.md."""
+
     input: KafkaName
+    """The records; with `kserve` and `oip-v2`, the requests."""
     responses: KafkaName | None = None
+    """The model's responses. `oip-v2` needs it; with `kserve` it defaults to `input`."""
     review: KafkaName = ""
+    """Doubtful and audited records."""
     labels: KafkaName = ""
+    """Reviewers' answers."""
     dead_letter: KafkaName = ""
+    """Messages that could not be scored."""
     verdicts: KafkaName | None = None
-    decisions: str = ""  # these two stay empty without [cases]
+    """Every verdict, if you name a topic."""
+    decisions: str = ""
+    """Only with `[cases]`: the final decisions."""
     cases: str = ""
+    """Only with `[cases]`: what the workers tell the curator. It is for the monitor alone."""
     create: bool = True
+    """Create missing output topics, and with `kserve` the input too. They get the broker's default partitions,
+    replication and retention, except that this input gets six partitions and the labels topic keeps its messages for
+    good.
+    """
 
     @property
     def consumed(self) -> list[str]:

@@ -21,31 +21,54 @@ _EVENT_HUBS_DEFAULTS = {
 
 
 class ClientTuning(Section):
-    """Passed to kafka-python under the same names. An option that could lose a record has no field here."""
+    """What the consumer and the producer share. An option that could lose a record has no field here."""
 
     client_id: Text = "hardness-monitor"
+    """The client's name in the broker's logs and quotas."""
     request_timeout_ms: PositiveInt = 8_000
+    """How long to wait for the broker's reply."""
     retry_backoff_ms: PositiveInt = 100
+    """The pause before a failed request is sent again."""
     reconnect_backoff_ms: PositiveInt = 50
+    """The first pause before connecting again."""
     reconnect_backoff_max_ms: PositiveInt = 1_000
+    """The longest such pause."""
     metadata_max_age_ms: PositiveInt = 30_000
+    """How soon added partitions are noticed."""
     connections_max_idle_ms: PositiveInt = 540_000
+    """When an idle connection is closed."""
     receive_buffer_bytes: PositiveInt | None = None
+    """The size of a socket's receive buffer; by default the system's."""
     send_buffer_bytes: PositiveInt | None = None
+    """The size of its send buffer; by default the system's."""
 
 
 class ConsumerTuning(ClientTuning):
+    """These go to kafka-python under the same names. Other options, such as auto-commit and deserializers, are refused,
+    since they could lose records.
+    """
+
     client_rack: str = ""
+    """The client's rack, for reading from the nearest replica."""
     isolation_level: Literal["read_committed", "read_uncommitted"] = "read_committed"
+    """`read_uncommitted` also reads aborted transactions."""
     max_poll_records: PositiveInt = 4_000
+    """The most records in a batch. The rest wait in Kafka."""
     max_poll_interval_ms: PositiveInt = 300_000
+    """A worker that is stuck for longer leaves the group."""
     session_timeout_ms: PositiveInt = 10_000
+    """How long a killed worker's partitions stay idle."""
     heartbeat_interval_ms: PositiveInt = 1_000
+    """How often a worker tells the group that it is alive."""
     fetch_min_bytes: PositiveInt = 1
+    """How much a broker gathers before it answers a fetch."""
     # One fetch is in flight per broker, so a long wait on idle partitions would starve the busy ones.
     fetch_max_wait_ms: PositiveInt = 100
+    """How long it may wait for that."""
     fetch_max_bytes: PositiveInt = 8 * 2**20
-    max_partition_fetch_bytes: PositiveInt = 4 * 2**20  # enough for one partition to fill a batch
+    """The most bytes in one fetch."""
+    max_partition_fetch_bytes: PositiveInt = 4 * 2**20
+    """The most from one partition. The default lets one partition fill a batch."""
 
     @model_validator(mode="after")
     def _check_timeouts(self) -> Self:
@@ -57,12 +80,20 @@ class ConsumerTuning(ClientTuning):
 
 
 class ProducerTuning(ClientTuning):
+    """These too go to kafka-python. Other options, such as `acks`, are refused."""
+
     compression_type: Literal["gzip", "snappy", "lz4", "zstd"] | None = None
+    """How outputs are compressed."""
     batch_size: PositiveInt = 128 * 2**10
-    linger_ms: NonNegativeInt = 50  # every delivery ends in a flush, so this adds no latency
+    """The bytes that are gathered for one partition."""
+    linger_ms: NonNegativeInt = 50
+    """How long to gather them. Each delivery ends in a flush, so this adds no latency."""
     delivery_timeout_ms: PositiveInt = 10_000
+    """The length of one attempt to deliver a batch's outputs."""
     max_block_ms: PositiveInt = 3_000
+    """How long to wait for an unknown topic's metadata."""
     max_request_size: PositiveInt = 16 * 2**20
+    """The most bytes in one request. The topic's own limit usually applies first."""
 
     @model_validator(mode="after")
     def _check_timeouts(self) -> Self:
@@ -72,24 +103,46 @@ class ProducerTuning(ClientTuning):
 
 
 class KafkaSettings(Section):
+    """How to reach the cluster. For examples of TLS, SASL and managed services, see docs/guides/access.md."""
+
     bootstrap_servers: str
-    group_id: Text = ""  # derived from the monitor's name
+    """`host:port`; several with commas or as a list."""
+    group_id: Text = ""
+    """The workers' consumer group."""
     group_instance_id: KafkaName | None = None
+    """Static membership: a restarted worker gets its partitions back at once. Each worker needs its own, such as the
+    pod's name in a StatefulSet.
+    """
     start_from: Literal["earliest", "latest"] = "earliest"
+    """Where the group starts in a partition for which it has no offset."""
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    """Whether to use TLS, SASL or both."""
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"] | None = None
+    """How to sign in."""
     sasl_username: Text | None = None
+    """The user's name; with `OAUTHBEARER`, the client's id."""
     sasl_password: Secret | None = None
+    """The password; with `OAUTHBEARER`, the client's secret."""
     sasl_password_file: Path | None = None
+    """A file that holds it."""
     oauth_token_url: Text | None = None
+    """With `OAUTHBEARER`: where to get a token by client credentials."""
     oauth_scope: Text | None = None
+    """The scope to ask for there."""
     oauth_extensions: dict[_ExtensionName, _ExtensionValue] = Field(default={})
+    """With `OAUTHBEARER`: SASL extensions, such as Confluent Cloud's `logicalCluster`."""
     aws_region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
+    """With `AWS_MSK_IAM`: the cluster's region."""
     ssl_cafile: FilePath | None = None
+    """PEM certificates to trust; by default the system's authorities."""
     ssl_certfile: FilePath | None = None
+    """The client's PEM certificate, for mutual TLS."""
     ssl_keyfile: FilePath | None = None
+    """Its key, unless the certificate's file holds that too."""
     ssl_password: Secret | None = None
+    """The password of an encrypted key."""
     ssl_password_file: Path | None = None
+    """A file that holds it."""
     consumer: ConsumerTuning = ConsumerTuning()
     producer: ProducerTuning = ProducerTuning()
 

@@ -57,7 +57,11 @@ class Settings(BaseSettings):
     )
 
     name: Text = ""
+    """The `monitor` label of the metrics, and the stem of the consumer group and the output topics. By default it is
+    the input topic's name. Two monitors of one topic need two names.
+    """
     sidecar: bool = False
+    """Stay up and ready whatever goes wrong, and keep trying, so that the model's pod stays in service."""
     kafka: KafkaSettings
     topics: TopicSettings
     input: InputSettings = InputSettings()

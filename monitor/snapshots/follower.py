@@ -45,28 +45,56 @@ class SnapshotMetrics:
     def __init__(self, registry: Registry) -> None:
         readings, self.monitor = registry.readings, registry.monitor
         self.moved_threshold: Callable[[Snapshot], float | None] = lambda _: None  # a worker sets this
-        self.load_failures = registry.counter("snapshot_load_failures", "Failed attempts to follow the store.")
-        self._info = readings("snapshot_info", "The snapshot in use.", ["snapshot", "judges"])
+        self.load_failures = registry.counter(
+            "snapshot_load_failures", "Failed attempts to follow the store, also when it has been deleted."
+        )
+        self._info = readings(
+            "snapshot_info",
+            "1 for the main snapshot, which series without a `model_version` describe. Absent without one.",
+            ["snapshot", "judges"],
+        )
         self._age = readings("snapshot_age_seconds", "Time since the snapshot in use was fitted.")
         self._certified = registry.gauge("certified", "1 if the snapshot's error targets are certified.")
         self._wanted = registry.gauge("certificate_wanted", "1 if the snapshot was fitted with an error target.")
-        self._threshold = readings("risk_threshold", "The highest risk that is accepted.")
+        self._threshold = readings(
+            "risk_threshold", "The highest risk that is accepted. On a worker, easy traffic may lower it."
+        )
         self._cost_threshold = readings("cost_threshold", "With costs: the highest expected cost that is accepted.")
         self._planned = readings("planned_review_ratio", "The share of records that the snapshot expects to doubt.")
-        self._error = readings("reference_error_ratio", "The model's error on the labeled rows of the snapshot.")
+        self._error = readings(
+            "reference_error_ratio",
+            "The model's error on the snapshot's random labeled rows. Absent if it has none, or judges a surrogate.",
+        )
         self._measures = readings(
-            "reference_measure_ratio", "The reference's share in each bucket of a measure.", ["measure", "bucket"]
+            "reference_measure_ratio",
+            "The reference's share in each bucket of a measure; not cumulative.",
+            ["measure", "bucket"],
         )
         self._mix = readings(
             "reference_prediction_ratio", "The share of each served class on normal traffic.", ["class"]
         )
-        self._risk = readings("reference_risk_ratio", "The reference's share in each bucket of risk.", ["bucket"])
+        self._risk = readings(
+            "reference_risk_ratio",
+            "The reference's share in each bucket of risk. `bucket` is the upper edge, as `le` is, but the shares are "
+            "not cumulative.",
+            ["bucket"],
+        )
         version = ["model_version"]
-        self._versions = readings("version_snapshot_info", "A version's own snapshot.", [*version, "snapshot"])
+        self._versions = readings(
+            "version_snapshot_info",
+            "1 for each version of the model that has a snapshot of its own.",
+            [*version, "snapshot"],
+        )
         self._version_certified = readings("version_certified", "1 if a version's targets are certified.", version)
         self._version_risk = readings("version_risk_threshold", "A version's highest accepted risk.", version)
-        self._version_cost = readings("version_cost_threshold", "With costs: its highest accepted cost.", version)
-        self._learned = readings("correction_labels", "The labels that a version's risk is corrected by.", version)
+        self._version_cost = readings(
+            "version_cost_threshold", "With costs: a version's highest accepted cost.", version
+        )
+        self._learned = readings(
+            "correction_labels",
+            "The recent labels that correct a version's risk between refreshes. Absent without any.",
+            version,
+        )
 
     def show(self, in_use: InUse) -> None:
         self._learned.set({(name or NO_VERSION,): own.labels for (_, name), own in in_use.corrections.items()})

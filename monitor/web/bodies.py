@@ -36,8 +36,16 @@ log = logging.getLogger(__name__)
 
 # Parsed, a body takes about twelve times its bytes. The first bytes of each are counted apart, so that large bodies
 # cannot keep small ones out.
-SMALL_BYTES, SMALL_IN_FLIGHT, LARGE_IN_FLIGHT = 64 * 2**10, 8 * 2**20, 16 * 2**20
-SILENT_SECONDS, BODY_SECONDS = 10, 60
+SMALL_BYTES = 64 * 2**10
+"""Bytes of an HTTP body that count as its start. Past it: they count towards the room for the rest."""
+SMALL_IN_FLIGHT = 8 * 2**20
+"""Bytes of the starts of all bodies that are being received. Past it: HTTP 503, with `Retry-After`."""
+LARGE_IN_FLIGHT = 16 * 2**20
+"""Bytes of the rest of those bodies. Past it: HTTP 503, with `Retry-After`."""
+SILENT_SECONDS = 10
+"""Seconds of silence within an HTTP body. Past it: HTTP 408."""
+BODY_SECONDS = 60
+"""Seconds for a whole HTTP body to arrive. Past it: HTTP 408."""
 _LOOK_SECONDS, _LOG_SECONDS = 0.25, 60
 
 

@@ -22,12 +22,16 @@ from monitor.web.bodies import json_body
 from reference.core import InputError
 
 MAX_WAIT_SECONDS = 60
-_MOST_WAITING, _CATCH_UP_SECONDS, _LOOK_UP_SECONDS = 10_000, 5, 0.25
+"""Seconds that a request waits for a decision. Past it: HTTP 202, and the client asks again."""
+_MOST_WAITING = 10_000
+"""Requests that wait for a decision. Past it: HTTP 202 at once."""
+_CATCH_UP_SECONDS, _LOOK_UP_SECONDS = 5, 0.25
 _LOOK_AGAIN_SECONDS = 20  # since the word of another curator's decision may be missed
 _REPLIES: dict[int | str, dict[str, Any]] = {
     200: {"description": "The decision."},
     202: {"description": "The case is still open. The reply has its deadline."},
     404: {"description": "The record has no case: it was accepted, or has not been judged."},
+    422: {"description": "`wait` is not a number of seconds."},
     503: {"description": "The curator cannot say now. Ask again."},
 }
 Case = Decision | Waiting
@@ -162,7 +166,7 @@ def decisions_router(known: Cases) -> APIRouter:
 
     @router.get("/v1/decisions/{id:path}", summary="The decision on a case", responses=_REPLIES)
     async def decision(id: str, digest: str = "", wait: Annotated[float, Query(ge=0)] = 0) -> Response:
-        """`wait` is in seconds, of which 60 are granted. Without a `digest`, it is of the id's newest record."""
+        """It waits up to `wait` seconds, at most 60. Without a `digest`, it is of the id's newest record."""
         if (found := await known.one(RecordKey(id, read_digest(digest)), min(wait, MAX_WAIT_SECONDS))) is None:
             detail = "This record has no case: it was accepted, or has not been judged."
             raise HTTPException(404, detail, {"hardness-case": "none"})

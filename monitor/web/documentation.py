@@ -43,34 +43,23 @@ def example_record(manifest: Manifest) -> dict[str, Any]:
     return record
 
 
-_VALUES = {
-    "accept": "Nothing speaks against the prediction.",
-    "review": "It is doubtful, and went to the review topic.",
-    "unreviewed": "It is doubtful, but neither the plan nor the budget has room for it.",
-    "invalid": "The record cannot be scored. See error.",
-    "low_confidence": "The risk is over the threshold, or the support-vector rule is against the prediction.",
-    "out_of_distribution": "The record is far from every reference row.",
-    "disagreement": "The monitor's own classifier chose another class.",
-    "high_stakes": "The expected cost is over its threshold, or is not known.",
-    "model": "The risk is that of the served prediction.",
-    "surrogate": "The reference had no predictions, so the risk is that of the monitor's own classifier.",
-    "another_version": "Labeled predictions of another version of the model.",
-    "training_rows": "No labeled predictions yet, only the model's training rows.",
-    "model_confidence": "No labels yet, only the model's own confidence.",
-    "nothing": "No labels yet, and the model gives no confidence, so reviews are picked at random.",
-}
-
-
 class Record(BaseModel):
-    id: str | None = Field(None, description="Names one prediction. Send it, so that a label can find its record.")
+    id: str | None = Field(
+        None,
+        description="Text or a number that names the prediction, so that a label can find it. It may repeat. "
+        'The ids `12`, `12.0` and `"12"` are one.',
+    )
     features: dict[str, Any] | list[Any] = Field(description="By name, or an array in the reference's column order.")
     prediction: str | float | bool | None = Field(None, description="The class that the model served.")
     probabilities: dict[str, float] | float | None = Field(
-        None, description="By class; or, with two classes, the positive one's alone."
+        None, description="By class, for all or only the best ones; or, with two classes, the positive one's alone."
     )
-    confidence: float | None = Field(None, description="Of the served class, in place of probabilities.")
-    model_version: str | None = Field(None, description="Of the model that served it.")
-    context: Any = Field(None, description="Shown to reviewers. It may hold an amount that scales a cost.")
+    confidence: float | None = Field(None, description="In place of `probabilities`: that of the served class.")
+    model_version: str | None = Field(None, description="The version of the model that served it.")
+    context: Any = Field(
+        None,
+        description="Any JSON. Reviewers see it, and it is never scored. It may hold an amount that scales a cost.",
+    )
     deadline: str | None = Field(None, description="With cases: when the fallback is due, in RFC 3339.")
 
 
@@ -104,14 +93,20 @@ def _one_or_many(one: dict[str, Any]) -> dict[str, Any]:
 SCORE_OPERATION = {
     "requestBody": {"required": True, "content": _one_or_many(Record.model_json_schema())},
     "responses": {
-        "200": {"description": "A verdict for each record, in order.", "content": _one_or_many(_verdict_schema())},
+        "200": {
+            "description": "A verdict for each record, in order. One that is `invalid` does not spoil the others.",
+            "content": _one_or_many(_verdict_schema()),
+        },
         "400": {"description": "The body is not JSON, or is nested too deeply."},
         "401": {"description": "The token is missing or wrong."},
-        "403": {"description": "It came from another site's page or, without a token, by a name that is not local."},
+        "403": {
+            "description": "The token's role may not score, or the request came from another site's page or, "
+            "without a token, by a host name that is not local."
+        },
         "413": {"description": "Too many bytes or records."},
         "422": {"description": "Something in the body is not a record. Nothing was scored."},
-        "429": {"description": "Too many different wrong tokens came from this address. See Retry-After."},
-        "503": {"description": "No snapshot is loaded, or Kafka did not acknowledge. Trust nothing, and ask again."},
+        "429": {"description": "Too many different wrong tokens came from this address. See `Retry-After`."},
+        "503": {"description": "No snapshot is loaded, the worker is down, or Kafka did not acknowledge. Ask again."},
     },
 }
 
@@ -132,7 +127,7 @@ def documentation_router(app: FastAPI, current: Callable[[], Snapshot | None]) -
 
     @router.get("/docs")
     def docs(request: Request) -> Response:
-        values: dict[str, Any] = {"paths": app.openapi()["paths"], "meanings": _VALUES}
+        values: dict[str, Any] = {"paths": app.openapi()["paths"]}
         if snapshot := current():
             manifest = snapshot.manifest
             values |= {"manifest": manifest, "needs": needs(manifest), "curl": _curl(request, example_record(manifest))}

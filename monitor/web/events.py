@@ -22,13 +22,23 @@ log = logging.getLogger(__name__)
 _LOG_SECONDS = 10
 _OPERATION = {
     "requestBody": {
-        "description": "A request or a response of the model, with the headers Ce-Id and Ce-Type; or a whole event.",
+        "description": "CloudEvents in binary, structured or batched mode. An event needs an `id`, and a `type` that "
+        "ends in `.request` or `.response`. It is written with its id as the key and its attributes as `ce_` headers.",
         "content": {
             "application/json": {},
             "application/cloudevents+json": {},
             "application/cloudevents-batch+json": {},
         },
-    }
+    },
+    "responses": {
+        "200": {"description": "The events are taken. The reply says how many were `written`."},
+        "400": {
+            "description": "It is no such event. The model's body is not looked at: a bad one becomes a dead letter."
+        },
+        "409": {"description": "`input.format` is not `kserve`."},
+        "413": {"description": "It is too large for the monitor or for the topic."},
+        "503": {"description": "Kafka did not acknowledge it, and there is no more room on disk."},
+    },
 }
 
 
@@ -37,8 +47,13 @@ class Events:
 
     def __init__(self, settings: Settings, registry: Registry) -> None:
         self._spool = Spool(settings.state.path / "events.sqlite")
-        meaning = "Calls of /v1/events, by what became of them."
-        self._calls = registry.counters("event_posts_total", meaning, "result", ("written", "refused", "failed"))
+        self._calls = registry.counters(
+            "event_posts",
+            "Calls of `/v1/events`: `written` to Kafka or to disk, `refused` as unusable or for a wrong token, or "
+            "`failed` because neither took them.",
+            "result",
+            ("written", "refused", "failed"),
+        )
         self._waiting = registry.readings("events_waiting", "Events that wait on disk for the broker.")
         # Other input topics may be ones that a model server answers.
         self.is_open = settings.input.format == "kserve"

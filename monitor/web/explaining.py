@@ -33,7 +33,7 @@ def explain_router(settings: Settings, database: Database) -> APIRouter:
         is_stored = found is not None
         if settings.history.keep_days and not is_erased:
             with one_at_a_time(busy, "search of the history"), suppress(InputError):
-                found = explain(open_history(settings, threads=1, megabytes=600), id)
+                found = explain(open_history(settings, in_curator=True), id)
         if found is None:
             reason = (
                 "It may have expired or been erased, and a new one takes a few seconds to appear."

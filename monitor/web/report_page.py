@@ -35,7 +35,7 @@ def report_router(settings: Settings, follower: Follower) -> APIRouter:
             if end and start >= end:
                 raise InputError("The period must begin before it ends.")
             archive, meant = (
-                open_history(settings, threads=1, megabytes=600),
+                open_history(settings, in_curator=True),
                 ChangeLog(settings.snapshots).expectations(),
             )
             live = Store(settings.snapshots).bulletin()

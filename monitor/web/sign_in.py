@@ -21,7 +21,9 @@ from monitor.web.pages import page, problem, wants_page
 from monitor.web.rights import EVERY_ROLE, LOGGER
 from reference.core import MAX_NAME_LENGTH
 
-MOST_WRONG, WINDOW_SECONDS = 10, 60
+MOST_WRONG = 10
+"""Different wrong tokens from one address in a minute. Past it: HTTP 429 until the minute is over."""
+WINDOW_SECONDS = 60
 _MOST_CLIENTS = 10_000
 
 
@@ -52,6 +54,7 @@ SIGN_IN_SECONDS = 12 * 3600
 GROUPS_HEADER = "X-Forwarded-Groups"
 _PROXY, _FOR_PEOPLE = "proxy", frozenset({"all", "viewer", "reviewer", "lead"})
 _MAX_FORM_BYTES = 16_384
+"""Bytes in the sign-in form. Past it: HTTP 413."""
 _REMEDY = "Send it as Authorization: Bearer TOKEN."
 FOR_EVENTS = "Put api.events_token in the logger's URL, as http://kserve:TOKEN@host/v1/events."
 _TOO_MANY = "Too many wrong tokens came from your address. Try again in {} seconds."

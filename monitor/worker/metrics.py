@@ -37,15 +37,36 @@ class _Running(NamedTuple):
 class ColumnMetrics:
     def __init__(self, registry: Registry) -> None:
         readings, labels = registry.readings, ["feature", "kind"]
-        self._watched = readings("column_watch_records", "Records that the column watch has seen.")
-        self._share = readings("column_fault_ratio", "The share of recent records that an incident has hit.", labels)
-        self._start = readings("column_fault_start_timestamp_seconds", "When the incident began.", labels)
-        self._extra = readings(
-            "column_fault_extra_error_ratio", "The error that its incidents add: an estimate.", labels[:1]
+        self._watched = readings(
+            "column_watch_records",
+            "Records that the column watch has seen. Absent with a snapshot of format 1, which has no watch.",
         )
-        self._changed = readings("column_change_ratio", "The same share, of a change that is no incident.", labels)
-        self._suspects = registry.counter("suspect_records", "Records with a suspect feature.")
-        self._predictions = registry.counters("predictions", "Valid records, by served class.", "class")
+        self._share = readings(
+            "column_fault_ratio",
+            "During an incident: the share of recent records that it hits. Only the 20 largest are shown.",
+            labels,
+        )
+        self._start = readings(
+            "column_fault_start_timestamp_seconds",
+            "When an incident began, by the input's timestamps, as the first worker saw it.",
+            labels,
+        )
+        self._extra = readings(
+            "column_fault_extra_error_ratio",
+            "The error that a column's incidents are estimated to add, as a share of all records.",
+            labels[:1],
+        )
+        self._changed = readings(
+            "column_change_ratio",
+            "The share of recent records that a change hits, if it does no harm or is meant.",
+            labels,
+        )
+        self._suspects = registry.counter("suspect_records", "Records with any `suspect_features`.")
+        self._predictions = registry.counters(
+            "predictions",
+            "Valid records by served class. Classes that the snapshot lacks count as `(unknown)`.",
+            "class",
+        )
 
     def expect(self, classes: Sequence[str]) -> None:
         for name in classes:
@@ -98,8 +119,17 @@ class ColumnMetrics:
 class SegmentMetrics:
     def __init__(self, registry: Registry, columns: Sequence[str], privacy: PrivacySettings) -> None:
         self._privacy = privacy
-        self._records = registry.grid("segment_records", "Valid records, by segment.", column=(), value=(), decision=())
-        self._errors = registry.grid("segment_estimated_errors", "The sum of their risk.", column=(), value=())
+        self._records = registry.grid(
+            "segment_records",
+            "Valid records for each of `reference.segments`. The first 20 values to come have series, and the rest "
+            "count as `(other)`.",
+            column=(),
+            value=(),
+            decision=(),
+        )
+        self._errors = registry.grid(
+            "segment_estimated_errors", "The sum of risk in each segment.", column=(), value=()
+        )
         self._known: dict[str, set[str]] = {column: set() for column in columns}
 
     def observe(self, judged: Judged) -> None:
@@ -126,21 +156,27 @@ class VersionMetrics:
         readings, version = registry.readings, "model_version"
         self._records: _Series = {}
         self._errors: _Series = {}
-        readings("version_records", "Records, by decision.", [version, "decision"], "counter").set_function(
-            self._records.copy
-        )
-        readings("version_estimated_errors", "The sum of risk.", [version, "records"], "counter").set_function(
-            self._errors.copy
-        )
+        readings(
+            "version_records",
+            "A version's records, without unreadable messages. Past twice `reference.max_versions`, versions count as "
+            "`(other)`.",
+            [version, "decision"],
+            "counter",
+        ).set_function(self._records.copy)
+        readings(
+            "version_estimated_errors", "The sum of a version's risk.", [version, "records"], "counter"
+        ).set_function(self._errors.copy)
         self._risk = Histograms(registry, "version_risk", "The risk of a version's records.", (), version, like="risk")
-        self._drift = readings("version_drift", "1 while a signal has moved, for this version.", [version, "signal"])
+        self._drift = readings(
+            "version_drift", "1 while a distribution has moved for this version.", [version, "signal"]
+        )
 
     def follow(self, lanes: Callable[[], list[Lane]]) -> None:
         self._drift.set_function(
             lambda: {
-                (lane.version or NO_VERSION, signal): raised
+                (lane.version or NO_VERSION, name): raised
                 for lane in lanes()
-                for signal, raised in lane.drift.alarms.items()
+                for name, raised in lane.drift.alarms.items()
             }
         )
 
@@ -175,29 +211,91 @@ class WorkerMetrics:
         )
         self.versions = VersionMetrics(registry)
         self.activity: Activity | None = None  # not in a backtest, whose times may be rows
-        self._records = counters("records", "Records, by decision. Unreadable ones are invalid.", "decision", DECISIONS)
-        self._reviews = counters("reviews", "Reasons of the records sent to review.", "reason", list(REASONS))
-        self._doubts = counter("snapshot_doubts", "Records that the snapshot's own threshold doubts, moved or not.")
+        self._records = counters(
+            "records",
+            "Finished records: `accept`, `review`, `unreviewed` or `invalid`, which includes unreadable messages.",
+            "decision",
+            DECISIONS,
+        )
+        self._reviews = counters(
+            "reviews", "Reasons of the records sent to review. A record can have several.", "reason", list(REASONS)
+        )
+        self._doubts = counter(
+            "snapshot_doubts", "Records that the snapshot's own threshold and distance gate doubt, before any pacing."
+        )
         self._audits = counter("audits", "Records picked for the random audit.")
-        self.dead_letters = counters("dead_letters", "Inputs that got no verdict.", "reason", get_args(DeadReason))
-        self._tombstones = counter("tombstones", "Messages with a null value, which are skipped.")
+        self.dead_letters = counters(
+            "dead_letters",
+            "Input messages without a verdict: `unreadable`, `invalid` or `expired`.",
+            "reason",
+            get_args(DeadReason),
+        )
+        self._tombstones = counter(
+            "tombstones",
+            "Skipped messages: those with a null value, and those that `input.skip` or a layout leaves out.",
+        )
         self._missing = counters("missing_values", "Valid records that lack a feature.", "feature")
         self._unseen = counters("unseen_categories", "Values of a text feature that the reference lacks.", "feature")
-        self._mismatches = counter("model_version_mismatches", "Records whose model_version has no snapshot.")
-        self._measures = Histograms(registry, "measure", "Each measure; rmd is squashed.", MEASURES, "measure")
-        self._risk = Histograms(registry, "risk", "The probability that a prediction is wrong.", ["risk"])
-        self._durations = Histograms(registry, "batch_duration_seconds", "From poll to commit.", ["seconds"])
+        self._mismatches = counter(
+            "model_version_mismatches", "Records whose `model_version` has no snapshot of its own."
+        )
+        self._measures = Histograms(
+            registry,
+            "measure",
+            "Each hardness measure. `rmd` is squashed to between 0 and 1, with 0 at 0.5.",
+            MEASURES,
+            "measure",
+        )
+        self._risk = Histograms(
+            registry, "risk", "The risk of valid records. The buckets stay the same across snapshots.", ["risk"]
+        )
+        self._durations = Histograms(
+            registry, "batch_duration_seconds", "A batch's time from poll to commit.", ["seconds"]
+        )
         kinds = ("all", "accepted")
-        self._errors = counters("estimated_errors", "The sum of risk: an estimate without labels.", "records", kinds)
-        self._estimate = readings("estimated_error_ratio", "The recent mean of risk: an estimate.", ["records"])
+        self._errors = counters(
+            "estimated_errors",
+            "The sum of risk over `all` or `accepted` records: an estimate without labels, which adds up across "
+            "workers.",
+            "records",
+            kinds,
+        )
+        self._estimate = readings(
+            "estimated_error_ratio",
+            "This worker's mean risk over about its last 10,000 records: an estimate without labels.",
+            ["records"],
+        )
         self._recent = {kind: FadingMean(_ESTIMATE_MEMORY) for kind in kinds}
-        self._cost = counters("expected_cost", "With costs: the sum of expected cost, by decision.", "decision")
-        self._unpriced = counter("unknown_cost_records", "Records whose amount is missing or negative.")
-        self._drift = readings("drift", "1 while a signal has moved away from the snapshot's.", ["signal"])
-        self._shift = readings("drift_shift", "A signal's recent mean percentile, less 0.5.", ["signal"])
-        self._moved = readings("drift_feature_shift", "While drifting, the features that moved most.", ["feature"])
+        self._cost = counters(
+            "expected_cost",
+            "With costs: the sum of expected cost. That of `accept` is what is let through.",
+            "decision",
+        )
+        self._unpriced = counter(
+            "unknown_cost_records",
+            "Records whose amount is missing or negative. They are never accepted, and are not in the sum of cost.",
+        )
+        self._drift = readings(
+            "drift",
+            "1 while a distribution has moved from the baseline: of `risk`, `distance`, a measure, or the means of "
+            "the `features`.",
+            ["signal"],
+        )
+        self._shift = readings(
+            "drift_shift",
+            "A distribution's recent mean percentile in the baseline, less 0.5. Absent for `features`, and until "
+            "there are 30 records.",
+            ["signal"],
+        )
+        self._moved = readings(
+            "drift_feature_shift",
+            "During drift, up to five features whose means moved most, in the reference's standard deviations.",
+            ["feature"],
+        )
         self.lag = registry.gauge(
-            "consumer_lag_records", "Input records not yet finished, in this worker's partitions."
+            "consumer_lag_records",
+            "Input records not yet finished in this worker's partitions, paused ones included, as last heard from the "
+            "broker. Those behind an open transaction do not count.",
         )
         self.skipped = counter("retention_skipped_records", "Input records that Kafka deleted before they were read.")
         self.commit_failures = counter("commit_failures", "Refused offset commits, which cost duplicates at worst.")
@@ -250,11 +348,11 @@ class WorkerMetrics:
         self._estimate.set({(kind,): mean.value for kind, mean in self._recent.items() if mean.value is not None})
 
     def follow(self, lanes: Callable[[], list[Lane]], changes: Changes, noted: Collection[str]) -> None:
-        """A signal drifts if it does for any version. Until there is a lane, the `noted` alarms are shown."""
+        """A distribution drifts if it does for any version. Until there is a lane, the `noted` alarms are shown."""
 
         def alarms() -> dict[tuple[str, ...], float]:
             if not (found := [lane.drift.alarms for lane in lanes()]):
-                return {(signal,): signal in noted for signal in ("risk", "distance", *MEASURES, "features")}
+                return {(name,): name in noted for name in ("risk", "distance", *MEASURES, "features")}
             return _largest(pair for own in found for pair in own.items())
 
         self._drift.set_function(alarms)

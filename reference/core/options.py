@@ -1,6 +1,7 @@
 """The choices that a fit takes, each declared once.
 
-A field here becomes an argument of `reference.fit`, a flag of `fit`, and a key of the settings file.
+A field here becomes an argument of `reference.fit`, a flag of `fit`, and a key of the settings file. The manual
+describes the key by the flag's help, followed by the field's docstring if it has one.
 """
 
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -40,15 +41,18 @@ class Reading(Choices):
     """How a file's bytes become a table. In the settings file, these are under [reference]."""
 
     encoding: Annotated[str | None, Flag("The file's text encoding, if it is not UTF-8.")] = None
-    decimal: Annotated[str | None, Flag('"," or ".". Allows thousands separators.', "MARK")] = None
+    decimal: Annotated[
+        str | None, Flag("The decimal mark, a comma or a point. Allows thousands separators.", "MARK")
+    ] = None
     backslash_escapes: Annotated[bool, Flag('The CSV writes a quote in a cell as \\", as Spark does.')] = False
     sheet: Annotated[str | None, Flag("The sheet of a workbook that has several.", "NAME")] = None
     format: Annotated[
         Literal["csv", "jsonl", "parquet", "xlsx"] | None,
-        Flag("Of standard input, or of a file whose name does not say; CSV by default."),
+        Flag("The format of standard input, or of a file whose name does not say; CSV by default."),
     ] = None
     layout: Annotated[
-        str | None, Flag("The rows are logged messages: a platform's name, or a settings file with [input].", "NAME")
+        str | None,
+        Flag("If the rows are logged messages: their platform, or a settings file that describes them.", "NAME"),
     ] = None
 
 
@@ -63,6 +67,7 @@ class ColumnNames(Choices):
     probability_columns: Annotated[
         dict[str, str], Flag("The column of a class's probability.", "CLASS=COLUMN", "probability-column")
     ] = Field(default={})
+    """For example `{ no = "p0", yes = "p1" }`."""
     probability_prefix: Annotated[
         str | None,
         Field(min_length=1),
@@ -87,23 +92,32 @@ class ColumnNames(Choices):
 class Policy(Choices):
     """How the threshold is chosen. In the settings file, these are under [policy]."""
 
-    review_rate: Annotated[float, Field(ge=0, le=1), Flag("The share of records to review, unless certified.")] = 0.10
-    max_error: Annotated[Share | None, Flag("Certify this error among accepted records.")] = None
-    max_miss: Annotated[dict[str, Share], Flag("Certify this share of a class wrong and accepted.", "CLASS=RATE")] = (
-        Field(default={})
+    review_rate: Annotated[
+        float, Field(ge=0, le=1), Flag("The share of records to review, unless a target is certified.", "SHARE")
+    ] = 0.10
+    max_error: Annotated[Share | None, Flag("A target to certify: the most error among accepted records.", "SHARE")] = (
+        None
     )
-    certificate_level: Annotated[Share, Flag("The chance that a certificate is true.")] = 0.95
+    max_miss: Annotated[
+        dict[str, Share],
+        Flag("A target to certify: the most of a class that is predicted wrongly and accepted.", "CLASS=RATE"),
+    ] = Field(default={})
+    """For example `{ fraud = 0.05 }`."""
+    certificate_level: Annotated[Share, Flag("The chance that a certificate is true.", "SHARE")] = 0.95
     when_uncertified: Annotated[
         Literal["review_rate", "review_all"], Flag("What to do if a target cannot be certified.")
     ] = "review_rate"
+    """With `review_rate`, the best estimate decides what is accepted, and the rate how much is reviewed."""
     support_vector_rule: Annotated[bool, Flag("Accept only beyond every support vector of a linear SVM.")] = False
     costs: Annotated[
         dict[str, Price],
-        Flag("What a wrong prediction costs when the truth is CLASS; 1 by default.", "CLASS=C", "cost"),
+        Flag("What a wrong prediction costs, by true class; 1 by default.", "CLASS=C", "cost"),
     ] = Field(default={})
-    cost_scale: Annotated[dict[str, str], Flag("Multiply that cost by this column.", "CLASS=COLUMN")] = Field(
-        default={}
+    """For example `{ fraud = 20 }`. Reviews then go by expected cost."""
+    cost_scale: Annotated[dict[str, str], Flag("By true class, a column that multiplies the cost.", "CLASS=COLUMN")] = (
+        Field(default={})
     )
+    """It is a feature or a key of `context`: `{ fraud = "amount" }`."""
 
     @field_validator("max_miss", "costs", "cost_scale", mode="before")
     @classmethod
@@ -130,22 +144,31 @@ class Policy(Choices):
 class ReferenceOptions(ColumnNames):
     """How the rows are read and fitted. In the settings file, these are under [reference]."""
 
-    ignore: Annotated[tuple[str, ...], Flag("A column that is no feature.", "COLUMN")] = ()
-    categorical: Annotated[tuple[str, ...], Flag("A column whose numbers are codes.", "COLUMN")] = ()
+    ignore: Annotated[tuple[str, ...], Flag("A column that is not a feature.", "COLUMN")] = ()
+    categorical: Annotated[tuple[str, ...], Flag("A column whose numbers are codes, not amounts.", "COLUMN")] = ()
     text: Annotated[tuple[str, ...], Flag("A column of free text.", "COLUMN")] = ()
     segments: Annotated[tuple[str, ...], Flag("A column to report by.", "COLUMN", "segment")] = ()
+    """It is a feature or a key of `context`, and changes no score."""
     signals: Annotated[
         tuple[str, ...],
         Flag("A score of your own, such as a second model's, for the risk to weigh.", "COLUMN", "signal"),
     ] = ()
-    group: Annotated[str | None, Flag("Rows that share its value are not independent.", "COLUMN")] = None
-    weight: Annotated[str | None, Flag("How many records each row stands for.", "COLUMN")] = None
-    time: Annotated[str | None, Flag("When each row was seen. It is never a feature.", "COLUMN")] = None
-    model_version: Annotated[str | None, Flag("The version whose outputs to judge.")] = None
-    distance: Annotated[Distance | None, Flag("How far apart rows are. Unset: cosine with embeddings or text.")] = None
-    seed: Annotated[int, Field(ge=0, lt=2**32), Flag("For the random parts of the fit.")] = 0
-    drop_noise: Annotated[bool, Flag("Leave suspected label noise out.")] = False
-    meta_models: Annotated[bool, Flag("Also estimate the labeled measures.")] = False
+    group: Annotated[
+        str | None, Flag("A column whose rows belong together, and stay on one side of every split.", "COLUMN")
+    ] = None
+    weight: Annotated[str | None, Flag("A column that says how many records each row stands for.", "COLUMN")] = None
+    time: Annotated[str | None, Flag("A column that says when each row was seen. It is never a feature.", "COLUMN")] = (
+        None
+    )
+    model_version: Annotated[
+        str | None, Flag("The version of the model whose outputs to judge; by default the table says.")
+    ] = None
+    distance: Annotated[
+        Distance | None, Flag("How to measure the distance between rows; by default chosen from the columns.")
+    ] = None
+    seed: Annotated[int, Field(ge=0, lt=2**32), Flag("The seed of the fit's random parts.", "N")] = 0
+    drop_noise: Annotated[bool, Flag("Leave out rows whose label is probably wrong.")] = False
+    meta_models: Annotated[bool, Flag("Also fit models that estimate the measures which need a label.")] = False
 
     @field_validator("text", "segments", "signals", mode="before")
     @classmethod

@@ -11,7 +11,10 @@ from reference.core.schema import Frozen
 from reference.reports.figures import Compared, Figures, Sums
 
 MOST_PERIODS = 100
-MOST_VALUES, VALUES_LISTED = 10_000, 50
+MOST_VALUES = 10_000
+"""Values that `backtest --by` tells apart. Past it: later ones are pooled, with a warning."""
+VALUES_LISTED = 50
+"""Values that it lists. Past it: only the most frequent are listed."""
 _LEAST_IN_A_PERIOD = 100  # records, on average; with fewer, a plot shows only noise
 _FEWEST_PERIODS = 5  # periods are not widened for that reason to fewer than this
 

@@ -35,8 +35,8 @@ _CALIBRATION_FOLDS = 3
 
 class MeasureOptions(Options):
     calibrate: Annotated[bool, Flag("Calibrate cld's posteriors, as PyHard does.")] = False
-    kernel: Annotated[Kernel, Flag("Of svm_margin.")] = "rbf"
-    covariance: Annotated[Covariance, Flag("Of rmd.")] = "shrunk"
+    kernel: Annotated[Kernel, Flag("The kernel of the measure svm_margin.")] = "rbf"
+    covariance: Annotated[Covariance, Flag("How the measure rmd estimates covariance.")] = "shrunk"
     weight_by: Annotated[WeightBy, Flag("What the training weight follows.")] = "margin"
     drop: Annotated[float, Field(ge=0, lt=1), Flag("Give weight 0 to this share of each class.", "SHARE")] = 0.0
 

@@ -17,7 +17,8 @@ from reference.measures.meta import PAPER_MEASURES, MetaModels
 from reference.reports.label_quality import copy_warnings, fit_measures, own_measures
 from reference.scoring.scorer import CHUNK
 
-MOST_FOLDS = 2_000  # each refits everything
+MOST_FOLDS = 2_000
+"""Folds in `study`, each of which fits everything again. Past it: refused; pass `--folds`."""
 _LEAST_ROWS = 5
 
 Columns = dict[str, Floats]

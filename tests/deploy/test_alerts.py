@@ -248,8 +248,8 @@ def test_quiet_nights_are_normal_and_a_quiet_day_is_not(tmp_path):
 
 
 def test_each_alert_has_a_firing_case_a_severity_and_a_runbook_entry():
-    entries = re.findall(r"^### (\w+)\n\n(\w+)\.", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE)
-    assert dict(entries) == {name: rule["labels"]["severity"].title() for name, rule in ALERTS.items()}
+    assert set(re.findall(r"^### (Hardness\w+)$", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE)) == set(ALERTS)
     assert {f"Hardness{alert}" for alert, _ in FIRING} == set(ALERTS)
     for name, rule in ALERTS.items():
+        assert rule["labels"]["severity"] in ("critical", "warning")
         assert rule["annotations"]["runbook_url"] == "{{ $externalURL }}/user/runbook.md#" + name.lower()

@@ -45,15 +45,6 @@ def test_promtool_finds_nothing_wrong_with_the_metrics(stack):
 
 
 @pytest.mark.slow
-def test_the_docs_list_every_metric_with_its_type_and_labels(stack):
-    rows = re.findall(r"^\| `(\w+)(?:\{(.*)\})?` \| (\w+) \|", (ROOT / "docs/metrics.md").read_text(), re.MULTILINE)
-    assert {name: kind for name, _, kind in rows} == dict(re.findall(r"# TYPE hardness_(\w+) (\w+)", stack.page))
-    for name, labels, _ in rows:
-        for exported in re.findall(rf"^hardness_{name}(?:_count)?\{{(.*)\}}", stack.page, re.MULTILINE):
-            assert set(re.findall(r'(\w+)="', exported)) == {"monitor", *re.findall(r"\w+", labels)}, name
-
-
-@pytest.mark.slow
 def test_rules_and_panels_name_only_metrics_that_exist(stack):
     text = "".join(path.read_text() for path in [DASHBOARD, *(ROOT / "deploy/prometheus").iterdir()])
     used = set(re.findall(r"(?<![:\w])(hardness_\w+?)(?:_bucket|_count)?\b", text))

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from monitor.settings import Settings, load_settings
 from reference.core.errors import InputError
@@ -187,21 +187,3 @@ def test_errors_do_not_show_secrets(load, text):
         load(text)
     assert "hunter2" not in str(caught.value)
     assert caught.value.__cause__ is None
-
-
-def keys_by_table(model, table=""):
-    for key, field in model.model_fields.items():
-        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            yield from keys_by_table(field.annotation, f"{table}.{key}".lstrip("."))
-        else:
-            yield table, key
-
-
-def test_the_manual_lists_exactly_the_settings_that_exist():
-    table, listed = "", set()
-    for line in (Path(__file__).parents[2] / "docs/settings.md").read_text().splitlines():
-        if heading := re.match(r"#+ \[(.+)\]", line):
-            table = heading[1]
-        elif line.startswith("| `"):
-            listed |= {(table, key) for key in re.findall(r"`(\w+)`", line.split("|")[1])}
-    assert listed == set(keys_by_table(Settings))

@@ -11,7 +11,7 @@ from reference.serving import PLATFORMS
 
 def init(
     broker: Annotated[str, typer.Option(metavar="HOST:PORT", help="Kafka's address.")],
-    topic: Annotated[str, typer.Option(help="The topic with the model's predictions.")],
+    topic: Annotated[str, typer.Option("--topic", metavar="TOPIC", help="The topic with the model's predictions.")],
     responses: Annotated[
         str | None, typer.Option(metavar="TOPIC", help="If that holds only requests: their responses.")
     ] = None,

@@ -20,7 +20,7 @@ def with_outcomes(stored: Stored, settings: Settings, database: Database, soundn
     if not window.labeled:
         return stored
     known, most = known_classes(settings), settings.reference.max_rows
-    archive = open_history(settings, threads=1, megabytes=600)
+    archive = open_history(settings, in_curator=True)
     sampled = archive.query(lambda query: labeled_in(Views(query, known, window.span), window, most))
     return joined(stored, sampled, soundness)
 

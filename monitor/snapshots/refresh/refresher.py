@@ -37,16 +37,25 @@ from reference.offline import files_of
 class RefreshMetrics:
     def __init__(self, registry: Registry) -> None:
         counters, readings = registry.counters, registry.readings
-        self.refreshes = counters("refreshes", "Fits, by outcome.", "outcome", ("promoted", "held", "failed"))
+        self.refreshes = counters(
+            "refreshes", "Fits: `promoted`, `held` or `failed`.", "outcome", ("promoted", "held", "failed")
+        )
         self.refresh_failing = registry.gauge("refresh_failing", "1 if the latest refresh failed.")
         self.refresh_held = registry.gauge("refresh_held", "1 while the latest candidate is not activated.")
         self.refreshed_at = readings(
             "refresh_success_timestamp_seconds", "When a refresh last succeeded, or found nothing new."
         )
-        self.refresh_interval = readings("refresh_interval_seconds", "The time between scheduled refreshes.")
-        self.first_labels = readings("bootstrap_labels_needed", "Labels still needed for the first fit, at the least.")
+        self.refresh_interval = readings(
+            "refresh_interval_seconds",
+            "`reference.refresh_seconds`. Absent without `reference.path` or `reference.bootstrap`.",
+        )
+        self.first_labels = readings(
+            "bootstrap_labels_needed", "The fewest audits still to label before the first fit. Absent after it."
+        )
         self.version_labels = readings(
-            "version_labels_needed", "Random labels that a version lacks for a snapshot.", ["model_version"]
+            "version_labels_needed",
+            "The random labels that a version lacked for a snapshot at the latest refresh.",
+            ["model_version"],
         )
 
 
