@@ -1,4 +1,4 @@
-"""Labels of a baseline and a canary, drawn at random, and the verdicts of someone who keeps looking."""
+"""Labels of an older version and a canary, drawn at random, and the results that someone who keeps looking sees."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ VERSIONS = [ModelVersion("v1", 0, 1), ModelVersion("v2", 86_400, 1)]
 def answers(seed, labels, errors, share=None, a_day=200):
     """`share` is the canary's part of the traffic. Without one it is a shadow, and each label is of both.
 
-    Some days are three times as hard as others. A shadow errs on half of the records that the baseline errs on.
+    Some days are three times as hard as others. A shadow errs on half of the records that the older one errs on.
     """
     rng = np.random.default_rng(seed)
     times = np.sort(rng.uniform(0, labels / a_day * 86_400, labels))

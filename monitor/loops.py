@@ -67,7 +67,7 @@ class Loops:
 
 
 class Periodic:
-    """Work that is done again and again, and that a fault of its surroundings does not end.
+    """Work that is done again and again, and that a failure of its surroundings does not end.
 
     Calling it does nothing until it is due. It then rests for `seconds`, or for `multiple` times as long as the work
     takes, up to `longest`. One slow turn, as when compiling, does not lengthen the rest.

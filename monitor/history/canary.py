@@ -1,4 +1,4 @@
-"""The history's verdict on each version of the model, from audits and from blocks with complete outcomes."""
+"""Each version of the model against the older one, from audits and from blocks with complete outcomes."""
 
 import math
 from collections.abc import Collection

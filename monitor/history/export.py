@@ -33,7 +33,7 @@ _OWN = (
 _LAST = "label_note", "digest", "audit"
 
 
-class _Said(NamedTuple):
+class _Label(NamedTuple):
     label: str | None
     source: str
     reviewer: str | None
@@ -70,28 +70,31 @@ def _rows(db: Transaction | None, views: Views | None, since: datetime | None, e
     """
     brought, unasked = (keys_with_brought_features(db), keys_of_unasked_audits(db)) if db else (set(), set())
 
-    def is_random(key: _Key, is_audit: bool, said: _Said) -> bool:
+    def is_random(key: _Key, is_audit: bool, standing: _Label) -> bool:
         """An audit that was answered out of its turn, for being doubtful, is no part of the sample yet."""
-        return is_audit and (key not in unasked or said.source != "topic")
+        return is_audit and (key not in unasked or standing.source != "topic")
 
-    stored, later = stored_keys(db) if db else set(), dict[_Key, _Said | None]()
+    stored, later = stored_keys(db) if db else set(), dict[_Key, _Label | None]()
     for found in _from_history(views, stored) if views else ():
-        key, said = (found["id"], found["digest"]), _Said(*(found[name] for name in _Said._fields))
+        key, standing = (
+            (found["id"], found["digest"]),
+            _Label(*(found[name] for name in _Label._fields)),
+        )
         if erased and id_digest(found["id"]) in erased:
             continue
         # A label that brought features by an id alone means this record, if no other has the id.
         own_key = (key[0], NO_DIGEST) if key not in stored and found["is_alone"] else key
         is_whole = not (found["withheld"] or own_key in brought)
         if own_key in stored:
-            later[own_key] = None if is_whole or said.label is None else said
-        if is_whole and said.label is not None and (since is None or said.labeled_at >= since):
+            later[own_key] = None if is_whole or standing.label is None else standing
+        if is_whole and standing.label is not None and (since is None or standing.labeled_at >= since):
             features, shares = (
                 found[name] and msgspec.json.decode(found[name]) for name in ("features", "probabilities")
             )
             record = Record(key[0], features, found["prediction"], shares, found["confidence"], found["model_version"])
-            yield _flat(record, key[1], said, found["suspect_features"], is_random(key, found["audit"], said))
+            yield _flat(record, key[1], standing, found["suspect_features"], is_random(key, found["audit"], standing))
     for row, word in all_labeled(db) if db else ():
-        own = _Said(word.label, word.source, word.reviewer or None, datetime.fromtimestamp(word.at, UTC), word.note)
+        own = _Label(word.label, word.source, word.reviewer or None, datetime.fromtimestamp(word.at, UTC), word.note)
         for one in () if id_digest(row.id) in erased else row.predictions:
             left = later.get((row.id, one.digest), own)
             if left and (since is None or left.labeled_at >= since) and (carried := one.record()):
@@ -104,21 +107,21 @@ def _from_history(views: Views, stored: set[_Key]) -> Iterator[dict[str, Any]]:
     """The valid verdicts that have a label, or whose record is `stored`."""
     views.query.register("stored", stored, id=pa.string(), digest=pa.int64())
     views.query.rows(
-        f"""CREATE TEMP TABLE picked AS SELECT filename, file_row_number, is_alone, {", ".join(_Said._fields)}
+        f"""CREATE TEMP TABLE picked AS SELECT filename, file_row_number, is_alone, {", ".join(_Label._fields)}
             FROM (SELECT filename, file_row_number, id, stamp, rival IS NULL AS is_alone FROM {views.labeled}
                   WHERE record IS NOT NULL
                         AND (stamp IS NOT NULL OR hash(id, digest) IN (SELECT hash(id, digest) FROM stored)))
-            LEFT JOIN (SELECT DISTINCT ON (id, stamp) * EXCLUDE (filename, file_row_number) FROM said)
+            LEFT JOIN (SELECT DISTINCT ON (id, stamp) * EXCLUDE (filename, file_row_number) FROM standing)
             USING (id, stamp)"""
     )
     return views.query.stream(
         f"""SELECT id, digest, is_alone, features, withheld, prediction, probabilities, confidence, model_version,
-                   suspect_features, audit, {", ".join(_Said._fields)}
+                   suspect_features, audit, {", ".join(_Label._fields)}
             FROM {views.rows} JOIN picked USING (filename, file_row_number)"""
     )
 
 
-def _flat(record: Record, digest: int, said: _Said, suspects: list[str], is_random: bool) -> Row:
+def _flat(record: Record, digest: int, standing: _Label, suspects: list[str], is_random: bool) -> Row:
     """A feature that is named like one of the other columns gets a prefix."""
     named = numbered(record.features)
     features = {f"features.{name}" if name in (*_OWN, *_LAST) else name: value for name, value in named.items()}
@@ -126,7 +129,7 @@ def _flat(record: Record, digest: int, said: _Said, suspects: list[str], is_rand
     outputs = {f"proba_{name}": share for name, share in given.items()} or {"confidence": record.confidence}
     if not given and (alone := record.probabilities) not in (None, {}):  # of the positive class
         outputs["probabilities"] = alone[0] if isinstance(alone, list) and len(alone) == 1 else alone
-    last = said.note, digest_text(digest) if digest else None, is_random
-    labeled = said.source, said.reviewer, rfc3339(said.labeled_at), " ".join(suspects)
-    own = record.id, said.label, record.prediction, record.model_version, *labeled
+    last = standing.note, digest_text(digest) if digest else None, is_random
+    labeled = standing.source, standing.reviewer, rfc3339(standing.labeled_at), " ".join(suspects)
+    own = record.id, standing.label, record.prediction, record.model_version, *labeled
     return dict(zip(_OWN, own, strict=True)) | outputs | features | dict(zip(_LAST, last, strict=True))

@@ -8,7 +8,7 @@ from monitor.messages.decision import REASONS
 from monitor.metrics import Histograms, Registry
 from monitor.snapshots.follower import NO_VERSION
 from reference.core import quoted
-from reference.stats import CanaryVerdict, Comparison
+from reference.stats import Comparison, ComparisonResult
 
 log = logging.getLogger(__name__)
 FORGOTTEN = ("audit", "review", "unmatched_label", "bulk_label", "review_label", "audit_label")
@@ -142,7 +142,7 @@ class VersionMetrics:
         self.target_broken = readings(
             "version_error_target_broken", "1 while a version's audits show error above the target.", version
         )
-        self._verdict = readings(
+        self._result = readings(
             "canary_verdict",
             "The result of comparing a version with the older one, which `baseline` names: 1 for one of `better`, "
             "`worse` and `too_early`.",
@@ -165,11 +165,11 @@ class VersionMetrics:
     def show_comparisons(self, comparisons: Sequence[Comparison]) -> None:
         self.comparisons = list(comparisons)
         own = {(one.canary or NO_VERSION, one.baseline or NO_VERSION): one for one in comparisons}
-        self._verdict.set(
+        self._result.set(
             {
                 (*key, word.replace(" ", "_")): word == one.verdict
                 for key, one in own.items()
-                for word in get_args(CanaryVerdict)
+                for word in get_args(ComparisonResult)
             }
         )
         self._pairs.set({key: one.paired + one.matched for key, one in own.items()})

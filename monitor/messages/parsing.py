@@ -35,7 +35,7 @@ _M = TypeVar("_M", bound=msgspec.Struct)
 
 def parse_as(kind: type[_M], data: bytes) -> _M:
     if len(data) <= MAX_MESSAGE_BYTES and data.count(b"{") + data.count(b"[") <= MAX_NESTING:
-        with suppress(ValueError, msgspec.DecodeError):  # in one step, which is quicker. The long way names the fault.
+        with suppress(ValueError, msgspec.DecodeError):  # in one step, which is quicker. The long way names the cause.
             return msgspec.json.decode(data, type=kind)
     try:
         return msgspec.convert(parse_json(data), kind)

@@ -283,7 +283,9 @@ class CaseSettings(Section):
     deadline_seconds: PositiveFloat | None = None
     """How long it waits. This switches cases on."""
     fallback: Annotated[str | None, BeforeValidator(as_name)] = None
-    """The class for a case that gets no answer; by default the model's prediction."""
+    """The class for a case that gets no answer; by default the model's prediction. If it is no known class, the
+    curator's log and the review page say so.
+    """
     undo_seconds: NonNegativeFloat = 10
     """How long a reviewer can take an answer back before it is the decision."""
 

@@ -132,9 +132,9 @@ class SnapshotMetrics:
         mix = snapshot.columns.predictions if snapshot.columns else {}
         self._mix.set({(name,): share for name, share in mix.items() if name in manifest.classes})
         shares: dict[tuple[str, ...], float] = {
-            (signal, bucket): share
-            for signal, own in reference_shares(snapshot.baseline.quantiles).items()
-            for bucket, share in zip(bucket_names(signal), own, strict=True)
+            (score, bucket): share
+            for score, own in reference_shares(snapshot.baseline.quantiles).items()
+            for bucket, share in zip(bucket_names(score), own, strict=True)
         }
         self._risk.set({key[1:]: share for key, share in shares.items() if key[0] == "risk"})
         self._measures.set({key: share for key, share in shares.items() if key[0] not in ("risk", "distance")})

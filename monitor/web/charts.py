@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 from monitor.metrics import bucket_names, reference_shares
 from monitor.snapshots.workers import HOURS_KEPT, MINUTES_KEPT, Slot
-from monitor.web.condition import Reading
+from monitor.web.condition import Overview
 from reference.serving import Snapshot
 
 
@@ -50,11 +50,11 @@ class Charts(NamedTuple):
     distributions: list[Chart]
 
 
-def charts(reading: Reading, period: Period, snapshot: Snapshot | None, now: float) -> Charts:
+def charts(overview: Overview, period: Period, snapshot: Snapshot | None, now: float) -> Charts:
     count, width = period.minutes // period.step, 60 * period.step
     first, (slots, unit) = (
         now // width - count + 1,
-        (reading.minutes, 60) if period.step < 60 else (reading.hours, 3_600),
+        (overview.minutes, 60) if period.step < 60 else (overview.hours, 3_600),
     )
     bars = [Slot() for _ in range(count)]
     for at, slot in slots.items():
@@ -72,8 +72,8 @@ def charts(reading: Reading, period: Period, snapshot: Snapshot | None, now: flo
         share_chart("Not accepted", lambda one: one.doubted + one.invalid, lambda one: one.records),
         share_chart("Estimated error", lambda one: one.risk, lambda one: one.records - one.invalid),
     ]
-    spans = [(place_of(one.start), place_of(one.end)) for one in reading.incidents]
-    seen = sum((slot for at, slot in reading.hours.items() if at >= first * width // 3_600), Slot())
+    spans = [(place_of(one.start), place_of(one.end)) for one in overview.incidents]
+    seen = sum((slot for at, slot in overview.hours.items() if at >= first * width // 3_600), Slot())
     shaded = [(min(start, count - 0.5), max(0.5, end - start)) for start, end in spans if end > 0]
     return Charts(first * width, over_time, shaded, _distributions(seen, snapshot))
 

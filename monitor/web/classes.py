@@ -1,6 +1,7 @@
 """The classes on offer, with their descriptions, and the number key of each."""
 
 import contextlib
+import logging
 
 import msgspec
 
@@ -9,9 +10,11 @@ from monitor.labels.database import Database
 from monitor.labels.errors import DatabaseUnavailable
 from monitor.settings import Settings
 from monitor.snapshots.follower import Follower
-from reference.core import as_name
+from reference.core import as_name, quoted
 
+log = logging.getLogger(__name__)
 _DIGITS = tuple("1234567890")
+_LISTED = 10
 
 
 class Choice(msgspec.Struct):
@@ -25,6 +28,21 @@ class Classes:
     def __init__(self, settings: Settings, database: Database, follower: Follower) -> None:
         self._database, self._follower, self._listed = database, follower, settings.reference.classes
         self._descriptions = {as_name(name): text for name, text in settings.review.descriptions.items()}
+        self._fallback = settings.cases.fallback
+        self.problem: str | None = None
+
+    def check_fallback(self) -> None:
+        """The classes come with the first snapshot, and may change. So a slip is reported, and not refused."""
+        problem = None
+        if self._fallback and self._follower.in_use and (known := self.known()) and self._fallback not in known:
+            listed = ", ".join(map(quoted, known[:_LISTED])) + ", ..." * (len(known) > _LISTED)
+            problem = (
+                f"cases.fallback is {quoted(self._fallback)}, which is none of the classes ({listed}), and cases "
+                "without an answer are decided so. Correct it or, if it is meant, add it to reference.classes."
+            )
+        if problem and problem != self.problem:
+            log.error("%s", problem)
+        self.problem = problem
 
     def known(self) -> list[str]:
         """To any version of the model, whether or not it has a label yet."""

@@ -18,7 +18,7 @@ _INCIDENTS_NAMED = 2
 
 
 @dataclass(frozen=True)
-class Reading:
+class Overview:
     """What the workers have noted."""
 
     at: float = 0
@@ -51,15 +51,15 @@ class Condition:
         self.database_problem: Callable[[], str | None] = lambda: None
         self.own_bulletin: Callable[[], Bulletin] | None = None
         self.own_worker: Callable[[], dict[str, WorkerReport]] = dict
-        self._reading, self._due, self._busy = Reading(), 0.0, threading.Lock()
+        self._overview, self._due, self._busy = Overview(), 0.0, threading.Lock()
 
-    def reading(self, *, afresh: bool = False) -> Reading:
-        """A store that hangs holds up one request for a moment, and then the last reading stands."""
+    def overview(self, *, afresh: bool = False) -> Overview:
+        """A store that hangs holds up one request for a moment, and then the last overview stands."""
         if (afresh or time.monotonic() > self._due) and self._busy.acquire(timeout=2 * afresh):
             reader = threading.Thread(target=self._read, name="status", daemon=True)
             reader.start()
-            reader.join(2 if afresh or self._reading.is_stale else 0.1)
-        return self._reading
+            reader.join(2 if afresh or self._overview.is_stale else 0.1)
+        return self._overview
 
     def bulletin(self) -> Bulletin:
         if own := self.own_bulletin:
@@ -68,16 +68,16 @@ class Condition:
 
     def troubles(self) -> list[str]:
         """A sentence for each thing that is wrong, the gravest first."""
-        reading, bulletin, down = self.reading(), self.bulletin(), self.roles_down()
-        running, found = reading.running, [*down, *filter(None, [self.database_problem()])]
-        if self.follower.current and not (found or reading.is_stale):
+        overview, bulletin, down = self.overview(), self.bulletin(), self.roles_down()
+        running, found = overview.running, [*down, *filter(None, [self.database_problem()])]
+        if self.follower.current and not (found or overview.is_stale):
             found += ["No worker is running, so nothing is scored."] * (not running)
             found += ["The curator is not running, so nobody can review."] * (not bulletin.is_fresh)
         if not all(one.broker_up for one in running):
             found.append("Kafka does not answer.")
         elif any(one.lag and one.at - one.busy_at > _STALLED_SECONDS for one in running):
             found.append("Scoring has stalled: records wait, and a worker finishes none.")
-        incidents = reading.open_incidents
+        incidents = overview.open_incidents
         found += [f"Incident: {one.description} in {one.share:.0%} of records." for one in incidents[:_INCIDENTS_NAMED]]
         if more := len(incidents[_INCIDENTS_NAMED:]):
             found.append(f"Further open incidents: {more:,}.")
@@ -86,8 +86,8 @@ class Condition:
         worse = (one.canary for one in bulletin.work.comparisons if one.verdict == "worse")
         found += [f"The model version {quoted(name)} is worse than the one before." for name in worse]
         found += ["The latest refresh failed, so the snapshot is getting old."] * bulletin.work.refresh_failing
-        if reading.problem or (reading.at and reading.is_stale):
-            found.append(f"The status is stale. {reading.problem or 'The snapshot store does not answer.'}")
+        if overview.problem or (overview.at and overview.is_stale):
+            found.append(f"The status is stale. {overview.problem or 'The snapshot store does not answer.'}")
         return found
 
     def _read(self) -> None:
@@ -100,9 +100,9 @@ class Condition:
                 add_slots(hours, report.hours)
             incidents = [one.listed() for one in known if one.is_incident]
             others = [one.listed() for one in known if one.is_open and not one.is_incident]
-            self._reading = Reading(time.time(), list(workers.values()), minutes, hours, incidents, others)
+            self._overview = Overview(time.time(), list(workers.values()), minutes, hours, incidents, others)
         except (InputError, OSError) as error:
-            self._reading = replace(self._reading, problem=str(error))
+            self._overview = replace(self._overview, problem=str(error))
         finally:
             self._due = time.monotonic() + min(max(_FRESH_SECONDS, 20 * (time.monotonic() - started)), 30)
             self._busy.release()

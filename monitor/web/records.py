@@ -1,4 +1,4 @@
-"""The review page, the history of answers, and the page of one record."""
+"""The review page, the page of labels, and the page of one record."""
 
 import math
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class RecordPages:
             return self._with_media(site_page("review", self.settings, request))
 
         @router.get("/history")
-        def history(request: Request) -> Response:
+        def labels(request: Request) -> Response:
             given = dict(request.query_params)
             try:
                 wanted = _wanted(given)
@@ -54,7 +54,7 @@ class RecordPages:
             older = last and urlencode(given | {"before": f"{last.at!r}_{last.seq}"})
             values = {"given": given, "rows": rows[:ROWS], "found": found, "older": older, "most": ROWS}
             values["has_history"] = bool(self.settings.history.keep_days)
-            return site_page("history", self.settings, request, **values, **choices)
+            return site_page("labels", self.settings, request, **values, **choices)
 
         @router.get("/record")
         def record(request: Request, id: str = "", digest: str = "") -> Response:

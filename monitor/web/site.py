@@ -50,6 +50,8 @@ def open_review_site(
         loops.add("desk", Periodic("The desk's upkeep", desk.keep_up, 0), UPKEEP_SECONDS, watched=False)
     if cards.media.names:
         loops.add("media", cards.read_media, 1, watched=False)
+    if settings.cases.fallback:
+        loops.add("fallback", Periodic("Checking cases.fallback", classes.check_fallback, 0), 1, watched=False)
     bridge = None
     if led and settings.review.label_studio.url:
         studio = stack.enter_context(closing(LabelStudio(settings.review.label_studio)))
@@ -59,7 +61,7 @@ def open_review_site(
         retire(led)
 
     def all_notices() -> list[str]:
-        return [*notices(), *([bridge.problem] if bridge and bridge.problem else [])]
+        return [*notices(), *filter(None, [classes.problem, bridge.problem if bridge else None])]
 
     return [
         Requests(settings.api, desk, sender, cards, classes, all_notices, follower.has_looked).router(),

@@ -13,7 +13,7 @@ from monitor.snapshots.follower import NO_VERSION
 from monitor.snapshots.store import Bulletin
 from monitor.snapshots.workers import Slot
 from monitor.web.charts import PERIODS, charts
-from monitor.web.condition import Condition, Reading
+from monitor.web.condition import Condition, Overview
 from monitor.web.pages import page
 from monitor.web.sign_in import proxied_reviewer
 from reference.core import InputError
@@ -44,44 +44,44 @@ def status_router(settings: Settings, condition: Condition) -> APIRouter:
             await run_in_threadpool(condition.changes.expect, id, name)
         except (InputError, OSError) as error:
             raise HTTPException(409 if isinstance(error, InputError) else 503, str(error)) from None
-        await run_in_threadpool(condition.reading, afresh=True)
+        await run_in_threadpool(condition.overview, afresh=True)
         return RedirectResponse("status", 303)
 
     return router
 
 
 def _figures(settings: Settings, condition: Condition, period: str) -> dict[str, Any]:
-    reading, bulletin, snapshot, now = (
-        condition.reading(),
+    overview, bulletin, snapshot, now = (
+        condition.overview(),
         condition.bulletin(),
         condition.follower.current,
         time.time(),
     )
-    recent = sum((slot for at, slot in reading.minutes.items() if at > now // 60 - _RECENT_MINUTES), Slot())
+    recent = sum((slot for at, slot in overview.minutes.items() if at > now // 60 - _RECENT_MINUTES), Slot())
     ended = [
-        one for one in reading.incidents if isinstance(one.end, datetime) and now - one.end.timestamp() < 7 * 86_400
+        one for one in overview.incidents if isinstance(one.end, datetime) and now - one.end.timestamp() < 7 * 86_400
     ]
     return {
         "now": now,
-        "reading": reading,
-        "heard_at": max((one.at for one in reading.workers), default=None),
-        "latest": max((one.latest for one in reading.workers), default=None),
+        "overview": overview,
+        "heard_at": max((one.at for one in overview.workers), default=None),
+        "latest": max((one.latest for one in overview.workers), default=None),
         "recent": recent,
         "recent_minutes": _RECENT_MINUTES,
         "bulletin": bulletin,
         "basis": bulletin.headline and bulletin.headline.basis(datetime.fromtimestamp(now, UTC)),
         "settings": settings,
         "manifest": snapshot and snapshot.manifest,
-        "versions": _versions(condition, reading, bulletin),
-        "incidents": sorted(reading.open_incidents, key=lambda one: -(one.extra_error or 0))[:_OPEN_SHOWN],
+        "versions": _versions(condition, overview, bulletin),
+        "incidents": sorted(overview.open_incidents, key=lambda one: -(one.extra_error or 0))[:_OPEN_SHOWN],
         "ended": ended[-_ENDED_SHOWN:][::-1],
-        "charts": charts(reading, PERIODS[period], snapshot, now),
+        "charts": charts(overview, PERIODS[period], snapshot, now),
     }
 
 
-def _versions(condition: Condition, reading: Reading, bulletin: Bulletin) -> list[Version]:
+def _versions(condition: Condition, overview: Overview, bulletin: Bulletin) -> list[Version]:
     """Those of the last two hours that had records, the busiest first."""
-    counts = sum((reading.hours[at] for at in sorted(reading.hours)[-2:]), Slot()).versions
+    counts = sum((overview.hours[at] for at in sorted(overview.hours)[-2:]), Slot()).versions
     snapshots = in_use.by_version if (in_use := condition.follower.in_use) else {}
     manifests = {name or NO_VERSION: one.manifest for name, one in snapshots.items()}
     compared = {one.canary or NO_VERSION: one for one in bulletin.work.comparisons}

@@ -41,9 +41,7 @@ class Reading(Choices):
     """How a file's bytes become a table. In the settings file, these are under [reference]."""
 
     encoding: Annotated[str | None, Flag("The file's text encoding, if it is not UTF-8.")] = None
-    decimal: Annotated[
-        str | None, Flag("The decimal mark, a comma or a point. Allows thousands separators.", "MARK")
-    ] = None
+    decimal: Annotated[str | None, Flag("The decimal mark. Allows thousands separators.", "MARK")] = None
     backslash_escapes: Annotated[bool, Flag('The CSV writes a quote in a cell as \\", as Spark does.')] = False
     sheet: Annotated[str | None, Flag("The sheet of a workbook that has several.", "NAME")] = None
     format: Annotated[

@@ -16,7 +16,7 @@ _HARM, _LEAST_ERRORS = 0.01, 10  # what labels alone must show for an incident
 
 
 class Outcomes(NamedTuple):
-    """Of a stretch of records that are all labeled, or of a random sample of them."""
+    """Of a block of records that are all labeled, or of a random sample of them."""
 
     before: Bools  # which were wrong, in order
     during: Bools
@@ -26,7 +26,7 @@ class Outcomes(NamedTuple):
     def of(cls, before: Bools, during: Bools) -> "Outcomes | None":
         """From (records, 3): whether each is labeled, wrong and hit.
 
-        Reviewers label the risky records, so only a stretch that is labeled whole says what the error was.
+        Reviewers label the risky records, so only a block that is labeled whole says what the error was.
         """
         before, during = (
             own[own[:, 0] & (own[:, 0].sum() >= LEAST_LABELED_SHARE * len(own))] for own in (before, during)

@@ -16,7 +16,7 @@ from reference.stats.audit import (
     target_broken,
     window_of,
 )
-from reference.stats.canary import MOST_COMPARED, CanaryVerdict, Comparison, ModelVersion, by_age, compare_versions
+from reference.stats.canary import MOST_COMPARED, Comparison, ComparisonResult, ModelVersion, by_age, compare_versions
 from reference.stats.estimate import FadingMean, Interval, share_interval
 from reference.stats.headline import Evidence, Headline, best_headline
 from reference.stats.readings import Mistakes, Readings, accuracies, is_checked, plausible_truths
@@ -30,8 +30,8 @@ __all__ = [
     "MOST_COMPARED",
     "AuditState",
     "Blocks",
-    "CanaryVerdict",
     "Comparison",
+    "ComparisonResult",
     "Evidence",
     "FadingMean",
     "Headline",

@@ -49,7 +49,7 @@ def _lower_end(values: Floats, counts: Ints, alpha: float) -> float:
     return low
 
 
-CanaryVerdict = Literal["better", "worse", "too early"]
+ComparisonResult = Literal["better", "worse", "too early"]
 ALPHA = 0.05
 MOST_COMPARED = 10  # versions; the newest
 _PERIOD_SECONDS = 6 * 3_600
@@ -63,20 +63,22 @@ class ModelVersion(NamedTuple):
 
 
 class Difference(Frozen):
-    """For each record, the canary's less the baseline's."""
+    """For each record, the canary's less the older version's."""
 
     canary: float | None  # None without a pair
     baseline: float | None
     difference: float | None
     lower: float
     upper: float
-    verdict: CanaryVerdict
+    verdict: ComparisonResult
 
 
 class Comparison(Frozen):
+    """Its fields are keys of the report's JSON, where `baseline` is the older version and `verdict` the result."""
+
     canary: str | None
     baseline: str | None
-    verdict: CanaryVerdict
+    verdict: ComparisonResult
     paired: int  # records that both judged
     matched: int  # pairs of different records
     error: Difference
@@ -118,8 +120,8 @@ def _came_first(one: ModelVersion, other: ModelVersion) -> bool:
     return ours < theirs
 
 
-def _compare(canary: str | None, baseline: str | None, sample: Sample, priced: bool, mistakes: Mistakes) -> Comparison:
-    sides = [np.flatnonzero(sample.version == np.array(name, object)) for name in (canary, baseline)]
+def _compare(canary: str | None, older: str | None, sample: Sample, priced: bool, mistakes: Mistakes) -> Comparison:
+    sides = [np.flatnonzero(sample.version == np.array(name, object)) for name in (canary, older)]
     shared = _in_both([sample.record[rows] for rows in sides])
     rest = [np.delete(rows, places) for rows, places in zip(sides, shared, strict=True)]
     matched = _in_both([_turns(sample, rows) for rows in rest])
@@ -133,9 +135,9 @@ def _compare(canary: str | None, baseline: str | None, sample: Sample, priced: b
         known = pairs[:, np.isfinite(sample.stake[pairs]).all(axis=0)]
         bound = float(sample.stake[known].max(initial=0)) or 1.0
         cost = _difference(sample.wrong[known] * sample.cost[known] * scale, bound * scale, alpha)
-    verdict = cost.verdict if cost and cost.verdict != "too early" else error.verdict
+    result = cost.verdict if cost and cost.verdict != "too early" else error.verdict
     counts = {"paired": len(shared[0]), "matched": len(matched[0])}
-    return Comparison(canary=canary, baseline=baseline, verdict=verdict, error=error, cost=cost, **counts)
+    return Comparison(canary=canary, baseline=older, verdict=result, error=error, cost=cost, **counts)
 
 
 def _in_both(keys: list[Ints]) -> tuple[Ints, Ints]:
@@ -154,10 +156,10 @@ def _turns(sample: Sample, rows: Ints) -> Ints:
 
 def _difference(losses: Floats, bound: float, alpha: float) -> Difference:
     lower, upper = difference_interval(losses[0] - losses[1], bound, alpha)
-    canary, baseline = losses.mean(axis=1).clip(0).tolist() if losses.size else (None, None)
+    canary, older = losses.mean(axis=1).clip(0).tolist() if losses.size else (None, None)
     return Difference(
         canary=canary,
-        baseline=baseline,
+        baseline=older,
         difference=float(np.mean(losses[0] - losses[1])) if losses.size else None,
         lower=lower,
         upper=upper,

@@ -126,11 +126,11 @@ def _shared_mistakes(sample: Sample, read: Bools, random: np.random.Generator) -
     """Where the outcome would overturn what the readings come to. Only for predictions that can have an outcome."""
     checked, flips = _outcomes_check(sample), np.zeros(read.shape, bool)
     can_have = np.isin(sample.prediction.astype(str), sample.prediction[checked].astype(str))
-    for verdict in (True, False) if checked.any() else ():
-        among = (read == verdict) & checked
-        overturned = (among & (sample.wrong != verdict)).sum(axis=1)
+    for as_wrong in (True, False) if checked.any() else ():
+        among = (read == as_wrong) & checked
+        overturned = (among & (sample.wrong != as_wrong)).sum(axis=1)
         rates = random.beta(_FLIPS[0] + overturned, _FLIPS[1] + among.sum(axis=1) - overturned)
-        flips |= (read == verdict) & can_have & (random.random(read.shape) < rates[:, None])
+        flips |= (read == as_wrong) & can_have & (random.random(read.shape) < rates[:, None])
     return flips
 
 

@@ -93,7 +93,7 @@ def test_with_an_error_target_rows_without_outputs_are_all_fitted(refreshing):
 
 
 @pytest.mark.slow
-def test_a_backlog_is_thinned_to_the_reviewers_pace(tmp_path, loans_snapshot, monkeypatch):
+def test_a_backlog_is_cut_to_the_reviewers_pace(tmp_path, loans_snapshot, monkeypatch):
     monkeypatch.setattr(retention, "_PRUNE_SECONDS", 0.1)
     with InMemory(tmp_path, loans_snapshot, policy={"audit_rate": 1}).running() as run:
         records, labels = traffic(3000, seed=1)

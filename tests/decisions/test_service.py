@@ -21,6 +21,7 @@ from monitor.client import AsyncClient, Client
 from monitor.labels import recovery
 from monitor.settings import Settings
 from monitor.transport.base import TransportError
+from monitor.web.classes import Classes
 
 CASES = {"deadline_seconds": 600, "fallback": "no", "undo_seconds": 0.2}
 BASE = traffic(1, seed=1)[0][0]
@@ -193,6 +194,19 @@ def test_without_cases_there_are_no_new_topics_series_or_routes(tmp_path, loans_
 def test_settings_that_would_leave_an_application_waiting_are_refused(settings, cause):
     with pytest.raises(ValueError, match=cause):
         Settings(**{"kafka": {"bootstrap_servers": "memory:0"}, "topics": {"input": "loans"}} | settings)
+
+
+@pytest.mark.parametrize(("listed", "is_reported"), [([], True), (["No"], False)])
+def test_a_fallback_that_is_no_class_is_reported_once(tmp_path, loans_snapshot, caplog, listed, is_reported):
+    monitor = InMemory(tmp_path, loans_snapshot, cases=CASES | {"fallback": "No"}, reference={"classes": listed})
+    with monitor.running() as run:
+        if is_reported:
+            run.wait(lambda: "cases.fallback" in get(run, "review/queue").text)
+        classes = Classes(run.settings, run.service.pipeline.database, run.service.pipeline.follower)
+        caplog.clear()
+        classes.check_fallback()
+        classes.check_fallback()
+    assert caplog.text.count('cases.fallback is "No", which is none of the classes ("no", "yes")') == is_reported
 
 
 def test_the_client_imports_no_numerical_library():

@@ -79,7 +79,7 @@ def test_a_figure_gives_its_value_or_the_true_reason_for_having_none(tmp_path):
     }
     checks = [
         ("Error", "quiet", "too few labels to say"),
-        ("Error", "new", "no audits: shadow mode, or just started"),
+        ("Error", "new", "no audits: metrics only, or just started"),
         ("Error", "headless", "the curator is not running"),
         ("Error", "busy", 0.05),
         ("Open incidents", "quiet", "none"),
@@ -91,7 +91,7 @@ def test_a_figure_gives_its_value_or_the_true_reason_for_having_none(tmp_path):
         ("Open cases", "quiet", "cases are switched off"),
         ("Open cases", "busy", 7),
         ("Cases that got the fallback", "busy", 0.5),
-        ("Verdict on a new version", "busy", "worse"),
+        ("New version against the older", "busy", "worse"),
         ("Firing alerts", "quiet", "none"),
         ("Firing alerts", "busy", 1),
     ]

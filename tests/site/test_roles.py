@@ -72,7 +72,7 @@ def test_a_cookie_keeps_the_role_of_its_token_and_the_bar_offers_only_what_it_al
     assert client.post("/sign-in", data={"token": TOKENS["service"]}).status_code == 401
     cookie = client.post("/sign-in", data={"token": TOKENS["viewer"]}).headers["set-cookie"]
     page = client.get("/", follow_redirects=True)
-    assert (page.url.path, ">History<" in page.text, ">Team<" in page.text) == ("/status", True, False)
+    assert (page.url.path, ">Labels<" in page.text, ">Team<" in page.text) == ("/status", True, False)
     assert "needs the role lead. Yours: viewer" in client.get("/team", headers={"accept": "text/html"}).text
     assert client.get("/team", headers={"cookie": cookie.replace("viewer", "lead")}).status_code == 401
 

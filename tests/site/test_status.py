@@ -39,11 +39,11 @@ def test_it_adds_up_all_workers_by_the_records_own_time_and_says_when_they_have_
     with run.running("curator"):
         run.wait(lambda: f"Waiting for review {len(run.read(run.topics.review))} " in text_of(run, "status"))
         assert "No worker is running" in text_of(run, "history")
-        reading = run.service.pipeline.condition.reading(afresh=True)
-    assert [sum(one.records for one in slots.values()) for slots in (reading.minutes, reading.hours)] == [1200, 1200]
+        overview = run.service.pipeline.condition.overview(afresh=True)
+    assert [sum(one.records for one in slots.values()) for slots in (overview.minutes, overview.hours)] == [1200, 1200]
     doubted = sum(one["decision"] != "accept" for one in run.read(run.topics.verdicts))
-    assert sum(one.doubted for one in reading.hours.values()) == doubted
-    drawn = charts(reading, PERIODS["hours"], loans_snapshot, time.time())
+    assert sum(one.doubted for one in overview.hours.values()) == doubted
+    drawn = charts(overview, PERIODS["hours"], loans_snapshot, time.time())
     assert 40 <= sum(height is not None for height in drawn.over_time[0].heights) <= 42
     assert {"risk", "kdn"} <= {one.title for one in drawn.distributions if len(one.outline) == len(one.heights)}
 
@@ -54,7 +54,7 @@ def test_a_stalled_worker_a_silent_one_and_a_store_that_fails_are_each_named(tmp
 
         def troubles_with(**report):
             workers.write("other", WorkerReport(**{"at": now, "busy_at": now, "hours": {1: Slot(1)}} | report))
-            own.reading(afresh=True)
+            own.overview(afresh=True)
             return " ".join(own.troubles())
 
         assert troubles_with(lag=5) == troubles_with(busy_at=now - 500) == ""

@@ -177,7 +177,7 @@ class Results:
         self._parts.append(part[judged.valid])
 
     def around(self, start: float, end: float) -> Outcomes | None:
-        """None unless the stretch is labeled whole."""
+        """None unless the period is labeled whole."""
         (rows,) = self._parts = [np.concatenate(self._parts)] if len(self._parts) > 1 else self._parts
         before, during = rows[rows["time"] < start][-BEFORE:], rows[(rows["time"] >= start) & (rows["time"] <= end)]
         return Outcomes.of(before["outcome"], during["outcome"])

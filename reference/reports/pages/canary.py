@@ -1,4 +1,4 @@
-"""The verdict on a canary, as text that both the terminal and the page show."""
+"""The comparison of two versions, as text that both the terminal and the page show."""
 
 from collections.abc import Sequence
 
@@ -8,18 +8,18 @@ from reference.stats.canary import Comparison, Difference
 
 
 def about_canary(found: Comparison) -> str:
-    canary, baseline = (
+    canary, older = (
         quoted(name) if name else "the model that names no version" for name in (found.canary, found.baseline)
     )
     if found.error.difference is None:
         return (
-            f"It is too early to say how {canary} compares with {baseline}: no audits or outcomes show both at work "
+            f"It is too early to say how {canary} compares with {older}: no audits or outcomes show both at work "
             "in the same hours."
         )
     opening = (
-        f"It is too early to say whether {canary} is better or worse than {baseline}."
+        f"It is too early to say whether {canary} is better or worse than {older}."
         if found.verdict == "too early"
-        else f"The version {canary} is {found.verdict} than {baseline}."
+        else f"The version {canary} is {found.verdict} than {older}."
     )
     error, cost = found.error, found.cost
     errors = (
@@ -52,7 +52,7 @@ def canary_table(comparisons: Sequence[Comparison]) -> Grid:
     ]
     return Grid(
         "Each version against the one before",
-        ["canary", "verdict", "of", "difference", "interval", "baseline", "paired", "matched"],
+        ["canary", "result", "of", "difference", "interval", "older", "paired", "matched"],
         rows,
         "Paired records were judged by both. Matched ones are different records of the same hours. Only audits and "
         "complete outcomes count. The intervals hold at 95%, however often you look.",

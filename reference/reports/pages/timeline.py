@@ -41,7 +41,7 @@ TERMS = {
     f"{FEWEST_LABELS} labels, and at least {LEAST_LABELED_SHARE:.0%} of the valid records have one.",
     "Error among accepted": "The true error of the records that nobody would have looked at.",
     "Incident": "A change that did harm: it added errors, or its records could not be scored.",
-    "Change": "A stretch of traffic in which a column was unlike its past, in all records or in a share of them.",
+    "Change": "A period in which a column was unlike its past, in all records or in a share of them.",
     "Points of error": "By how much an incident raised the error of all records while it lasted: from 5% to 8% is 3.",
     "Drift": "The traffic as a whole has moved away from the reference, whether or not a column is broken.",
 }

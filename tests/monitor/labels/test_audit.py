@@ -109,7 +109,7 @@ def test_slow_reviewers_on_the_page_answer_a_random_sample_of_all_traffic(office
     assert check.corrected["all"].lower < (100 + 3200) / 18_000 < check.corrected["all"].upper
 
 
-def test_thinning_needs_a_pace_and_a_thinned_audit_can_still_be_labeled(office):
+def test_dropping_audits_needs_a_pace_and_a_dropped_one_can_still_be_labeled(office):
     ids = office.audit(1500, 0.0, age=3 * DAY)
     assert office.thin() == 0
     office.work(10)

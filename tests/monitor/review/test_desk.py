@@ -29,7 +29,7 @@ from monitor.transport.memory import MemoryMessage
 FIRST = Seat("first", "first")
 
 
-def history(room, record):
+def logged(room, record):
     with room.database.read() as db:
         entries = log.of_record(db, found) if (found := records.find(db, RecordKey(record))) else []
         return [(one.kind, one.label, one.reviewer, one.stands) for one in entries]
@@ -69,7 +69,7 @@ def test_a_labeled_record_leaves_the_queue_and_returns_if_its_label_is_withdrawn
     assert room.take("second") == "a"
 
 
-def test_a_label_says_who_and_when_and_has_one_place_in_the_history(room):
+def test_a_label_says_who_and_when_and_has_one_place_in_the_log(room):
     room.arrive(review("a", 0.9), review("b"))
     room.say("first", room.take("first"), note="See the amount.")
     room.work_through("first")
@@ -78,7 +78,7 @@ def test_a_label_says_who_and_when_and_has_one_place_in_the_history(room):
     assert len(plain.pop("digest")) == 16
     assert plain == {"id": "b", "label": "yes", "reviewer": "first"}
     assert room.transport.messages(room.topics.labels)[0].key == b"a"
-    assert history(room, "a") == [("label", "yes", "first", True)]
+    assert logged(room, "a") == [("label", "yes", "first", True)]
 
 
 def test_a_lapsed_lease_passes_on_and_the_late_label_is_refused(room):
@@ -206,7 +206,7 @@ def test_a_correction_is_refused_if_the_label_changed_after_its_page_was_opened(
     with pytest.raises(Conflict, match="has changed"):
         room.correct("other", "a", "maybe", seen=1)
     assert room.labels() == {"a": "no"}
-    assert history(room, "a") == [("label", "no", "lead", True), ("label", "yes", "first", False)]
+    assert logged(room, "a") == [("label", "no", "lead", True), ("label", "yes", "first", False)]
 
 
 def test_a_correction_counts_though_the_label_came_from_a_clock_that_runs_ahead(room):
@@ -246,17 +246,17 @@ def test_the_log_keeps_every_answer_until_its_record_goes_and_erasure_leaves_no_
     room.label_elsewhere(id="a", erase=True)
     for at in range(150):
         room.label_elsewhere(id="b", label=at, note={"not": "text"})
-    assert (len(history(room, "b")), history(room, "b")[0][1], history(room, "a")) == (150, "149", [])
+    assert (len(logged(room, "b")), logged(room, "b")[0][1], logged(room, "a")) == (150, "149", [])
     assert room.labels() == {"b": "149"}
     with room.database.write() as db:
         mark_archived(db, None)
     list(prune(room.database, StateSettings(retention_days=1), room.now + 2 * 86_400))
-    assert history(room, "b") == []
+    assert logged(room, "b") == []
     assert all(b"PRIVATE" not in path.read_bytes() for path in (tmp_path / "state").glob("*"))
     assert "PRIVATE" not in str(sql(room.database, "SELECT note FROM label_log"))
 
 
-def test_an_earlier_database_gets_its_labels_as_history_and_is_ranked_by_risk(tmp_path):
+def test_an_earlier_database_gets_its_labels_logged_and_is_ranked_by_risk(tmp_path):
     with closing(sqlite3.connect(tmp_path / FILE)) as db, db:
         db.executescript(f"{SCRIPTS[0].read_text()} PRAGMA user_version = 1")
         rows = [("far", 1.25, b'{"risk": 0.25}'), ("costly", 40, b'{"expected_cost": 40}')]

@@ -145,7 +145,7 @@ def test_a_lead_signs_in_settles_a_dispute_corrects_a_label_and_exports(screen, 
         expect(screen.status).to_have_text("Labeled it as no.")
         expect(page.locator("#answers")).not_to_contain_text("disagree")
 
-        screen.tap(page.get_by_role("link", name="History"))
+        screen.tap(page.get_by_role("link", name="Labels"))
         expect(page.locator("tbody tr")).to_have_count(6)
         screen.check()
         page.get_by_label("Reviewer").select_option("first")

@@ -138,7 +138,7 @@ def listed(reply):
     return re.findall(r'class="id" href="record[^"]*">([^<]*)', reply.text)
 
 
-def test_the_history_is_filtered_and_paged_without_a_gap_among_labels_of_one_instant(run):
+def test_the_labels_page_is_filtered_and_paged_without_a_gap_among_labels_of_one_instant(run):
     first = date.today() - timedelta(9)
 
     def label(at):

@@ -162,7 +162,7 @@ def test_a_review_too_large_for_its_topic_is_shortened_and_still_sent(tmp_path, 
     assert letter["source"]["offset"] == 2
 
 
-def test_shadow_mode_measures_and_writes_nothing(tmp_path, loans_snapshot):
+def test_metrics_only_measures_and_writes_nothing(tmp_path, loans_snapshot):
     with InMemory(tmp_path, loans_snapshot, policy={"shadow": True}).running() as run:
         run.process([*traffic(200, seed=2)[0], b"not JSON"])
         assert run.metric("records_total", decision="review") > 5

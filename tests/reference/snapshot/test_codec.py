@@ -91,9 +91,8 @@ def test_every_attribute_of_every_part_is_stored():
 
 
 def test_the_manual_lists_each_kind_with_its_fields():
-    rows = re.findall(
-        r"^\| `([\w:]+)` \| (.*?) \|", (ROOT / "docs/reference/stored-formats.md").read_text(), re.MULTILINE
-    )
+    page = (ROOT / "docs/reference/stored-formats.md").read_text()
+    rows = re.findall(r"^\| `([\w:]+)` \| (.*?) \|", page, re.MULTILINE)
     listed = {tag: set(re.findall(r"`(\w+)`", fields)) for tag, fields in rows}
     declared = {kind.tag: set(kind.fields) for kind in kinds() if kind.tag in listed or "signal:" not in kind.tag}
     assert listed == declared
