@@ -1,4 +1,6 @@
-"""For the application that serves the model: check a prediction, and get the decision on it. See docs/decisions.md.
+"""For the application that serves the model: check a prediction, and get the decision on it.
+
+See docs/guides/acting-on-decisions.md.
 
 It imports none of the numerical libraries.
 """

@@ -33,7 +33,7 @@ def fit(
     outputs as `prediction`, with `probabilities` (columns named by class, or an array and `classes`) or `confidence`.
     `probabilities` may also be {"logits": array}, or the answers of a Hugging Face pipeline or a chat API as they came.
     Without them the snapshot judges its own surrogate. `training` is (X, y) of the rows that the model was trained on.
-    docs/library.md describes the other arguments.
+    docs/guides/python.md describes the other arguments.
 
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)

@@ -1,4 +1,4 @@
-# Gates a step of an Argo Rollout on the monitor's comparison. docs/versions.md shows the step that uses it.
+# Gates a step of an Argo Rollout on the monitor's comparison. docs/guides/new-versions.md shows the step that uses it.
 apiVersion: argoproj.io/v1alpha1
 kind: AnalysisTemplate
 metadata:

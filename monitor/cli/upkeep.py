@@ -68,7 +68,9 @@ def copy(
 
 def _with_a_file(config: Path | None) -> Settings:
     if (settings := own_settings(config)).state.url:
-        raise InputError("With state.url, back up and restore with PostgreSQL's own tools. docs/database.md says how.")
+        raise InputError(
+            "With state.url, back up and restore with PostgreSQL's own tools. See docs/guides/deploying.md."
+        )
     return settings
 
 

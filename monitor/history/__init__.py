@@ -1,1 +1,4 @@
-"""Every verdict and every label, as Parquet by day. docs/history.md has the layout. Import it only when it is on."""
+"""Every verdict and every label, as Parquet by day. Import it only when it is on.
+
+docs/output-formats.md has the layout.
+"""

@@ -1,4 +1,4 @@
-"""Bytes to JSON values, within the limits that docs/limits.md states; and times as people write them."""
+"""Bytes to JSON values, within the limits that docs/reference/limits.md states; and times as people write them."""
 
 import re
 from contextlib import suppress

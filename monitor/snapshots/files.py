@@ -147,7 +147,7 @@ class Remote:
             yield
         except Exception as error:  # each back end has exceptions of its own
             cause = str(error).rstrip(".")
-            hint = " docs/deploy.md lists the rights of each role." if isinstance(error, PermissionError) else ""
+            hint = " docs/guides/access.md lists the rights of each role." if isinstance(error, PermissionError) else ""
             raise StoreUnavailable(f"The {self._what} {self} cannot be used: {cause}.{hint}") from error
 
 

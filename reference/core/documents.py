@@ -1,4 +1,4 @@
-"""A message's bytes to JSON values, within the limits that docs/limits.md states."""
+"""A message's bytes to JSON values, within the limits that docs/reference/limits.md states."""
 
 import json
 from typing import Any

@@ -57,7 +57,7 @@ def measure(
 ) -> dict[str, Floats]:
     """The labeled measures, a suspicion that the label is wrong, and a training weight, for each row of `X`.
 
-    A row with no label or no feature has weight 0, and NaN elsewhere. docs/measures.md describes the arguments.
+    A row with no label or no feature has weight 0, and NaN elsewhere. docs/methods/measures.md describes the arguments.
 
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)

@@ -1,7 +1,7 @@
 """The stored form, written down: each kind of part, with its tag and the names of its fields.
 
 The tags and the names on the left are in users' snapshots, and never change. The attributes on the right may.
-docs/formats.md says what each field holds.
+docs/reference/stored-formats.md says what each field holds.
 """
 
 from collections.abc import Mapping

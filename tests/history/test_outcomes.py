@@ -254,7 +254,7 @@ def test_only_complete_outcomes_certify_and_give_the_realised_error(tmp_path):
 def test_the_query_in_the_docs_runs_in_a_plain_duckdb(past, monkeypatch):
     past.take(past.labels)
     monkeypatch.chdir(past.settings.state.path)
-    (sql,) = re.findall(r"```sql\n(.*?)```", (Path(__file__).parents[2] / "docs/history.md").read_text(), re.S)
+    (sql,) = re.findall(r"```sql\n(.*?)```", (Path(__file__).parents[2] / "docs/output-formats.md").read_text(), re.S)
     by_job = {
         one["value"]: (one["records"], one["error"]) for one in past.json("report", "--by", "job")["by"]["groups"]
     }

@@ -39,7 +39,7 @@ def test_each_role_works_with_its_documented_rights_and_says_so_with_fewer(s3_se
     assert followed(store("key", "s3://snapshot/loans")).failing
     assert "bucket does not exist" in caplog.text
     assert followed(worker).failing
-    assert "docs/deploy.md lists the rights" in caplog.text
+    assert "docs/guides/access.md lists the rights" in caplog.text
 
     allow(worker=["s3:GetObject"], curator=["s3:GetObject", "s3:PutObject", "s3:DeleteObject"])
     until(lambda: not followed(curator).failing)

@@ -1,4 +1,4 @@
-# One release is one monitor. docs/deploy.md has an example.
+# One release is one monitor. docs/guides/deploying.md has an example.
 
 image:
   repository: ""  # required: build deploy/Dockerfile, and push it to your registry

@@ -54,7 +54,8 @@ def settings_text(found: Survey, reference: Path | None) -> str:
     if owner_of(open_files(str(settings.state.path), {})) not in (None, settings.name):
         sections["state"] = ["# The usual folder is another monitor's.", *_keys(path=str(own_folder(settings.name)))]
     tables = ["\n".join([f"[{name}]", *lines]) for name, lines in sections.items() if lines]
-    return "\n\n".join(["# Written by `hardness-monitor init`. docs/settings.md describes every key.", *tables]) + "\n"
+    first = "# Written by `hardness-monitor init`. docs/reference/settings.md describes every key."
+    return "\n\n".join([first, *tables]) + "\n"
 
 
 def _keys(**values: Any) -> list[str]:

@@ -141,7 +141,7 @@ class _Sample:
         raise InputError(
             f"The messages of {self._settings.topics.input} cannot be read as predictions: {cause}. Nothing is written."
             f"{shape}\n\nName the classes with --class, a platform with --layout, or any key of [input] as "
-            "HARDNESS_INPUT__KEY. See docs/logs.md."
+            "HARDNESS_INPUT__KEY. See docs/guides/connecting-a-model.md."
         )
 
     def _decoded(self, keys: dict[str, Any]) -> Decoded:

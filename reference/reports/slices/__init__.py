@@ -1,1 +1,1 @@
-"""The search for the conditions under which a model does worst. docs/slices.md gives the method."""
+"""The search for the conditions under which a model does worst. docs/methods/error.md gives the method."""

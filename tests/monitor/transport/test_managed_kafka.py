@@ -180,7 +180,7 @@ def test_settings_that_cannot_work_are_refused(options, cause):
 
 
 def test_the_manuals_settings_for_managed_services_load():
-    section = (ROOT / "docs/kafka.md").read_text().partition("## Managed Kafka")[2].partition("\n## ")[0]
+    section = (ROOT / "docs/guides/access.md").read_text().partition("## Managed Kafka")[2].partition("\n## ")[0]
     examples = [tomllib.loads(text)["kafka"] for text in re.findall(r"(?s)```toml\n(.*?)```", section)]
     for keys in examples:
         secret = {"sasl_password": "secret"} if keys.pop("sasl_password_file", None) else {}

@@ -6,7 +6,7 @@ from reference.core import objects
 from reference.stats import ModelVersion, compare_versions
 from reference.stats.canary import difference_interval
 
-LABELS_STATED = {None: 700, 0.5: 2_000, 0.1: 9_000}  # in docs/versions.md, for a baseline that errs on a tenth
+LABELS_STATED = {None: 700, 0.5: 2_000, 0.1: 9_000}  # in docs/guides/new-versions.md, at an error of a tenth
 
 
 @pytest.mark.slow
