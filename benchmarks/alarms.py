@@ -1,4 +1,4 @@
-"""Incidents on real logs as they are, and with a fault put in; and their prices. See docs/columns.md.
+"""Incidents on real logs as they are, and with a fault put in; and their prices. See docs/benchmarks.md.
 
 python -m benchmarks.alarms --data FOLDER [--sets NAME ...] [--shuffled NAME ...]
 """

@@ -1,4 +1,4 @@
-"""What searching only some cells does to the ranking of errors, on real data. See docs/performance.md.
+"""What searching only some cells does to the ranking of errors, on real data. See docs/benchmarks.md.
 
 python -m benchmarks.approximate --data FOLDER [--sets NAME ...] [--embeddings banking77.npy]
 """

@@ -2,7 +2,7 @@
 
 python -m benchmarks.audit [--runs 100]
 
-docs/audit.md has the method and the figures. Made-up verdicts and labels go through the curator's real database.
+docs/benchmarks.md has the method and the figures. Made-up verdicts and labels go through the curator's real database.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""One column breaks in a fifth of the traffic. docs/columns.md has the method and the figures.
+"""One column breaks in a fifth of the traffic. docs/benchmarks.md has the method and the figures.
 
 python -m benchmarks.broken_columns --data FOLDER [--sets NAME ...] [--shuffles 0] [--nannyml PYTHON]
 """

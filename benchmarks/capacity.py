@@ -1,4 +1,4 @@
-"""Weeks of bursty traffic, three workers and a team of limited capacity. docs/capacity.md has the figures.
+"""Weeks of bursty traffic, three workers and a team of limited capacity. docs/benchmarks.md has the figures.
 
 python -m benchmarks.capacity [--runs 3]
 """

@@ -1,4 +1,4 @@
-"""How often is a certificate false? docs/certificate.md has the method and the figures.
+"""How often is a certificate false? docs/benchmarks.md has the method and the figures.
 
 python -m benchmarks.certificate [--trials 500]
 """

@@ -1,4 +1,4 @@
-"""How often is a certificate false, through a whole fit with training rows or costs? See docs/certificate.md.
+"""How often is a certificate false, through a whole fit with training rows or costs? See docs/benchmarks.md.
 
 python -m benchmarks.certified_fits [--trials 100]
 

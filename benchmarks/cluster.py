@@ -1,4 +1,4 @@
-"""Fifty reviewers on a large PostgreSQL, and what taking records in costs. docs/database.md has the figures.
+"""Fifty reviewers on a large PostgreSQL, and what taking records in costs. docs/benchmarks.md has the figures.
 
 python -m benchmarks.cluster [--records 10000000]
 """

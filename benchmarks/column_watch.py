@@ -1,4 +1,4 @@
-"""How soon the column watch finds a fault, and how seldom it finds one that is not there. See docs/columns.md.
+"""How soon the column watch finds a fault, and how seldom it finds one that is not there. See docs/benchmarks.md.
 
 python -m benchmarks.column_watch [--records 1000000] [--runs 20]
 """

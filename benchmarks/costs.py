@@ -1,4 +1,4 @@
-"""Where errors differ in cost: how much of it do reviews remove? docs/costs.md has the method and the figures.
+"""Where errors differ in cost: how much of it do reviews remove? docs/benchmarks.md has the method and the figures.
 
 python -m benchmarks.costs --data FOLDER [--shuffles 0 1 ...]
 """

@@ -1,4 +1,4 @@
-"""How promptly cases are decided, what waiting requests cost, and what the queue's order saves. See docs/decisions.md.
+"""How promptly cases are decided, what waiting requests cost, and what the queue's order saves. See docs/benchmarks.md.
 
 python -m benchmarks.decisions [--only promptness|waiting|order]
 """

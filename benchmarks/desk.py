@@ -1,4 +1,4 @@
-"""How soon the review site answers with a million stored records. docs/team.md has the figures.
+"""How soon the review site answers with a million stored records. docs/benchmarks.md has the figures.
 
 python -m benchmarks.desk [--records 1000000]
 """

@@ -1,4 +1,4 @@
-"""Do memory, file descriptors and series stay flat? docs/reliability.md has the method and the figures.
+"""Do memory, file descriptors and series stay flat? docs/benchmarks.md has the method and the figures.
 
 python -m benchmarks.endurance [--minutes 30] [--rate 500] [--outage 120]
 

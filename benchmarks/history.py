@@ -1,4 +1,4 @@
-"""The history's commands at two sizes. docs/history.md has the method and the figures.
+"""The history's commands at two sizes. docs/benchmarks.md has the method and the figures.
 
 python -m benchmarks.history [--records 10000000]
 """

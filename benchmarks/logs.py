@@ -1,4 +1,4 @@
-"""Real logs in their own order: a served model, its past, and the traffic that came after. See docs/quality.md."""
+"""Real logs in their own order: a served model, its past, and the traffic that came after. See docs/benchmarks.md."""
 
 import json
 import subprocess

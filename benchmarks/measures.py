@@ -1,4 +1,4 @@
-"""The figures of docs/measures.md that `study` does not print: label noise, memory and retraining.
+"""The figures of docs/benchmarks.md that `study` does not print: label noise, memory and retraining.
 
 python -m benchmarks.measures --data FOLDER
 """

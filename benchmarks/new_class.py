@@ -1,4 +1,4 @@
-"""How often a class is reviewed that neither the model nor the reference has met. See docs/quality.md.
+"""How often a class is reviewed that neither the model nor the reference has met. See docs/benchmarks.md.
 
 python -m benchmarks.new_class --data FOLDER
 """

@@ -1,4 +1,4 @@
-"""Beside a model that was trained as real ones are, on far more rows than the reference. See docs/quality.md.
+"""Beside a model that was trained as real ones are, on far more rows than the reference. See docs/benchmarks.md.
 
 python -m benchmarks.production --data FOLDER [--sets NAME ...] [--shuffles 0 1 2]
 """

@@ -1,4 +1,4 @@
-"""Does the risk find more errors than the model's own confidence? docs/quality.md has the method and the figures.
+"""Does the risk find more errors than the model's own confidence? docs/benchmarks.md has the method and the figures.
 
 python -m benchmarks.quality --data FOLDER [--sets NAME ...] [--shuffles 3]
 """

@@ -1,4 +1,4 @@
-"""Errors found on real logs in their own order, beside a threshold on the model's confidence. See docs/quality.md.
+"""Errors found on real logs in their own order, beside a threshold on the model's confidence. See docs/benchmarks.md.
 
 python -m benchmarks.real_logs --data FOLDER [--shuffles 0 1] [--sets NAME ...] [--kafka NAME ...]
 """

@@ -1,4 +1,4 @@
-"""The error, the alarm and the certificate when reviewers make mistakes. See docs/reviewers.md.
+"""The error, the alarm and the certificate when reviewers make mistakes. See docs/benchmarks.md.
 
 python -m benchmarks.reviewers [--runs 100]
 """

@@ -2,7 +2,7 @@
 
 python -m benchmarks.slices [--runs 100]
 
-docs/slices.md has the method and the figures.
+docs/benchmarks.md has the method and the figures.
 """
 
 import argparse

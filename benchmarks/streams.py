@@ -1,4 +1,4 @@
-"""Does refreshing from reviewers' labels keep up with a drifting stream? docs/drift.md has the method and figures.
+"""Does refreshing from reviewers' labels keep up with a drifting stream? docs/benchmarks.md has the method and figures.
 
 python -m benchmarks.streams --data FOLDER [--sets NAME ...] [--cases NAME ...]
 """

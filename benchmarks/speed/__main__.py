@@ -1,4 +1,4 @@
-"""Speed, latency and memory, all in one run. docs/performance.md has the method and the figures."""
+"""Speed, latency and memory, all in one run. docs/benchmarks.md has the method and the figures."""
 
 import argparse
 import signal

@@ -80,7 +80,7 @@ class Curator:
         decider: Decider | None,
         led: Led | None,
     ) -> None:
-        """In shadow mode there is no `source`. One that does not lead has no `led`, and only takes messages in."""
+        """With metrics only there is no `source`. One that does not lead has no `led`, and only takes messages in."""
         self._settings, self._database, self._source = settings, database, source
         self._follower, self._metrics = follower, CuratorMetrics(registry)
         self._decider = decider

@@ -55,7 +55,7 @@ class Failure(NamedTuple):
 
 
 class TransportError(Exception):
-    """A fault that waiting will not cure, such as a wrong password or a missing topic."""
+    """A failure that waiting will not cure, such as a wrong password or a missing topic."""
 
 
 class Source(Protocol):

@@ -12,7 +12,7 @@ _LEVELS = (np.arange(500) + 0.5) / 500
 
 
 def watched(doubts: Doubts, measures: Mapping[str, Floats]) -> dict[str, Floats]:
-    """The signals that a baseline describes."""
+    """The scores that a baseline describes."""
     return {"risk": doubts.risk, "distance": doubts.distance.round(6)} | {
         name: values.round(6) for name, values in measures.items()
     }

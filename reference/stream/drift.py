@@ -4,7 +4,7 @@ Each value becomes its percentile in the snapshot's own distribution, so the mea
 shift that began before start-up shows as well as a new one. ADWIN only shortens the window after a sudden change,
 so that the change shows within tens of records instead of hundreds.
 
-Among few features, a shift of a whole deviation hardly moves any score, so the features' means are a signal too.
+Among few features, a shift of a whole deviation hardly moves any score, so the features' means are watched too.
 """
 
 from collections.abc import Collection, Mapping

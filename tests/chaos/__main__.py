@@ -1,4 +1,4 @@
-"""The long fault suite. docs/reliability.md describes it.
+"""The long chaos suite. docs/benchmarks.md describes it.
 
 python -m tests.chaos [--records 2000000] [--faults 100] [--workers 3] [--seed 0] [--only FAULT]...
 """

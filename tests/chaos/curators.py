@@ -1,4 +1,4 @@
-"""The fault suite with three curators on PostgreSQL, cases, and reviewers at work. docs/reliability.md describes it.
+"""The chaos suite with three curators on PostgreSQL, cases, and reviewers at work. docs/benchmarks.md describes it.
 
 python -m tests.chaos.curators [--faults 100] [--records 100000] [--seed 0]
 """

@@ -1,4 +1,4 @@
-"""The fault suite with cases: every record gets one decision, whatever is killed. docs/reliability.md describes it.
+"""The chaos suite with cases: every record gets one decision, whatever is killed. docs/benchmarks.md describes it.
 
 python -m tests.chaos.decisions [--records 100000] [--seed 0]
 """

@@ -1,4 +1,4 @@
-"""Confluent's client, with the registry's faults told from the message's."""
+"""Confluent's client, with the registry's failures told from the message's."""
 
 import contextlib
 from collections.abc import Iterator

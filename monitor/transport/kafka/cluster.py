@@ -149,7 +149,7 @@ def _partition_counts(admin: Any, topics: Sequence[str]) -> dict[str, int | None
     for topic in admin.describe_topics(list(topics)):
         error = errors.for_code(topic["error_code"])
         if error is errors.TopicAuthorizationFailedError:
-            raise TransportError(f"Kafka denies access to the topic {topic['name']}. docs/kafka.md lists the ACLs.")
+            raise TransportError(f"Kafka denies access to the topic {topic['name']}. See docs/guides/access.md.")
         if error is errors.InvalidTopicError:
             raise TransportError(f"Kafka does not allow the topic name {topic['name']}.")
         counts[topic["name"]] = None if error is errors.UnknownTopicOrPartitionError else len(topic["partitions"])

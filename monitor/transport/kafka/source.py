@@ -241,7 +241,7 @@ class KafkaReader(KafkaSource):
 def describe(error: BaseException) -> str:
     text = str(error) if isinstance(error, errors.KafkaError) else f"{type(error).__name__}: {error}"
     if isinstance(error, errors.AuthorizationError):
-        return f"{text}. docs/kafka.md lists the ACLs."
+        return f"{text}. docs/guides/access.md lists the ACLs."
     if isinstance(error, errors.FencedInstanceIdError):
         return f"{text}. Another worker has the same kafka.group_instance_id."
     return text
