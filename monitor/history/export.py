@@ -76,10 +76,7 @@ def _rows(db: Transaction | None, views: Views | None, since: datetime | None, e
 
     stored, later = stored_keys(db) if db else set(), dict[_Key, _Label | None]()
     for found in _from_history(views, stored) if views else ():
-        key, standing = (
-            (found["id"], found["digest"]),
-            _Label(*(found[name] for name in _Label._fields)),
-        )
+        key, standing = (found["id"], found["digest"]), _Label(*(found[name] for name in _Label._fields))
         if erased and id_digest(found["id"]) in erased:
             continue
         # A label that brought features by an id alone means this record, if no other has the id.
@@ -111,7 +108,7 @@ def _from_history(views: Views, stored: set[_Key]) -> Iterator[dict[str, Any]]:
             FROM (SELECT filename, file_row_number, id, stamp, rival IS NULL AS is_alone FROM {views.labeled}
                   WHERE record IS NOT NULL
                         AND (stamp IS NOT NULL OR hash(id, digest) IN (SELECT hash(id, digest) FROM stored)))
-            LEFT JOIN (SELECT DISTINCT ON (id, stamp) * EXCLUDE (filename, file_row_number) FROM standing)
+            LEFT JOIN (SELECT DISTINCT ON (id, stamp) * EXCLUDE (filename, file_row_number) FROM said)
             USING (id, stamp)"""
     )
     return views.query.stream(

@@ -89,7 +89,7 @@ def test_every_dashboard_query_returns_data(stack):
     assert len(empty) > 40
     # The demo has no costs. tests/monitor/test_costs_and_training.py asks those queries.
     # Nor has it outcomes or segments, whose queries tests/history/test_on_kafka.py asks.
-    # Nor a second version, whose queries tests/monitor/versions/test_verdict.py asks.
+    # Nor a second version, whose queries tests/monitor/versions/test_comparison.py asks.
     # Nor cases or a firing alert, whose queries test_dashboard.py asks.
     elsewhere = "_cost_|_realised_error|_segment_|_canary_|_version_|_cases|_decisions_|^[^(]*.ALERTS"
     empty = {query for query in empty if not re.search(elsewhere, query)}

@@ -1,4 +1,4 @@
-"""The verdict on a canary, as `report` and the curator's metrics give it."""
+"""The comparison of two versions, as `report` and the curator's metrics give it."""
 
 import re
 
@@ -34,7 +34,7 @@ def test_outcomes_call_a_shadow_worse_and_nothing_is_said_before_they_come(tmp_p
     assert run.json("report")["comparisons"] is None
 
 
-def test_labels_that_were_picked_for_their_risk_give_no_verdict(tmp_path, two_snapshots):
+def test_labels_that_were_picked_for_their_risk_give_no_result(tmp_path, two_snapshots):
     records, labels = split_traffic(3000, seed=1, share=0.5)
     with Remembering(tmp_path, two_snapshots[0], policy={"audit_rate": 0.5}).running("worker") as run:
         run.remember(records)
@@ -45,7 +45,7 @@ def test_labels_that_were_picked_for_their_risk_give_no_verdict(tmp_path, two_sn
 
 
 @pytest.mark.parametrize("kind", [InMemory, Remembering])
-def test_audits_give_the_verdict_and_the_cost_with_or_without_a_history(tmp_path, kind):
+def test_audits_give_the_result_and_the_cost_with_or_without_a_history(tmp_path, kind):
     records, labels = traffic(1200, seed=1)
     old, new = as_version(records, "v1"), as_version(records, "v2", worse=True)
     # Where both agree, the world has changed since the reference, so that accepted records break the target too.
