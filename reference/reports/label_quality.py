@@ -35,8 +35,8 @@ _CALIBRATION_FOLDS = 3
 
 class MeasureOptions(Options):
     calibrate: Annotated[bool, Flag("Calibrate cld's posteriors, as PyHard does.")] = False
-    kernel: Annotated[Kernel, Flag("Of svm_margin.")] = "rbf"
-    covariance: Annotated[Covariance, Flag("Of rmd.")] = "shrunk"
+    kernel: Annotated[Kernel, Flag("The kernel of the measure svm_margin.")] = "rbf"
+    covariance: Annotated[Covariance, Flag("How the measure rmd estimates covariance.")] = "shrunk"
     weight_by: Annotated[WeightBy, Flag("What the training weight follows.")] = "margin"
     drop: Annotated[float, Field(ge=0, lt=1), Flag("Give weight 0 to this share of each class.", "SHARE")] = 0.0
 
@@ -57,7 +57,7 @@ def measure(
 ) -> dict[str, Floats]:
     """The labeled measures, a suspicion that the label is wrong, and a training weight, for each row of `X`.
 
-    A row with no label or no feature has weight 0, and NaN elsewhere. docs/measures.md describes the arguments.
+    A row with no label or no feature has weight 0, and NaN elsewhere. docs/methods/measures.md describes the arguments.
 
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
