@@ -32,7 +32,6 @@ from reference.reports.pages.page import plot_style
 from reference.reports.study import Subject, blobs, run_study
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
-TOP_OF_A_REPORT = {"x": 140, "y": 0, "width": 1000, "height": 900}
 
 
 def risk_coverage() -> None:
@@ -117,9 +116,10 @@ def guides() -> None:
     ):
         for name in ("tutorial", "guides/trying-it-offline", "guides/true-error", "guides/connecting-a-model"):
             reader.follow(f"{name}.md")
-        for picture, file in {"backtest": "march.html", "report": "report.html"}.items():
+        for picture, file, height in [("backtest", "march.html", 865), ("report", "report.html", 900)]:
             page.goto(Path(folder, file).as_uri())
-            page.screenshot(path=IMAGES / f"{picture}.png", full_page=True, clip=TOP_OF_A_REPORT)
+            to_the_first_chart = {"x": 140, "y": 0, "width": 1000, "height": height}
+            page.screenshot(path=IMAGES / f"{picture}.png", full_page=True, clip=to_the_first_chart)
         page.goto(f"http://{reader.addresses[API]}/")
         expect(page.locator("#record h2")).to_be_visible()
         page.screenshot(path=IMAGES / "tutorial.png")
