@@ -10,10 +10,12 @@ theme:
     - {media: "(prefers-color-scheme: light)", scheme: default}
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
 
+extra_css: [manual.css]
+
 plugins:
   - search:
-      # So that a part of a name finds it, as "audit_rate" finds policy.audit_rate.
-      separator: '[\s\-_.,:/{}()\[\]"`=]+'
+      # "audit_rate" finds policy.audit_rate. Underscores stay, so that a name finds only itself.
+      separator: '[\s\-.,:/{}()\[\]"`=]+'
 
 markdown_extensions:
   - pymdownx.highlight

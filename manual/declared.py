@@ -189,7 +189,7 @@ def offered(role: Literal["worker", "curator"]) -> Offered:
 def _series(monitor: Monitor) -> Iterator[Series]:
     for registry in monitor.registries():
         for family in registry.prometheus.collect():
-            name = family.name.removeprefix("hardness_") + "_total" * (family.type == "counter")
+            name = family.name + "_total" * (family.type == "counter")
             labels = ", ".join(registry.labels[family.name])
             yield Series(f"{name}{{{labels}}}" if labels else name, family.type, family.documentation)
 

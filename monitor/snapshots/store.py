@@ -145,7 +145,7 @@ class Store:
 
     def manifest(self, snapshot_id: str) -> Manifest:
         try:
-            return Manifest.model_validate_json(self._part(snapshot_id, MANIFEST))
+            return Manifest.read(self._part(snapshot_id, MANIFEST), f"Snapshot {snapshot_id} in {self}")
         except ValidationError:
             raise InputError(f"The manifest of snapshot {snapshot_id} in {self} is damaged.") from None
 

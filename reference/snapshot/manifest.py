@@ -1,10 +1,11 @@
 """manifest.json: what a snapshot is, what it expects, and what it promises."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
+from reference.core.errors import InputError, quoted
 from reference.core.options import Distance, Policy
 from reference.core.schema import Frozen, Schema
 
@@ -76,3 +77,14 @@ class Manifest(Frozen):
     labeled_rows: int | None = None  # fitted or calibrating
     judged_rows: int | None = None  # those of them that hold the model's outputs
     rests_on: Basis = "labels"  # anything else until a first fit: `expected` is then only what the risk claims
+
+    @classmethod
+    def read(cls, content: bytes, name: str) -> Self:
+        """One that is sound but for unknown fields was written by a later release, and must not be called damaged."""
+        try:
+            return cls.model_validate_json(content)
+        except ValidationError as error:
+            if any(one["type"] != "extra_forbidden" for one in error.errors()):
+                raise
+            field = quoted(".".join(map(str, error.errors()[0]["loc"])))
+            raise InputError(f"{name} has the field {field}, which this release does not know. Upgrade it.") from None

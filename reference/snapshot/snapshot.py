@@ -222,7 +222,7 @@ def load(path: str | os.PathLike[str]) -> Snapshot:
 def from_files(manifest: bytes, arrays: bytes, name: str) -> Snapshot:
     try:
         stored = Stored.read(manifest, arrays, name)
-        return Snapshot(Manifest(**stored.manifest), stored=stored, **stored.parts())
+        return Snapshot(Manifest.read(manifest, name), stored=stored, **stored.parts())
     except InputError:
         raise
     except UnknownPart as error:

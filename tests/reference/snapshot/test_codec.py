@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import reference
 from reference.snapshot.codec import decode, encode
+from reference.snapshot.manifest import Manifest
 from reference.snapshot.parts import Kind, kinds
 from reference.snapshot.snapshot import from_files, sealed
 from reference.snapshot.stored import Stored
@@ -80,6 +81,15 @@ def test_a_part_from_a_later_release_is_refused_with_the_remedy(loans_snapshot, 
         later.setattr("reference.snapshot.stored.kinds", lambda: [kind])
         files = Stored.of(loans_snapshot.manifest, {"scorer": Exact(1)}).files()
     with pytest.raises(reference.InputError, match=f"{message}.*Upgrade it"):
+        from_files(files["manifest.json"], files["arrays.npz"], "it")
+
+
+def test_a_manifest_from_a_later_release_is_not_called_damaged(loans_snapshot):
+    class Later(Manifest):
+        novelty: int = 1
+
+    files = Stored.of(Later(**dict(loans_snapshot.manifest)), {"scorer": loans_snapshot.scorer}).files()
+    with pytest.raises(reference.InputError, match=r'the field "novelty", which this release does not know'):
         from_files(files["manifest.json"], files["arrays.npz"], "it")
 
 
