@@ -11,7 +11,9 @@ from reference.core import InputError
 
 log = logging.getLogger(__name__)
 
-STALLED_SECONDS = 120  # far longer than any step, or any one attempt to deliver
+# Far longer than any step, or any one attempt to deliver.
+STALLED_SECONDS = 120
+"""Seconds without a step of the worker's or the curator's loop. Past it: `/healthz` fails."""
 
 
 class Health:
@@ -65,7 +67,7 @@ class Loops:
 
 
 class Periodic:
-    """Work that is done again and again, and that a fault of its surroundings does not end.
+    """Work that is done again and again, and that a failure of its surroundings does not end.
 
     Calling it does nothing until it is due. It then rests for `seconds`, or for `multiple` times as long as the work
     takes, up to `longest`. One slow turn, as when compiling, does not lengthen the rest.

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import reference
 from reference.snapshot.codec import decode, encode
+from reference.snapshot.manifest import Manifest
 from reference.snapshot.parts import Kind, kinds
 from reference.snapshot.snapshot import from_files, sealed
 from reference.snapshot.stored import Stored
@@ -83,6 +84,15 @@ def test_a_part_from_a_later_release_is_refused_with_the_remedy(loans_snapshot, 
         from_files(files["manifest.json"], files["arrays.npz"], "it")
 
 
+def test_a_manifest_from_a_later_release_is_not_called_damaged(loans_snapshot):
+    class Later(Manifest):
+        novelty: int = 1
+
+    files = Stored.of(Later(**dict(loans_snapshot.manifest)), {"scorer": loans_snapshot.scorer}).files()
+    with pytest.raises(reference.InputError, match=r'the field "novelty", which this release does not know'):
+        from_files(files["manifest.json"], files["arrays.npz"], "it")
+
+
 def test_every_attribute_of_every_part_is_stored():
     assert len({kind.tag for kind in kinds()}) == len(kinds())
     for kind in kinds():
@@ -91,7 +101,8 @@ def test_every_attribute_of_every_part_is_stored():
 
 
 def test_the_manual_lists_each_kind_with_its_fields():
-    rows = re.findall(r"^\| `([\w:]+)` \| (.*?) \|", (ROOT / "docs/formats.md").read_text(), re.MULTILINE)
+    page = (ROOT / "docs/reference/stored-formats.md").read_text()
+    rows = re.findall(r"^\| `([\w:]+)` \| (.*?) \|", page, re.MULTILINE)
     listed = {tag: set(re.findall(r"`(\w+)`", fields)) for tag, fields in rows}
     declared = {kind.tag: set(kind.fields) for kind in kinds() if kind.tag in listed or "signal:" not in kind.tag}
     assert listed == declared
