@@ -43,7 +43,7 @@ _MONITOR = {
 _BLOCK = re.compile(r"(?:(Save this as|Add this to) `([^`]+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
 _FIGURE = re.compile(r"\b(?=[a-f]*\d)[0-9a-f]{8,}\b|[-+−]?\d+(?:[.,]\d+)*")
 # These only read what a running monitor has yet to work out, so a reader who is too early asks again.
-_ASKED_AGAIN = re.compile(r"curl (?!.*--data)|hardness-monitor (report|incidents list) ", re.DOTALL)
+_ASKED_AGAIN = re.compile(r"curl (?!.*--data)|hardness-monitor (report|incidents list) |python letters", re.DOTALL)
 
 
 @dataclass
