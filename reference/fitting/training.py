@@ -104,6 +104,7 @@ def apart_from(training: Training | None, rows: Rows) -> tuple[Training | None, 
         return training, rows, [*warnings, f"{found}. They are kept, since training rows repeat each other as often."]
     advice = "A reference must be held out from training, or the model looks better than it is."
     rest = rows[~shared]
+    # Too little of the reference would be left, so it stays whole and the training rows go.
     if len(rest) < len(rows) / 4 or len(set(rest.labels)) < 2 or not rest.sampled.any():
         return None, rows, [f"{found}, so the training rows are not used. {advice}"]
     return training, rest, [*warnings, f"{found}, and are left out. {advice}"]

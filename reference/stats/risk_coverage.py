@@ -91,7 +91,8 @@ def lead_interval(doubt: Floats, other: Floats, losses: Floats, weights: Floats,
     """A 95% interval for the share of the losses that `doubt` catches, less the share that `other` does.
 
     It is a paired Bayesian bootstrap (Rubin, 1981): both scores meet the same random weights, and each sets its
-    threshold afresh. Unlike drawing rows, it never loses all of a few errors.
+    threshold afresh. Unlike drawing rows, it never loses all of a few errors. The scores stay fixed, so it allows for
+    the rows being a sample, and not for the fit changing with them.
 
     >>> wrong = np.arange(400) % 10 == 0
     >>> low, high = lead_interval(1.0 * wrong, np.zeros(400), 1.0 * wrong, np.ones(400), rate=0.2)

@@ -122,6 +122,7 @@ def _placed_by_time(views: Views, rows: str) -> str:
     """The rows with the digest of the record that their time means, or with how many it `fits` if that is not one.
 
     The time may be the record's own, to the second or to the day, or it may be later, as that of the outcome is.
+    It means the record within a second of it, else within a minute, else within a day, and else one before it.
     """
     ((are_dates,),) = views.query.rows(f"SELECT coalesce(bool_and(time % 86400 = 0), false) FROM {rows}")
     near = "gap >= 0 AND gap < 86400 THEN 0" if are_dates else "abs(gap) <= 1 THEN 0 WHEN abs(gap) <= 60 THEN 1"

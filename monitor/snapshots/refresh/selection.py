@@ -127,6 +127,8 @@ def unconfirmed(counts: Mapping[str, int], known: Collection[str]) -> set[str]:
 
 
 def _newest_audits(stored: Rows, schema: Schema, version: str | None) -> set[str]:
+    # They are kept out of the fit, so that the candidate can be compared with the active snapshot. Too few could not
+    # tell the two apart, and are fitted instead.
     audited = np.flatnonzero(stored.sampled & judged(stored, schema, version))
     count = min(_HELD_OUT, len(audited) // 3)
     return set(stored.ids[audited[len(audited) - count :]]) if count >= _LEAST_HELD_OUT else set()
