@@ -65,7 +65,7 @@ def fit(
     warn(snapshot.manifest.warnings)
     by_role: dict[str, list[str]] = {}
     for column, role in roles.columns.items():
-        by_role.setdefault(role, []).append(column)
+        by_role.setdefault({"text": "category", "free_text": "free text"}.get(role, role), []).append(column)
     print_table("Columns", None, [(role, ", ".join(columns)) for role, columns in by_role.items()])
     print_summary(snapshot.manifest)
     print_grids(grids)

@@ -89,4 +89,4 @@ def export(
     settings, suffix, start = own_settings(config), format_of(out), read_time(since, "--since")
     with output_file("--out", out, list(filter(None, (settings.reference.path, settings.reference.training)))) as file:
         count = with_labeled(settings, start, lambda rows: write_rows(rows, suffix, file))
-    print(f"Wrote {count:,} labeled records to {printable(out)}.")
+    print(f"Wrote {count:,} rows to {printable(out)}: one for each labeled record and model version.")

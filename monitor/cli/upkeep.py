@@ -145,7 +145,9 @@ def erase_stored(settings: Settings, ids: list[str], missed: Sequence[str] = ())
 
         try:
             archive = Archive(settings.history)
-            done.append(f"Records and labels erased from the history {archive}: {upkeep.erase(archive, digests):,}.")
+            count = upkeep.erase(archive, digests)
+            done.append(f"Records and labels erased from the history {archive}: {count:,}.")
+            done += ["It holds none under these ids. A running curator may just have erased them."] * (not count)
         except (OSError, InputError) as error:
             failed.append(f"the history, which the curator will try again: {error}")
     files = filter(None, (settings.reference.path, settings.reference.training))

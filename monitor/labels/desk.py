@@ -48,8 +48,6 @@ class Desk:
         self.database, self.queue, self.clock = database, Queue(settings, clock), clock
         self._second_rate, self._metrics = settings.review.second_opinion_rate, metrics
         self._spellings: dict[str, str] = {}
-        with database.read() as db:
-            self.queue.recount(db)
 
     def take(self, seat: Seat, before: RecordKey | None = None) -> StoredRecord | None:
         """The record that the seat holds, or the one that it had `before` a reload, or else the next."""
@@ -172,11 +170,14 @@ class Desk:
         if entry.kind != "undo":
             self._metrics.answers(entry.kind).inc()
 
+    def recount(self) -> None:
+        with self.database.read() as db:
+            self.queue.recount(db)
+
     def keep_up(self) -> None:
         """What it does unasked: it lets old reviews expire, and keeps its gauges current."""
         self._metrics.unsent.set(outbox.unsent(self.database))
         with self.database.read() as db:
-            self.queue.recount(db)
             self._metrics.disputed.set(browsing.disputed(db))
             if capacity := self.queue.capacity:
                 self._metrics.capacity.set({("day",): capacity, ("left",): self.queue.room(db) or 0})

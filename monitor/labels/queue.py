@@ -89,6 +89,7 @@ def _lines(wanted: ColumnElement[bool]) -> list[Update]:
 
 
 _LINES, _STUDIO_LINES = _lines(~_skipped), _lines(~exists().where(tasks.c.record == _r.seq))
+# A request for a second reading lapses if nobody takes it in time.
 _is_recent = _r.second_since > bindparam("now", type_=_r.time.type) - PATIENCE_SECONDS
 _SECOND = _first(_unread & _is_recent & ~_skipped, _r.second_since, held_for_second=True)
 _CLAIM = _HOLD.where(_r.seq == bindparam("number"), _is_free | (_r.seat == bindparam("name")))

@@ -64,6 +64,8 @@ def _in_order(which: ColumnElement[bool], *order: Any) -> AnySelect:
 # The last in line go first, so that what is left is still a random sample.
 _WAITING_AUDITS = _in_order(in_line, _r.normal, _r.asked, _r.ticket.desc())
 _WAITING_REVIEWS = _in_order(_r.waiting & ~_r.by_ticket, _r.seq)
+# For room, what has left the queue goes first, and then the two queues down to their share. After those go labels with
+# no record, the rest of the queues, and records whose label is an outcome: doubtful ones before audits.
 _SET_ASIDE = _in_order(is_stored & ~(_r.by_risk | _r.by_ticket | _r.normal | has_label), _r.seq)
 _AFTER_THE_QUEUES = (
     _in_order(~is_stored, _r.brought.is_not(None), _r.scored_at),

@@ -10,6 +10,7 @@ import pytest
 from pydantic import SecretStr
 
 from harness.monitors import InMemory, sql
+from harness.recordings import Recording
 from harness.reviews import Seat, review
 from harness.traffic import send, traffic
 from monitor.labels import curators, postgres
@@ -80,6 +81,34 @@ def test_all_take_messages_in_and_serve_the_site_and_another_takes_over(tmp_path
             second.wait(
                 lambda: sum(one["decided_by"] == "reviewer" for one in second.read(second.topics.decisions)) == 2
             )
+
+
+def test_the_rules_see_one_monitor_in_three_curators_and_give_one_alert_for_one_cause(tmp_path, loans_snapshot, url):
+    transport, recording = MemoryTransport(), Recording(tmp_path, minutes=5)
+    settings = {"state": {"url": url}, "policy": {"max_error": 0.2}}
+    leader, *_ = runs = [InMemory(tmp_path, loans_snapshot, transport, **settings) for _ in range(3)]
+
+    def record(*pages):
+        for _ in range(8):
+            recording.add(*pages)
+
+    with ExitStack() as stack:
+        for run in runs:
+            stack.enter_context(run.running("curator"))
+        leader.send([review(f"r{at}") for at in range(7)], leader.topics.review)
+        leader.wait(lambda: leader.metric("review_queue_records") == 7)
+        pages = [run.page() for run in runs]
+        record(*pages)
+        recording.expect("ALERTS", holds=False)
+        for name in ("review_queue_records", "curator_leads"):
+            recording.expect(f"sum(hardness_{name}) == {leader.metric(name)}")
+        recording.expect("hardness_error_target_ratio != 0.2", holds=False)
+        record(pages[0], pages[1])
+        recording.expect("ALERTS", holds=False)
+    record()
+    recording.expect('count(ALERTS{alertstate="firing"}) == 1')
+    recording.expect_alert("NoCurator")
+    recording.verify()
 
 
 def test_two_that_read_one_partition_write_each_message_once(database):

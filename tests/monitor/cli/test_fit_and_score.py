@@ -44,7 +44,7 @@ def test_fit_prints_roles_and_a_summary_and_writes_the_librarys_snapshot(run):
     assert code == 0
     assert reference.load("new/snapshot").manifest.id == expected
     words = " ".join(out.split())
-    for line in ("number age, income", "text city, zone", "label truth", "group customer", f"Snapshot {expected}"):
+    for line in ("number age, income", "category city, zone", "label truth", "group customer", f"Snapshot {expected}"):
         assert line in words
     assert "Certified yes, at level 0.95: error among accepted is at most 0.15" in words
     assert "Fold 5 of 5" in err
