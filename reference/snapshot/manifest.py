@@ -80,7 +80,7 @@ class Manifest(Frozen):
 
     @classmethod
     def read(cls, content: bytes, name: str) -> Self:
-        """One that is sound but for unknown fields was written by a later release, and must not be called damaged."""
+        """One that is sound but for an unknown option is from a later release, and must not be called damaged."""
         try:
             return cls.model_validate_json(content)
         except ValidationError as error:

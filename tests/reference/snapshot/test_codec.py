@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import reference
+from reference.core import Policy
 from reference.snapshot.codec import decode, encode
 from reference.snapshot.manifest import Manifest
 from reference.snapshot.parts import Kind, kinds
@@ -85,11 +86,15 @@ def test_a_part_from_a_later_release_is_refused_with_the_remedy(loans_snapshot, 
 
 
 def test_a_manifest_from_a_later_release_is_not_called_damaged(loans_snapshot):
-    class Later(Manifest):
+    class LaterPolicy(Policy):
         novelty: int = 1
 
-    files = Stored.of(Later(**dict(loans_snapshot.manifest)), {"scorer": loans_snapshot.scorer}).files()
-    with pytest.raises(reference.InputError, match=r'the field "novelty", which this release does not know'):
+    class Later(Manifest):
+        policy: LaterPolicy
+
+    manifest = Later(**dict(loans_snapshot.manifest) | {"policy": LaterPolicy()})
+    files = Stored.of(manifest, {"scorer": loans_snapshot.scorer, "baseline": loans_snapshot.baseline}).files()
+    with pytest.raises(reference.InputError, match=r'the field "policy\.novelty", which this release does not know'):
         from_files(files["manifest.json"], files["arrays.npz"], "it")
 
 
