@@ -170,6 +170,10 @@ class Desk:
         if entry.kind != "undo":
             self._metrics.answers(entry.kind).inc()
 
+    def recount(self) -> None:
+        with self.database.read() as db:
+            self.queue.recount(db)
+
     def keep_up(self) -> None:
         """What it does unasked: it lets old reviews expire, and keeps its gauges current."""
         self._metrics.unsent.set(outbox.unsent(self.database))

@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, func, select, update
 
 from monitor.labels import cases
-from monitor.labels.audits import in_line, thin
+from monitor.labels.audits import in_line, out_of_reach, take_out_of_line
 from monitor.labels.database import Database
 from monitor.labels.errors import DatabaseUnavailable
 from monitor.labels.metrics import CuratorMetrics
@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 STEP, _SMALL_STEP = 200, 10  # records that are deleted in one transaction
 _MOST_CHOSEN = 200_000
 _QUEUE_ROOM = 0.1  # of the room, for each of the two queues. Labels that nobody gave by hand cannot take it.
-_PRUNE_SECONDS, _WORK_SECONDS, _REST_SECONDS = 30, 0.5, 0.005
+_PRUNE_SECONDS, _WORK_SECONDS, _LONGEST_REST_SECONDS = 30, 0.5, 0.05
 _LEAST_RESERVE, _MOST_RESERVE = 2**20, 32 * 2**20
 _r, _l, _b = records.c, label_log.c, blocks.c
 _is_sent = ~exists().where(_l.record == _r.seq, outbox.c.entry == _l.seq)
@@ -64,6 +64,8 @@ def _in_order(which: ColumnElement[bool], *order: Any) -> AnySelect:
 # The last in line go first, so that what is left is still a random sample.
 _WAITING_AUDITS = _in_order(in_line, _r.normal, _r.asked, _r.ticket.desc())
 _WAITING_REVIEWS = _in_order(_r.waiting & ~_r.by_ticket, _r.seq)
+# For room, what has left the queue goes first, and then the two queues down to their share. After those go labels with
+# no record, the rest of the queues, and records whose label is an outcome: doubtful ones before audits.
 _SET_ASIDE = _in_order(is_stored & ~(_r.by_risk | _r.by_ticket | _r.normal | has_label), _r.seq)
 _AFTER_THE_QUEUES = (
     _in_order(~is_stored, _r.brought.is_not(None), _r.scored_at),
@@ -118,6 +120,19 @@ def prune(database: Database, settings: StateSettings, now: float, step: int = S
         db.execute(delete(totals).where(totals.c.block < first))
     while database.shrink(step):  # the write-ahead log may also still hold what was erased
         yield "size", Counter()
+
+
+def thin(database: Database, now: float, step: int = STEP) -> Iterator[int]:
+    """Drops from the queue the audits that nobody will reach, in short transactions as `prune` does."""
+    while True:
+        with database.read() as db:
+            numbers = out_of_reach(db, now, _MOST_CHOSEN)
+        if not numbers:
+            return
+        for part in in_parts(numbers, step):
+            with database.write() as db:
+                count = take_out_of_line(db, part)
+            yield count
 
 
 def _longer_queues(database: Database, settings: StateSettings) -> Iterator[tuple[AnySelect, int]]:
@@ -184,9 +199,11 @@ class Pruner:
             self._is_cramped = bool(reserve and shutil.disk_usage(reserve.parent).free < _MOST_RESERVE)
             self._steps = self._round()
         try:
+            began = started
             for _ in self._steps:
-                time.sleep(_REST_SECONDS)  # so that a request that waits for the database gets its turn
-                if time.monotonic() > started + _WORK_SECONDS:
+                # As long as the step took, so that the requests that wait for the database get their turn.
+                time.sleep(min(time.monotonic() - began, _LONGEST_REST_SECONDS))
+                if (began := time.monotonic()) > started + _WORK_SECONDS:
                     return False
         except DatabaseUnavailable:
             if not (self._is_cramped and reserve and reserve.exists()):
@@ -218,16 +235,12 @@ class Pruner:
                 self._database.shrink(2 * step)
             yield
         _log(forgotten)
-        while count := self._thin(5 * step):
+        for count in thin(self._database, time.time(), step // 2):
             self._metrics.thinned.inc(count)
             thinned += count
             yield
         if thinned:
             log.info("%d audits, picked at random, leave the queue, since reviewers would not reach them.", thinned)
-
-    def _thin(self, most: int) -> int:
-        with self._database.write() as db:
-            return thin(db, time.time(), most)
 
     def _end_round(self) -> None:
         """The reserve is an eighth of the database's size, within bounds, or as much of that as there is room for."""
