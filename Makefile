@@ -1,7 +1,7 @@
 # Each target does its own set-up. It needs only Python 3.11 or newer.
 PYTHON ?= python3
 ENGINE ?= docker
-IMAGE ?= hardness-monitor:0.1.0
+IMAGE ?= hardness-monitor:0.2.0
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 # Numerical libraries would start a thread for each core in every test process.

@@ -18,7 +18,7 @@ from monitor.labels.desk import AnswerInput, Desk, Seat
 from monitor.labels.figures import check_audits
 from monitor.labels.intake import Intake
 from monitor.labels.metrics import DeskMetrics
-from monitor.labels.retention import thin
+from monitor.labels.retention import drop_audits
 from monitor.messages.review import Review
 from monitor.messages.verdict import rfc3339
 from monitor.metrics import Registry
@@ -95,8 +95,8 @@ class Office:
             asked = audits.asked_audits(db, DETECTOR_AUDITS, classes := ["no", "yes"])
             return check_audits(db, asked, PolicySettings(**policy), classes)
 
-    def thin(self):
-        return sum(thin(self.database, time.time()))
+    def drop_audits(self):
+        return sum(drop_audits(self.database, time.time()))
 
     def write(self, topic, values):
         now = int(time.time() * 1000)

@@ -57,8 +57,8 @@ class Table(NamedTuple):
     keys: list[Key]
 
 
-def settings(notes: Mapping[str, str]) -> Iterator[Table]:
-    """`notes` describe keys by their full name. Defaults are read from real settings, since some derive from others."""
+def settings() -> Iterator[Table]:
+    """Defaults are read from real settings, since some derive from others."""
     given: dict[str, Any] = {
         "kafka": {"bootstrap_servers": "kafka:9092"},
         "topics": {"input": "NAME"},
@@ -74,7 +74,7 @@ def settings(notes: Mapping[str, str]) -> Iterator[Table]:
             if isinstance(value, BaseModel):
                 inner += tables(value, path)
                 continue
-            if not (meaning := _meaning(kind, name) or notes.get(path)):
+            if not (meaning := _meaning(kind, name)):
                 raise ValueError(f"The setting {path} needs a docstring.")
             if choices := _choices(field.annotation):
                 meaning += f" One of {', '.join(f'`{json.dumps(choice)}`' for choice in choices)}."

@@ -25,7 +25,7 @@ from reference.core import Bools, Cells, Floats, objects
 from reference.stats import Blocks, Sample, Totals, graded
 
 BLOCK = 100
-LEAST_WAITING = 1_000  # audits that are never thinned for want of room
+LEAST_WAITING = 1_000  # audits that are never dropped for want of room
 GRACE_SECONDS, PATIENCE_SECONDS = 3_600, 2 * 86_400
 _r, _p, _b, _l = records.c, predictions.c, blocks.c, label_log.c
 in_line = _r.waiting & _r.by_ticket
@@ -74,8 +74,8 @@ class Counting:
 
 _other = records.alias("other").c
 _ASK = update(records).where(_r.audit & ~_r.asked, _r.block == bindparam("own_block")).values(asked=True)
-# The queue cannot pass over an audit that was thinned out. A tool that answers one of those can.
-_passed = (_r.seq <= bindparam("own_seq")) & (_r.by_ticket | bindparam("is_thinned", type_=_r.asked.type))
+# The queue cannot pass over an audit that was dropped from it. A tool that answers one of those can.
+_passed = (_r.seq <= bindparam("own_seq")) & (_r.by_ticket | bindparam("is_dropped", type_=_r.asked.type))
 _ASK_PASSED = _ASK.where(_r.ticket <= bindparam("own_ticket"), _passed | has_label | _r.undecided)
 _ASK_WHOLE = _ASK.where(
     ~exists().where(
@@ -87,7 +87,7 @@ _ASK_WHOLE = _ASK.where(
 def mark_asked(db: Connection, audits: Sequence[tuple[AnyRow, bool]]) -> bool:
     """For audits of which something was said, each with whether that was in its turn. True if any is asked now."""
     reached = [
-        {"own_block": row.block, "own_ticket": row.ticket, "own_seq": row.seq, "is_thinned": not row.by_ticket}
+        {"own_block": row.block, "own_ticket": row.ticket, "own_seq": row.seq, "is_dropped": not row.by_ticket}
         for row, in_turn in audits
         if in_turn
     ]

@@ -165,7 +165,7 @@ def _is_repeat(entry: Entry, same_instant: list[Entry]) -> bool:
     return any(not one.key and one[:6] == entry[:6] and one.via == entry.via for one in same_instant)
 
 
-def _time(entry: "Entry | _Said") -> float:
+def _time(entry: "Entry | _ShortEntry") -> float:
     return entry.at
 
 
@@ -264,7 +264,7 @@ _STATE = select(records).where(_r.seq.in_(_NUMBERS))
 _AUDITED = select(_p.record, _p.prediction).join(records, _r.seq == _p.record).where(_r.seq.in_(_NUMBERS), _r.audit)
 
 
-class _Said(NamedTuple):
+class _ShortEntry(NamedTuple):
     record: int
     seq: int
     kind: Kind
@@ -281,8 +281,8 @@ class _Said(NamedTuple):
 def derive(db: Connection, numbers: Sequence[int]) -> None:
     """Note in the rows of these records what their entries say."""
     for part in in_parts(numbers):
-        said, scope = defaultdict[int, list[_Said]](list), {"numbers": part}
-        for entry in sorted(map(_Said._make, db.execute(_SAID, scope).all()), key=_time):
+        said, scope = defaultdict[int, list[_ShortEntry]](list), {"numbers": part}
+        for entry in sorted(map(_ShortEntry._make, db.execute(_SAID, scope).all()), key=_time):
             said[entry.record].append(entry)
         stamps = {row.record: row.stamp for row in db.execute(_STANDING, scope)}
         changes, empty, answered, results, is_news = [], [], [], [], False
@@ -310,7 +310,7 @@ def derive(db: Connection, numbers: Sequence[int]) -> None:
         append(db, results)
 
 
-def _result(db: Connection, votes: Votes, last: _Said) -> Entry:
+def _result(db: Connection, votes: Votes, last: _ShortEntry) -> Entry:
     """As a label like any other, so that one rule serves, and the topic and the history learn of it."""
     (before,) = read(db, _NUMBERED, seq=last.seq)
     kind: Kind = "label" if votes.label else "withdrawal"
@@ -319,7 +319,7 @@ def _result(db: Connection, votes: Votes, last: _Said) -> Entry:
 
 
 def _state(
-    record: AnyRow, entries: list[_Said], stamp: int | None, predicted: set[str | None]
+    record: AnyRow, entries: list[_ShortEntry], stamp: int | None, predicted: set[str | None]
 ) -> tuple[dict[str, Any], Votes | None]:
     """And the votes, if they come to another label than stands. `entries` come oldest first.
 
@@ -328,7 +328,7 @@ def _state(
     undone = {one.about for one in entries if one.kind in _TAKING_BACK}
     valid = [one for one in entries if one.seq not in undone]
 
-    def latest(*kinds: str) -> _Said | None:
+    def latest(*kinds: str) -> _ShortEntry | None:
         return next((one for one in reversed(valid) if one.kind in kinds), None)
 
     standing = next((one for one in entries if one.stamp == stamp and one.kind == "label"), None)
@@ -359,5 +359,5 @@ def _state(
     return state, votes if is_outvoted and (votes.label or (standing and _is_reading(standing))) else None
 
 
-def _is_reading(entry: _Said) -> bool:
+def _is_reading(entry: _ShortEntry) -> bool:
     return entry.via not in rule.OUTCOMES

@@ -67,7 +67,7 @@ class CuratorMetrics:
             ["rests_on"],
         )
         self.until = readings("error_timestamp_seconds", "The time of the newest record behind the headline.")
-        self.thinned = registry.counter(
+        self.dropped = registry.counter(
             "thinned_audits", "Audits that were dropped from the queue, to suit the reviewers' pace."
         )
         self.forgotten = registry.grid(

@@ -122,7 +122,7 @@ def prune(database: Database, settings: StateSettings, now: float, step: int = S
         yield "size", Counter()
 
 
-def thin(database: Database, now: float, step: int = STEP) -> Iterator[int]:
+def drop_audits(database: Database, now: float, step: int = STEP) -> Iterator[int]:
     """Drops from the queue the audits that nobody will reach, in short transactions as `prune` does."""
     while True:
         with database.read() as db:
@@ -217,7 +217,7 @@ class Pruner:
 
     def _round(self) -> Iterator[None]:
         """When cramped, the log is emptied after each step."""
-        step, thinned, forgotten = (
+        step, dropped, forgotten = (
             _SMALL_STEP if self._is_cramped else STEP,
             0,
             {"age": Counter[str](), "size": Counter[str]()},
@@ -235,12 +235,12 @@ class Pruner:
                 self._database.shrink(2 * step)
             yield
         _log(forgotten)
-        for count in thin(self._database, time.time(), step // 2):
-            self._metrics.thinned.inc(count)
-            thinned += count
+        for count in drop_audits(self._database, time.time(), step // 2):
+            self._metrics.dropped.inc(count)
+            dropped += count
             yield
-        if thinned:
-            log.info("%d audits, picked at random, leave the queue, since reviewers would not reach them.", thinned)
+        if dropped:
+            log.info("%d audits, picked at random, leave the queue, since reviewers would not reach them.", dropped)
 
     def _end_round(self) -> None:
         """The reserve is an eighth of the database's size, within bounds, or as much of that as there is room for."""

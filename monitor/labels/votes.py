@@ -11,7 +11,7 @@ from monitor.labels.rule import OUTCOMES
 MAJORITY = "majority"  # the `via` of an entry that gives the votes' result, where that is not the latest label
 
 
-class Said(Protocol):
+class AnyEntry(Protocol):
     @property
     def seq(self) -> int: ...
     @property
@@ -36,7 +36,7 @@ class Votes(msgspec.Struct, array_like=True, gc=False):
     passed: bool = False  # someone who was asked again could not tell
 
     @classmethod
-    def of(cls, entries: Iterable[Said]) -> "Votes":
+    def of(cls, entries: Iterable[AnyEntry]) -> "Votes":
         """Of those that were not taken back, oldest first. Another's label is a correction, and voids earlier votes."""
         votes, first = cls(), None
         for one in (one for one in entries if one.via not in (*OUTCOMES, MAJORITY)):
@@ -76,7 +76,7 @@ class Votes(msgspec.Struct, array_like=True, gc=False):
     def _counts(self) -> list[tuple[str, int]]:
         return Counter(vote.label for vote in self.cast).most_common(2)
 
-    def _replace(self, said: Said) -> None:
+    def _replace(self, said: AnyEntry) -> None:
         place = next((at for at, vote in enumerate(self.cast) if vote.reviewer == said.reviewer), len(self.cast))
         self.cast[place : place + 1] = [Vote(said.reviewer, said.label, said.seq)] if said.label else []
 

@@ -57,9 +57,9 @@ class AuditDrift:
             for audit in audits
             if (near := audit.neighbours)
         ]
-        signals = {name: np.array([one[name] for one in scores if name in one]) for name in watch.signals}
+        values = {name: np.array([one[name] for one in scores if name in one]) for name in watch.distributions}
         batch = batch_of_records([audit.record() for audit in audits if audit.complete], snapshot.manifest.inputs)
-        watch.update(signals, snapshot.points(batch)[batch.valid])
+        watch.update(values, snapshot.points(batch)[batch.valid])
 
 
 log = logging.getLogger(__name__)

@@ -67,7 +67,7 @@ class Lane:
     def _log_alarms(self) -> None:
         if not self.raised:
             moved = ", ".join(f"{quoted(name)} by {move}" for name, move in self.drift.moved_features().items())
-            signals = ", ".join(self.drift.drifting)
-            log.info("%sDrift in %s. Means moved, in deviations: %s", self._prefix, signals, moved or "none")
+            names = ", ".join(self.drift.drifting)
+            log.info("%sDrift in %s. Means moved, in deviations: %s", self._prefix, names, moved or "none")
         elif not self.drift.drifting:
             log.info("%sThe drift has ended.", self._prefix)

@@ -357,7 +357,7 @@ class WorkerMetrics:
 
         self._drift.set_function(alarms)
         self._shift.set_function(
-            lambda: _largest((name, own.shift) for lane in lanes() for name, own in lane.drift.signals.items())
+            lambda: _largest((name, own.shift) for lane in lanes() for name, own in lane.drift.distributions.items())
         )
         self._moved.set_function(
             lambda: _largest(

@@ -25,7 +25,7 @@ _FEATURES_NAMED = 5
 _CLEAR_CHANGE = 7.0  # standard errors. It is high because every place in every column is tried.
 
 
-class _Signal:
+class _Distribution:
     def __init__(self) -> None:
         from river.drift import ADWIN  # slow to import, and only the service watches a stream
 
@@ -69,12 +69,12 @@ class DriftWatch:
     def __init__(self, snapshot: Snapshot) -> None:
         self._baseline = baseline = snapshot.baseline
         self._features, self._owners = snapshot.manifest.inputs.names, snapshot.scorer.encoder.owners
-        self.signals = {name: _Signal() for name in baseline.quantiles}
+        self.distributions = {name: _Distribution() for name in baseline.quantiles}
         self._means = _Means(baseline)
 
     @property
     def alarms(self) -> dict[str, bool]:
-        return {name: signal.drifting for name, signal in self.signals.items()} | {"features": self._means.drifting}
+        return {name: own.drifting for name, own in self.distributions.items()} | {"features": self._means.drifting}
 
     @property
     def drifting(self) -> list[str]:
@@ -82,13 +82,13 @@ class DriftWatch:
 
     def take_over(self, raised: Collection[str]) -> None:
         """Keep up the alarms of an earlier watch, until this one has seen that they are over."""
-        for name, signal in self.signals.items():
-            signal.drifting = name in raised
+        for name, own in self.distributions.items():
+            own.drifting = name in raised
         self._means.drifting = "features" in raised
 
     def update(self, values: Mapping[str, Floats], points: Floats) -> None:
-        for name, signal in self.signals.items():
-            signal.update(self._baseline.percentiles(name, values[name]))
+        for name, own in self.distributions.items():
+            own.update(self._baseline.percentiles(name, values[name]))
         if len(points):
             self._means.update(points)
 

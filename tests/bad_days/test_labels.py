@@ -103,7 +103,8 @@ def test_a_backlog_is_cut_to_the_reviewers_pace(tmp_path, loans_snapshot, monkey
         for _ in range(450):
             seat.post("label", id=(name := seat.record()["id"]), label=labels[name]).raise_for_status()
         run.wait(lambda: run.metric("labels_total") == 450)
-        monkeypatch.setattr(retention, "thin", lambda db, now, most, thin=retention.thin: thin(db, now + 7200, most))
+        drop = retention.drop_audits
+        monkeypatch.setattr(retention, "drop_audits", lambda db, now, step: drop(db, now + 7200, step))
         run.wait(lambda: run.metric("review_queue_records", kind="audit") == 1000)
         assert run.metric("thinned_audits_total") == 1550
         assert run.metric("audit_state", state="measured") == 1

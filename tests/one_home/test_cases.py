@@ -210,7 +210,7 @@ def test_the_riskiest_record_comes_first_though_it_is_an_audit_and_passes_no_oth
         office.audit(99, 0.0, age=3 * DAY)
         (riskiest,), _ = office.serve([True], 0.99, "review", age=3 * DAY)
         office.label(office.audit(1, 0.0))
-        assert office.thin() == 100
+        assert office.drop_audits() == 100
         office.work(1)
         assert sql(office.database, "SELECT id, asked FROM records WHERE label = 'yes'") == [(riskiest, 0)]
         assert sql(office.database, "SELECT count(*) FROM records WHERE asked") == [(1,)]

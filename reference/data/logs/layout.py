@@ -30,23 +30,39 @@ class Layout(Choices):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    layout: str | None = None  # a platform, whose keys are the defaults of the others
-    join_id: Place | None = None  # with these two, a request and its response are messages of their own
+    layout: str | None = None
+    """The platform that wrote the log, such as `sagemaker`. Its keys are the defaults of those below."""
+    join_id: Place | None = None
+    """If a request and its response are `json` messages of their own: the place of what they share."""
     is_request: Place | None = None
+    """With `join_id`: a condition that holds for the request."""
     skip: Place | None = None
-    unpack: Place | None = None  # what all that follow are read from
+    """A condition under which a message is no prediction, and is skipped."""
+    unpack: Place | None = None
+    """The place that all the following are read from."""
     id: Place = "id"
+    """The place of the record's id."""
     features: Place = "features"
-    rows: Place | None = None  # in place of `features`, for a batch
-    # In a model server's response, these three name outputs.
+    """The place of its features."""
+    rows: Place | None = None
+    """In place of `features`: the place of a batch's rows."""
     prediction: Place = "prediction"
+    """The place of the served class. With `kserve` and `oip-v2`, an output's name, by default `predict`."""
     probabilities: Place = "probabilities"
+    """The place of the probabilities. With those formats, an output's name, by default `predict_proba`."""
     confidence: Place = "confidence"
-    answer: Place | None = None  # whichever of the three the model gives
+    """The place of the served class's probability. With those formats, an output's name."""
+    answer: Place | None = None
+    """The place of the model's whole answer, such as a chat completion, from which those three are read."""
     model_version: Place = "model_version"
+    """The place of the model's version."""
     context: Place = "context"
+    """The place of what reviewers see beside the features."""
     deadline: Place = "deadline"
+    """The place of a case's own deadline."""
     classes: list[str] = Field(default=[])
+    """The order of probabilities that come as an array, and the classes that a language model's words are matched to.
+    """
 
     @model_validator(mode="before")
     @classmethod

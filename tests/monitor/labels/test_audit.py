@@ -111,9 +111,9 @@ def test_slow_reviewers_on_the_page_answer_a_random_sample_of_all_traffic(office
 
 def test_dropping_audits_needs_a_pace_and_a_dropped_one_can_still_be_labeled(office):
     ids = office.audit(1500, 0.0, age=3 * DAY)
-    assert office.thin() == 0
+    assert office.drop_audits() == 0
     office.work(10)
-    assert office.thin() == 1490
+    assert office.drop_audits() == 1490
     office.label(ids[1::2])
     assert office.check().audited["upper"] > 0.45  # that tool passed over the other half
 

@@ -62,6 +62,6 @@ def test_a_fall_in_risk_is_drift_too_and_the_alarm_ends_with_it(snapshot):
     X, _ = world(6000, seed=5)
     watch = DriftWatch(snapshot)
     assert first_alarm(snapshot, watch, X[abs(X[:, 0] + X[:, 5]) > 1.5], 500) == 500
-    assert watch.signals["risk"].drifting
-    assert watch.signals["risk"].shift < 0
+    assert watch.distributions["risk"].drifting
+    assert watch.distributions["risk"].shift < 0
     assert first_alarm(snapshot, watch, X[:1000], 1000) is None
