@@ -1,6 +1,6 @@
 """The chaos suite with three curators on PostgreSQL, cases, and reviewers at work. docs/benchmarks.md describes it.
 
-python -m tests.chaos.curators [--faults 100] [--records 100000] [--seed 0]
+python -m tests.chaos.curators [--failures 100] [--records 100000] [--seed 0]
 """
 
 import argparse
@@ -19,7 +19,7 @@ import httpx
 
 from harness.postgres_fixtures import Postgres
 from monitor.labels.curators import LEASE_SECONDS
-from tests.chaos.faults import worker_killed_at_full_speed
+from tests.chaos.failures import worker_killed_at_full_speed
 from tests.chaos.rig import running_rig
 
 CURATORS, TAKEOVER_SECONDS = 3, 30
@@ -151,28 +151,28 @@ def paused(one):
         one.process.send_signal(signal.SIGCONT)
 
 
-FAULTS = [leader_killed, leader_paused, follower_killed, follower_paused, database_restarted, worker_killed]
+FAILURES = [leader_killed, leader_paused, follower_killed, follower_paused, database_restarted, worker_killed]
 
 
 def strike(folder, plan, records, *, seed=0, deadline=60, workers=2, refresh_seconds=None, say=lambda _: None):
-    """Returns the figures and the problems, once every fault has struck and all is decided."""
+    """Returns the figures and the problems, once every failure has struck and all is decided."""
     settings = {
         "cases": {"deadline_seconds": deadline, "fallback": "no", "undo_seconds": 2},
         "review": {"second_opinion_rate": 0},
     }
     if refresh_seconds:
         settings["reference"] = {"path": folder / "reference.csv", "refresh_seconds": refresh_seconds}
-    size = {"workers": workers, "records_per_fault": -(-records // len(plan)), "rng": random.Random(seed)}
+    size = {"workers": workers, "records_per_failure": -(-records // len(plan)), "rng": random.Random(seed)}
     with (
         Postgres(durable=True) as server,
         running_rig(folder, **size, refreshing=False, state={"url": server.new_database()}, **settings) as rig,
     ):
         curators = Curators(rig, server, team := Team(rig))
         with team:
-            for number, fault in enumerate(plan, start=1):
-                fault(curators)
+            for number, failure in enumerate(plan, start=1):
+                failure(curators)
                 curators.refill()
-                say(f"{number:3} {fault.__name__:20} {rig.sent:>9,} records {len(team.answered):>7,} labels")
+                say(f"{number:3} {failure.__name__:20} {rig.sent:>9,} records {len(team.answered):>7,} labels")
         rig.labels |= dict.fromkeys(team.answered, "yes")
         rig.settle()
         rig.wait(lambda: rig.ledger.came_at.keys() <= rig.ledger.final.keys(), "a decision on each record")
@@ -191,13 +191,15 @@ def strike(folder, plan, records, *, seed=0, deadline=60, workers=2, refresh_sec
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.chaos.curators", description=__doc__.splitlines()[0])
-    for name, default in {"faults": 100, "records": 100_000, "seed": 0}.items():
+    for name, default in {"failures": 100, "records": 100_000, "seed": 0}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     folder, rng = Path(tempfile.mkdtemp(prefix="chaos-")), random.Random(options.seed)
     print(f"Logs are in {folder}.")
-    plan = [fault for _ in range(options.faults) for fault in rng.sample(FAULTS, len(FAULTS))][: options.faults]
+    plan = [failure for _ in range(options.failures) for failure in rng.sample(FAILURES, len(FAILURES))][
+        : options.failures
+    ]
     figures, problems = strike(folder, plan, options.records, seed=options.seed, refresh_seconds=120, say=print)
     for name, count in figures.items():
         print(f"{name:36}{count:>9,}")

@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 from harness.reviews import Seat
-from tests.chaos.faults import broker_killed, worker_killed_at_full_speed, worker_killed_holding_a_batch
+from tests.chaos.failures import broker_killed, worker_killed_at_full_speed, worker_killed_holding_a_batch
 from tests.chaos.rig import running_rig
 
 
@@ -47,11 +47,11 @@ class Reviewers:
 
 def curator_killed_while_deciding(rig, reviewers):
     """Some answers are within their time for Undo, and others come while it is down."""
-    rig.feed(rig.records_per_fault // 2)
+    rig.feed(rig.records_per_failure // 2)
     rig.wait(lambda: len(rig.ledger.inputs) >= rig.sent and not rig.ledger.owed(), "the verdicts")
     reviewers.on_the_page()
     decided = len(rig.ledger.final)
-    rig.feed(rig.records_per_fault // 2)
+    rig.feed(rig.records_per_failure // 2)
     rig.wait(lambda: len(rig.ledger.final) > decided, "decisions to be under way")
     rig.end(rig.curator)
     reviewers.on_the_topic()
@@ -68,11 +68,11 @@ def curator_down_past_the_deadlines(rig, reviewers):
     rig.start_curator()
 
 
-def _answering_after(fault):
-    return lambda rig, reviewers: (fault(rig), reviewers.on_the_topic())
+def _answering_after(failure):
+    return lambda rig, reviewers: (failure(rig), reviewers.on_the_topic())
 
 
-FAULTS = [
+FAILURES = [
     _answering_after(worker_killed_holding_a_batch),
     curator_killed_while_deciding,
     _answering_after(worker_killed_at_full_speed),
@@ -83,13 +83,13 @@ FAULTS = [
 
 @contextlib.contextmanager
 def struck(folder, records, rounds, seed=0, deadline=30):
-    """Yields the rig and the answers that came in time, once every fault has struck and all is decided."""
+    """Yields the rig and the answers that came in time, once every failure has struck and all is decided."""
     cases = {"deadline_seconds": deadline, "fallback": "no", "undo_seconds": 2}
-    share, rng = -(-records // (rounds * len(FAULTS))), random.Random(seed)
-    with running_rig(folder, workers=2, records_per_fault=share, rng=rng, refreshing=False, cases=cases) as rig:
+    share, rng = -(-records // (rounds * len(FAILURES))), random.Random(seed)
+    with running_rig(folder, workers=2, records_per_failure=share, rng=rng, refreshing=False, cases=cases) as rig:
         reviewers = Reviewers(rig)
-        for fault in FAULTS * rounds:
-            fault(rig, reviewers)
+        for failure in FAILURES * rounds:
+            failure(rig, reviewers)
         rig.settle()
         rig.wait(lambda: rig.ledger.came_at.keys() <= rig.ledger.final.keys(), "a decision on each record")
         rig.settle()

@@ -29,26 +29,26 @@ from tests.chaos.ledger import BROKEN, Ledger
 PARTITIONS = 6
 REFERENCE_ROWS, CANARY_SHARE = 600, 0.3
 REVIEW_BYTES = 60_000  # the review topic's max.message.bytes
-PATIENCE_SECONDS = 180  # without progress. It only keeps a failure from hanging.
+PATIENCE_SECONDS = 180  # without progress. It only keeps a failing test from hanging.
 
 
 @contextlib.contextmanager
-def running_rig(folder, *, workers, records_per_fault, rng, refreshing=True, brokers=1, **settings):
+def running_rig(folder, *, workers, records_per_failure, rng, refreshing=True, brokers=1, **settings):
     """Unless it is `refreshing`, the curator only stores reviews, which saves a fit."""
     with contextlib.ExitStack() as stack:
         broker = stack.enter_context(Cluster(folder, brokers))
-        yield Rig(folder, broker, stack, workers, records_per_fault, rng, refreshing, settings)
+        yield Rig(folder, broker, stack, workers, records_per_failure, rng, refreshing, settings)
 
 
 class Rig:
-    def __init__(self, folder, broker, stack, workers, records_per_fault, rng, refreshing, settings):
-        self.folder, self.broker, self.rng, self.records_per_fault = folder, broker, rng, records_per_fault
+    def __init__(self, folder, broker, stack, workers, records_per_failure, rng, refreshing, settings):
+        self.folder, self.broker, self.rng, self.records_per_failure = folder, broker, rng, records_per_failure
         self._stack, self._serial = stack, itertools.count()
         reference = write_two_versions(folder / "reference.csv", REFERENCE_ROWS)
         self._tables = tables(
             folder,
             broker.relayed_servers,
-            # Small batches give a fault many moments to strike in, and short timeouts keep the suite quick.
+            # Small batches give a failure many moments to strike in, and short timeouts keep the suite quick.
             kafka={
                 "consumer": {"max_poll_records": 100, "session_timeout_ms": 3_000, "heartbeat_interval_ms": 300},
                 "producer": {"request_timeout_ms": 2_000, "delivery_timeout_ms": 2_500},
@@ -128,7 +128,7 @@ class Rig:
 
     def feed(self, count=None, zeroed=0.0):
         """Mostly sound records. Of each hundred, one has no id, one has text for a number and one is not JSON."""
-        count = count or self.records_per_fault
+        count = count or self.records_per_failure
         records, truth = split_traffic(count, self.rng.getrandbits(32), CANARY_SHARE, f"r{next(self._serial)}-", zeroed)
         self._truth |= truth
         messages = []

@@ -1,4 +1,4 @@
-"""kill -9 before every step of a write and of a publish. faults.py kills a whole curator during a fit."""
+"""kill -9 before every step of a write and of a publish. failures.py kills a whole curator during a fit."""
 
 import itertools
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""Each fault strikes under traffic, checks that it was noticed, and ends. The rig then checks that nothing is lost."""
+"""Each failure strikes under traffic, checks that it was noticed, and ends. The rig checks that nothing is lost."""
 
 import itertools
 import json
@@ -45,9 +45,9 @@ def worker_joins_and_another_leaves(rig):
     leaving, joining = rig.rng.choice(rig.workers), rig.start_worker()
     steps = 20
     for _ in range(steps):  # the join falls somewhere in this traffic, or else in the backlog that follows
-        rig.feed(rig.records_per_fault // 2 // steps)
+        rig.feed(rig.records_per_failure // 2 // steps)
     rig.wait(lambda: "Using snapshot" in joining.log, "the new worker to start")
-    rig.feed(rig.records_per_fault // 2)
+    rig.feed(rig.records_per_failure // 2)
     rig.await_group()
     rig.feed_and_catch_them_busy()
     assert rig.end(leaving, signal.SIGTERM) == 0, leaving.log
@@ -100,7 +100,7 @@ def _without_a_leader(rig, begin, end):
         rig.wait(lambda: not rig.ledger.owed(), "scoring to go on with the other brokers")
     finally:
         end(node)
-    rig.feed(rig.records_per_fault // 10)
+    rig.feed(rig.records_per_failure // 10)
 
 
 def leader_cut_off(rig):
@@ -109,7 +109,7 @@ def leader_cut_off(rig):
     rig.feed_and_catch_them_busy()
     node.relay.whole.clear()
     try:
-        rig.feed(rig.records_per_fault // 10)
+        rig.feed(rig.records_per_failure // 10)
         until = time.monotonic() + rig.rng.uniform(*CUT_OFF_SECONDS)
         rig.wait(lambda: time.monotonic() > until, "the cut to end")
         assert rig.ledger.owed(), "the cut held nothing back"
@@ -123,7 +123,7 @@ def _a_leader(rig):
 
 def column_broken(rig):
     complaints = [_says(worker, r'Incident \w+: "x0"') for worker in rig.workers]
-    rig.feed(max(rig.records_per_fault, 2_000 * len(rig.workers)), zeroed=0.3)
+    rig.feed(max(rig.records_per_failure, 2_000 * len(rig.workers)), zeroed=0.3)
     rig.wait(lambda: all(complained() for complained in complaints), "the fault to be logged")
     relief = [_says(worker, r'Incident \w+ has ended: "x0"') for worker in rig.workers]
     while not all(relieved() for relieved in relief):
