@@ -4,6 +4,8 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +18,7 @@ from monitor.worker.judged import Judged
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.watch import StreamWatch
 from reference.core import Bools, Floats, Ints, as_name, chunks
-from reference.serving import CHUNK, Arrivals, Batch, Correction, Manifest, Snapshot, Verdicts
+from reference.serving import CHUNK, Arrivals, Batch, Correction, Manifest, Scores, Snapshot, Verdicts
 
 # Each record earns a fraction of a review, and each review spends one. Audits are always sent, even on credit.
 # So no stretch of records exceeds its rate by more than _MOST_SAVED + _MOST_OWED reviews.
@@ -115,25 +117,43 @@ class Judge:
         names = list(dict.fromkeys(lanes.values()))
         codes = {version: names.index(lane) for version, lane in lanes.items()}
         lane_of = np.fromiter(map(codes.__getitem__, versions), np.intp, len(versions))
-        batches = []
-        for code, name in enumerate(names):
-            places = np.flatnonzero(lane_of == code)
-            for part in chunks(len(places), CHUNK):
-                own = records[part] if len(names) == 1 else [records[at] for at in places[part].tolist()]
-                batches.append(replace(self.decide(in_use, own, name), places=places[part]))
-        return batches
+        begun = []
+        with ThreadPoolExecutor(1) if len(records) > CHUNK else nullcontext() as aside:
+            for code, name in enumerate(names):
+                places = np.flatnonzero(lane_of == code)
+                for part in chunks(len(places), CHUNK):
+                    own = records[part] if len(names) == 1 else [records[at] for at in places[part].tolist()]
+                    begun.append((self._begin(in_use, own, name, aside), places[part]))
+            return [replace(finish(), places=places) for finish, places in begun]
 
     def decide(self, in_use: InUse, records: Sequence[Record], lane: str | None = None) -> Judged:
+        return self._begin(in_use, records, lane, None)()
+
+    def _begin(
+        self, in_use: InUse, records: Sequence[Record], lane: str | None, aside: Executor | None
+    ) -> Callable[[], Judged]:
+        """Returns what finishes the work, which must be called in the records' order.
+
+        The snapshot's own scores need no order, and mostly no interpreter. So a second core can work them out `aside`.
+        """
         snapshot, correction = in_use.for_version(lane), in_use.correction(lane)
+        batch = batch_of_records(records, snapshot.manifest.inputs)
+        scoring = aside.submit(snapshot.scorer.score, batch) if aside else None
         digests = digests_of(records, snapshot.manifest.inputs, in_use.main.manifest.inputs, in_use.secret)
         ids, versions = [record.id for record in records], [record.model_version for record in records]
         times = own_times(np.array([one.origin[0].timestamp if one.origin else 0 for one in records]), time.time())
-        batch = batch_of_records(records, snapshot.manifest.inputs)
-        judged = self.decide_batch(snapshot, batch, ids, digests, versions, times, lane, correction, records)
-        judged.verdicts.certified[:] &= not in_use.bulletin.is_broken(lane)
         established = in_use.main.manifest.model_version
         is_newer = None not in (lane, established) and lane != established
-        return replace(judged, erased=in_use.erased, secret=in_use.secret, is_newer=is_newer)
+
+        def finish() -> Judged:
+            scores = scoring.result() if scoring else None
+            judged = self.decide_batch(
+                snapshot, batch, ids, digests, versions, times, lane, correction, records, scores
+            )
+            judged.verdicts.certified[:] &= not in_use.bulletin.is_broken(lane)
+            return replace(judged, erased=in_use.erased, secret=in_use.secret, is_newer=is_newer)
+
+        return finish
 
     def decide_batch(
         self,
@@ -146,6 +166,7 @@ class Judge:
         lane: str | None = None,
         correction: Correction | None = None,
         records: Sequence[Record] = (),
+        scores: Scores | None = None,
     ) -> Judged:
         spelled = {version: as_name(version) for version in set(versions)}
         current, valid = snapshot.is_current([spelled[version] for version in versions]), batch.valid
@@ -154,7 +175,8 @@ class Judge:
             own = self._watch.lane(lane, snapshot)
             self._watch.count(own, times)
             unsent = own.unsent(records)
-        verdicts, scores = own.stream.judge(snapshot, batch, current, Arrivals(times, partitions, unsent), correction)
+        arrivals = Arrivals(times, partitions, unsent)
+        verdicts, scores = own.stream.judge(snapshot, batch, current, arrivals, correction, scores)
         verdicts.certified[:] &= not own.raised  # the certificate is for traffic like the reference
         audit = audited(digests, self._audit_rate(snapshot.manifest)) & valid
         if (manifest := snapshot.manifest).rests_on == "nothing" and manifest.policy.goes_by_rate(certified=False):

@@ -55,9 +55,16 @@ class Stream:
         return [*(self.columns.running if self.columns else ()), *list(self._unscorable.running.values())]
 
     def judge(
-        self, snapshot: Snapshot, batch: Batch, current: Bools, arrivals: Arrivals, correction: Correction | None = None
+        self,
+        snapshot: Snapshot,
+        batch: Batch,
+        current: Bools,
+        arrivals: Arrivals,
+        correction: Correction | None = None,
+        scores: Scores | None = None,
     ) -> tuple[Verdicts, Scores]:
-        scores, valid, times = snapshot.scorer.score(batch), batch.valid, arrivals.times
+        """`scores` are the snapshot's own, if they were worked out ahead."""
+        scores, valid, times = scores or snapshot.scorer.score(batch), batch.valid, arrivals.times
         with self._lock:
             self._use(snapshot, float(times[0]))
             for change in self._unscorable.see(batch.errors, times):
