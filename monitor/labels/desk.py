@@ -52,13 +52,7 @@ class Desk:
     def take(self, seat: Seat, before: RecordKey | None = None) -> StoredRecord | None:
         """The record that the seat holds, or the one that it had `before` a reload, or else the next."""
         with self.database.write() as db:
-            record = queue.held_by(db, seat.name)
-            if record is None and before and (found := records.find(db, before)) and found.waiting:
-                record = None if self.queue.was_skipped(db, seat, found) else found
-            if record and self.queue.room(db, seat.name) != 0:
-                with contextlib.suppress(Conflict):
-                    return self.queue.claim(db, seat, record)
-            return self.queue.hand_out(db, seat)
+            return self._take(db, seat, before)
 
     def keep(self, seat: Seat, key: RecordKey) -> None:
         """Renews the lease. A request that an answer has overtaken does nothing."""
@@ -72,21 +66,14 @@ class Desk:
         with self.database.write() as db:
             queue.release(db, seat.name)
 
-    def answer(self, seat: Seat, key: RecordKey, said: AnswerInput) -> None:
-        """After a skip, others may have the record. After "cannot tell", it waits for a lead."""
+    def answer(self, seat: Seat, key: RecordKey, said: AnswerInput, *, go_on: bool = False) -> StoredRecord | None:
+        """After a skip, others may have the record. After "cannot tell", it waits for a lead.
+
+        With `go_on`, it takes the next record in the same turn to write.
+        """
         with self.database.write() as db:
-            if log.by_key(db, said.key):
-                return
-            word = log.word_on(db, record := _stored(db, key))
-            if word and (word.kind, word.label, word.reviewer) == (said.kind, said.label, seat.reviewer):
-                return
-            held = self.queue.claim(db, seat, record)
-            entry = self.entry(db, record, seat.reviewer, said)._replace(seconds=self.clock() - held.held_since)
-            self.queue.answer_seconds.append(self.clock() - held.held_since)
-            if held.held_for_second and said.kind != "skip":
-                entry = entry._replace(kind="second", about=record.word)
-            self.write(db, entry, handed_out=True)
-            queue.release(db, seat.name)
+            self._answer(db, seat, key, said)
+            return self._take(db, seat, None) if go_on else None
 
     def last_step(self, seat: Seat) -> Entry | None:
         with self.database.read() as db:
@@ -184,6 +171,29 @@ class Desk:
         with self.database.write() as db:
             expired = self.queue.tidy(db)
         self._metrics.expired.inc(expired)
+
+    def _take(self, db: Connection, seat: Seat, before: RecordKey | None) -> StoredRecord | None:
+        record = queue.held_by(db, seat.name)
+        if record is None and before and (found := records.find(db, before)) and found.waiting:
+            record = None if self.queue.was_skipped(db, seat, found) else found
+        if record and self.queue.room(db, seat.name) != 0:
+            with contextlib.suppress(Conflict):
+                return self.queue.claim(db, seat, record)
+        return self.queue.hand_out(db, seat)
+
+    def _answer(self, db: Connection, seat: Seat, key: RecordKey, said: AnswerInput) -> None:
+        if log.by_key(db, said.key):
+            return
+        word = log.word_on(db, record := _stored(db, key))
+        if word and (word.kind, word.label, word.reviewer) == (said.kind, said.label, seat.reviewer):
+            return
+        held = self.queue.claim(db, seat, record)
+        entry = self.entry(db, record, seat.reviewer, said)._replace(seconds=self.clock() - held.held_since)
+        self.queue.answer_seconds.append(self.clock() - held.held_since)
+        if held.held_for_second and said.kind != "skip":
+            entry = entry._replace(kind="second", about=record.word)
+        self.write(db, entry, handed_out=True)
+        queue.release(db, seat.name)
 
     def _take_back(self, db: Connection, step: Entry, record: StoredRecord) -> None:
         if step.kind in ("label", "cannot_tell") and not step.stands:

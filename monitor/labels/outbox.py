@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
 
 import msgspec
 from sqlalchemy import Connection, bindparam, delete, func, select, update
@@ -27,6 +26,7 @@ _to_topic, _to_history = _o.destination == "topic", _o.destination == "history"
 _WAITING = log.ENTRIES.join(outbox, _o.entry == _l.seq).order_by(_o.entry)
 _DUE = _WAITING.where(_to_topic, _o.sent_at.is_(None) | (_o.sent_at < bindparam("lost"))).limit(_AT_ONCE)
 _UNSENT = select(func.count()).where(_to_topic, _o.sent_at.is_(None))
+_UNSENT_ENDS = _UNSENT.with_only_columns(func.min(_o.entry), func.max(_o.entry))
 
 
 def unarchived(db: Connection, most: int | None = None) -> list[Entry]:
@@ -80,13 +80,14 @@ class Sender:
         self._wanted.set()
         if self.stuck:
             return False
-        deadline, last = time.monotonic() + PATIENCE_SECONDS, self._unsent(func.max)
-        while last and (self._unsent(func.min) or last + 1) <= last:  # those that come meanwhile are not waited for
+        deadline, (first, last) = time.monotonic() + PATIENCE_SECONDS, self._unsent()
+        while first and last and first <= last:  # those that come meanwhile are not waited for
             if time.monotonic() > deadline:
                 self._behind_since = self._behind_since or deadline - PATIENCE_SECONDS
                 return False
             with self._sent:
                 self._sent.wait(_IDLE_SECONDS / 2)
+            first = self._unsent()[0]
         return True
 
     def step(self) -> None:
@@ -112,9 +113,10 @@ class Sender:
             self._behind_since = None
         self._behind_since = None
 
-    def _unsent(self, end: Any) -> int | None:
+    def _unsent(self) -> tuple[int | None, int | None]:
+        """The numbers of the first and the last."""
         with self._database.read() as db:
-            return db.scalar(select(end(_o.entry)).where(_to_topic, _o.sent_at.is_(None)))
+            return db.execute(_UNSENT_ENDS).one()._tuple()
 
     def _due(self) -> list[Entry]:
         with self._database.read() as db:

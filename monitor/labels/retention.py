@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 STEP, _SMALL_STEP = 200, 10  # records that are deleted in one transaction
 _MOST_CHOSEN = 200_000
 _QUEUE_ROOM = 0.1  # of the room, for each of the two queues. Labels that nobody gave by hand cannot take it.
-_PRUNE_SECONDS, _WORK_SECONDS, _LONGEST_REST_SECONDS = 30, 0.5, 0.05
+_PRUNE_SECONDS, _WORK_SECONDS, _LONGEST_REST_SECONDS = 30, 0.5, 0.1
 _LEAST_RESERVE, _MOST_RESERVE = 2**20, 32 * 2**20
 _r, _l, _b = records.c, label_log.c, blocks.c
 _is_sent = ~exists().where(_l.record == _r.seq, outbox.c.entry == _l.seq)
@@ -201,8 +201,8 @@ class Pruner:
         try:
             began = started
             for _ in self._steps:
-                # As long as the step took, so that the requests that wait for the database get their turn.
-                time.sleep(min(time.monotonic() - began, _LONGEST_REST_SECONDS))
+                # Twice as long as the step took, so that the requests that wait for the database get their turn.
+                time.sleep(min(2 * (time.monotonic() - began), _LONGEST_REST_SECONDS))
                 if (began := time.monotonic()) > started + _WORK_SECONDS:
                     return False
         except DatabaseUnavailable:

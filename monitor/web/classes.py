@@ -6,8 +6,9 @@ import logging
 import msgspec
 
 from monitor.labels.browsing import added_classes
-from monitor.labels.database import Database
+from monitor.labels.database import Database, Transaction
 from monitor.labels.errors import DatabaseUnavailable
+from monitor.labels.schema import fact
 from monitor.settings import Settings
 from monitor.snapshots.follower import Follower
 from reference.core import as_name, quoted
@@ -46,15 +47,18 @@ class Classes:
 
     def known(self) -> list[str]:
         """To any version of the model, whether or not it has a label yet."""
+        with self._database.read() as db:
+            return self._known(db)
+
+    def _known(self, db: Transaction) -> list[str]:
         snapshots = [in_use.main, *in_use.by_version.values()] if (in_use := self._follower.in_use) else []
         fitted = (name for one in snapshots for name in (*one.manifest.classes, *one.manifest.inputs.classes))
-        return list(dict.fromkeys([*fitted, *(self._database.fact("first_classes") or ()), *self._listed]))
+        return list(dict.fromkeys([*fitted, *(fact(db, "first_classes") or ()), *self._listed]))
 
     def offered(self) -> list[Choice]:
-        known = self.known()
         with self._database.read() as db:
+            known, stored = self._known(db), fact(db, "class_keys") or {}
             names = list(dict.fromkeys([*known, *added_classes(db)]))
-        stored = self._database.fact("class_keys") or {}
         keys = with_keys(stored, names) if self._follower.in_use else stored
         if keys != stored:
             with contextlib.suppress(DatabaseUnavailable):  # on a full disk, the same keys are worked out again

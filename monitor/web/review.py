@@ -152,8 +152,8 @@ class Requests:
             raise HTTPException(503, "The snapshot is still being loaded.", {"Retry-After": "1"})
 
     def _answer(self, kind: Kind, order: _Order) -> Reply:
-        self.desk.answer(order.signed, order.record, self._said(kind, order))
-        return self._view(order.place, self.desk.take(order.place)) | {"sent": self.sender.flush()}
+        following = self.desk.answer(order.signed, order.record, self._said(kind, order), go_on=True)
+        return self._view(order.place, following) | {"sent": self.sender.flush()}
 
     def _correct(self, kind: Kind, order: _Order) -> Reply:
         self.desk.correct(order.signed.reviewer, order.record, self._said(kind, order), order.seen)
