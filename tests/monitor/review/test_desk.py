@@ -11,6 +11,7 @@ from itertools import pairwise
 import pytest
 
 from harness.monitors import sql
+from harness.polling import until
 from harness.reviews import review
 from monitor.labels import log, records
 from monitor.labels.database import Database
@@ -268,3 +269,17 @@ def test_an_earlier_database_gets_its_labels_logged_and_is_ranked_by_risk(tmp_pa
             ("costly", 40),
         ]
         assert sql(database, "SELECT id, label, reviewer, at FROM label_log") == [("old", "no", "first", 5)]
+
+
+def test_a_long_queue_is_counted_by_the_upkeep_and_not_for_each_request(room, monkeypatch):
+    def waiting():
+        with room.database.read() as db:
+            return room.desk.queue.size(db)[0]
+
+    monkeypatch.setattr("monitor.labels.queue._LONG", 2)
+    counts = []
+    for name in "abcd":
+        room.arrive(review(name))
+        counts.append(waiting())
+    assert counts == [1, 2, 3, 3]
+    until(lambda: room.desk.recount() or waiting() == 4)

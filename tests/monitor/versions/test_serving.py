@@ -15,6 +15,7 @@ from monitor.snapshots.follower import InUse
 from monitor.worker.judge import Judge
 from monitor.worker.metrics import WorkerMetrics
 from monitor.worker.watch import StreamWatch
+from reference.serving import CHUNK
 
 
 @pytest.fixture
@@ -44,6 +45,21 @@ class Lanes:
             if sample.name == f"hardness_{name}" and labels.items() <= sample.labels.items():
                 found[sample.labels[by]] = found.get(sample.labels[by], 0) + sample.value
         return found
+
+
+def test_a_backlog_that_is_scored_aside_gets_the_verdicts_of_small_batches(two_snapshots):
+    records = [to_record(one, "") for one in split_traffic(CHUNK + 1_000, seed=1, share=0.2, zeroed=0.3)[0]]
+
+    def verdicts(size):
+        lanes = Lanes(two_snapshots)
+        return {
+            start + place: (judged.digests[row], judged.verdicts.decision[row], round(judged.verdicts.risk[row], 6))
+            for start in range(0, len(records), size)
+            for judged in lanes.judge.decide_all(lanes.in_use, records[start : start + size])
+            for row, place in enumerate(judged.places)
+        }
+
+    assert verdicts(len(records)) == verdicts(CHUNK)
 
 
 def test_a_list_of_mixed_versions_is_answered_in_order_each_by_its_own_snapshot(run, two_snapshots):

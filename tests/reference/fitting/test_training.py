@@ -208,3 +208,10 @@ def test_the_training_rows_keep_their_points_when_the_encoder_is_extended(traini
 def test_unusable_training_rows_are_refused_with_the_cause(change, message):
     with pytest.raises(InputError, match=message):
         taught_by(change(board(20, 0)))
+
+
+def test_leaving_out_the_signals_without_weight_changes_no_score(snapshot):
+    batch, every = batch_of(as_table(board(300, 2)), snapshot.manifest.inputs), replace(snapshot.scorer)
+    assert snapshot.scorer._idle & set(snapshot.scorer.risk_model.names)
+    vars(every)["_idle"] = set()
+    np.testing.assert_array_equal(snapshot.scorer.score(batch).doubts, every.score(batch).doubts)
