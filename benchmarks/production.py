@@ -5,17 +5,14 @@ python -m benchmarks.production --data FOLDER [--sets NAME ...] [--shuffles 0 1 
 
 import tempfile
 import time
-import timeit
 import warnings
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from harness.cases import arguments, geometric_mean, monitor, production_case, read
-from reference import Snapshot
 from reference.core import Options
-from reference.offline import Rows, fit_rows, labeled_rows, read_table, training_from_file
+from reference.offline import fit_rows, labeled_rows, read_table, training_from_file
 from reference.stats.risk_coverage import augrc
 
 SETS = ("phoneme", "magic", "letter", "satimage", "spambase", "adult", "bank")
@@ -36,11 +33,6 @@ def run(table: pd.DataFrame, shuffle: int) -> dict:
     }
 
 
-def records_a_second(snapshot: Snapshot, rows: Rows) -> float:
-    seconds = timeit.repeat(lambda: snapshot.judge_all(rows.records, np.ones(len(rows), bool)), number=1, repeat=7)
-    return len(rows) / min(seconds)
-
-
 def timings(table: pd.DataFrame) -> dict[str, float]:
     """From files, as the curator does. The refresh has a new reference, and reuses the fit on the training rows."""
     case, options, seconds, snapshot = production_case(table, 0), Options(), [], None
@@ -59,8 +51,6 @@ def timings(table: pd.DataFrame) -> dict[str, float]:
     return {
         "fit, s": seconds[0],
         "refresh, s": seconds[1],
-        "records a second": records_a_second(snapshot, rows),
-        "without training rows": records_a_second(fit_rows(rows, roles, options), rows),
         "snapshot, MB": sum(map(len, snapshot.files().values())) / 1e6,
     }
 
