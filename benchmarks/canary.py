@@ -31,7 +31,7 @@ def false_calls(error: float, share: float | None) -> int:
 
 
 if __name__ == "__main__":
-    print("| Baseline's error | " + " | ".join(SPLITS) + " |")
+    print("| Older version's error | " + " | ".join(SPLITS) + " |")
     for error in (0.02, 0.05, 0.1, 0.2):
         print(
             f"| {error:.0%} | " + " | ".join(f"{labels_needed(error, share):,.0f}" for share in SPLITS.values()) + " |",

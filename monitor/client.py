@@ -80,7 +80,7 @@ class AsyncClient:
         options: dict[str, Any] = {"base_url": url, "headers": headers, "trust_env": False}
         self._http = httpx.AsyncClient(**options, timeout=None, limits=httpx.Limits(max_connections=None))
         self._timeout = timeout
-        self._publisher = _Publisher(_to_kafka(topic, kafka) if topic and kafka else _to_monitor(options))
+        self._publisher = _Publisher(_to_kafka(topic, kafka) if topic and kafka is not None else _to_monitor(options))
 
     async def check(self, record: Record) -> Verdict:
         """It never raises for a monitor that is away, slow or refusing."""

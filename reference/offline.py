@@ -1,13 +1,13 @@
 """The service's public module for work on files: reading tables, fitting, and the analyses."""
 
 from reference.core.values import is_missing_number
-from reference.data.columns.kinds import UNIQUE_TEXT, decimal_advice
+from reference.data.columns.kinds import decimal_advice
 from reference.data.columns.labels import labels_in
 from reference.data.columns.model_outputs import plain_name, scale_of
 from reference.data.columns.named import Named, overridden, require_named
 from reference.data.columns.usual_names import PREDICTION_NAMES
 from reference.data.logs.files import as_sent
-from reference.data.nested import as_object, member
+from reference.data.nested import member
 from reference.data.records import holds_records
 from reference.data.roles import Roles, describe
 from reference.data.rows import ROW_ID_PREFIX, Rows, labeled_rows, row_names, without_copies
@@ -51,7 +51,6 @@ __all__ = [
     "PREDICTION_NAMES",
     "ROW_ID_PREFIX",
     "TRAINING_ID_PREFIX",
-    "UNIQUE_TEXT",
     "Axis",
     "Counts",
     "Grades",
@@ -80,7 +79,6 @@ __all__ = [
     "Times",
     "Traffic",
     "Training",
-    "as_object",
     "as_sent",
     "batch_of",
     "blobs",

@@ -9,7 +9,7 @@ from reference.data.logs.reader import LayoutReader
 from reference.measures.encoding.encoder import Value
 from reference.measures.evidence import MEASURES
 from reference.scoring.baseline import watched
-from reference.scoring.decision import HIGH_STAKES, REASONS
+from reference.scoring.decision import REASONS
 from reference.scoring.scorer import CHUNK, Scores
 from reference.scoring.verdicts import Verdicts
 from reference.snapshot.importance import features_by_importance
@@ -25,7 +25,6 @@ __all__ = [
     "ANSWER_KEYS",
     "ARRAYS",
     "CHUNK",
-    "HIGH_STAKES",
     "LEAST_LABELS",
     "MANIFEST",
     "MEASURES",

@@ -120,12 +120,14 @@ def _from_history(views: Views, stored: set[_Key]) -> Iterator[dict[str, Any]]:
 
 def _flat(record: Record, digest: int, standing: _Label, suspects: list[str], is_random: bool) -> Row:
     """A feature that is named like one of the other columns gets a prefix."""
-    named = numbered(record.features)
-    features = {f"features.{name}" if name in (*_OWN, *_LAST) else name: value for name, value in named.items()}
     given = record.probabilities if isinstance(record.probabilities, dict) else {}
     outputs = {f"proba_{name}": share for name, share in given.items()} or {"confidence": record.confidence}
     if not given and (alone := record.probabilities) not in (None, {}):  # of the positive class
         outputs["probabilities"] = alone[0] if isinstance(alone, list) and len(alone) == 1 else alone
+    features = {  # where an output was logged among the features, the two are one column
+        f"features.{name}" if name in (*_OWN, *_LAST) or outputs.get(name, value) != value else name: value
+        for name, value in numbered(record.features).items()
+    }
     last = standing.note, digest_text(digest) if digest else None, is_random
     labeled = standing.source, standing.reviewer, rfc3339(standing.labeled_at), " ".join(suspects)
     own = record.id, standing.label, record.prediction, record.model_version, *labeled

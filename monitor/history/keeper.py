@@ -172,9 +172,7 @@ class HistoryUpkeep:
         with self._database.write() as db:
             if found.window.signature != before.signature or ambiguous != counted:
                 note_change(db)
-            set_facts(
-                db, outcomes_counted=self._counted, outcome_window=found.window, ambiguous_in_history=views.ambiguous()
-            )
+            set_facts(db, outcomes_counted=self._counted, outcome_window=found.window, ambiguous_in_history=ambiguous)
         rows, is_measured = labeled_in(views, found.window, _RECENT), self._mistakes() is not None
         headline = self._outcomes.show_errors(
             rows, reference.segments, self._settings.privacy, outcomes_only=is_measured

@@ -136,7 +136,7 @@ def asked_audits(db: Connection, most: int, classes: Collection[str] = ()) -> Gr
     return graded_where(db, _r.asked & (_r.block >= (first or 0)), classes)
 
 
-def labeled_reviews(db: Connection, first_block: int, classes: Collection[str]) -> Sample:
+def graded_reviews(db: Connection, first_block: int, classes: Collection[str]) -> Sample:
     found = graded_where(db, has_label & _r.by_risk & (_r.block >= first_block), classes).of_served
     return found.take(np.asarray(found.decision == "review"))
 

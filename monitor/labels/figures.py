@@ -45,7 +45,7 @@ def check_audits(db: Connection, asked: Graded, policy: PolicySettings, classes:
     first = int(window_of(served).block[:1].sum())
     # Beside a shadow, some of a block's reviews are its own, so they cannot be counted off against the traffic's.
     has_shadow = not asked.served[asked.sample.block >= first].all()
-    reviews = served.take(slice(0)) if has_shadow else audits.labeled_reviews(db, first, classes)
+    reviews = served.take(slice(0)) if has_shadow else audits.graded_reviews(db, first, classes)
     traffic = audits.all_blocks(db), audits.served_totals(db, first, asked), audits.waiting_accepted(db)
     return live_check(served, reviews, *traffic, policy.max_error, policy.audits_per_false_alarm)
 
@@ -137,7 +137,7 @@ class Figures:
         self._versions.audit_error.set(errors)
         self._versions.target_broken.set(broken)
         self._broken_versions = tuple(name for (name,), is_broken in broken.items() if is_broken)
-        if self._settings.history.keep_days:  # the verdict then comes from there, since it has all the outcomes
+        if self._settings.history.keep_days:  # the comparison then comes from there, since it has all the outcomes
             return
         priced = snapshot if snapshot and snapshot.manifest.policy.costed else None
         sample = _compared(db, asked, priced) if len(live) > 1 else asked.sample.take(slice(0))

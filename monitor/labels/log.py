@@ -1,4 +1,4 @@
-"""The log of labels: all that was said of each record, from wherever it came. Entries are only ever added.
+"""The log of labels: all that was said of each record, from wherever it came. No entry is ever changed.
 
 After each addition, `settle` works out by the rule what the log now says of the records concerned, and notes that in
 their rows. The site, the queue, the figures and the fit read it there.
@@ -129,14 +129,14 @@ def append(db: Connection, entries: Sequence[Entry]) -> list[Entry]:
             continue
         rows = [dict(zip(_WRITTEN, entry, strict=False)) for entry in new]
         numbers = db.execute(insert(label_log).returning(_l.seq, _l.kind, _l.via), rows)
-        parcels = [
+        unsent = [
             {"entry": seq, "destination": destination}
             for seq, kind, via in numbers
             if kind in DECIDING and via not in rule.OUTCOMES
             for destination in (["history"] if via == "topic" else ["history", "topic"])
         ]
-        if parcels:
-            db.execute(insert(outbox), parcels)
+        if unsent:
+            db.execute(insert(outbox), unsent)
         settle(db, [RecordKey(entry.id, entry.digest) for entry in new])
         added += new
     return added

@@ -100,7 +100,7 @@ records = Table(
     Column("ticket", Double),
     _flag("asked"),
     _flag("early"),
-    # What the log says of it. Only log.py writes these, but for a record that leaves the queue unanswered.
+    # What the log says of it. Only log.py writes these, but `waiting` also changes as it joins or leaves the queue.
     _flag("waiting"),
     Column("label", _TEXT),
     Column("labeled_at", Double),

@@ -108,11 +108,11 @@ class Pipeline:
         )
         own_input = settings.input.format == "kserve"  # /v1/events writes it
         transport.ensure_topics(settings.topics.consumed, create=own_input and settings.topics.create, shared=True)
+        if settings.state.url:  # whose curators share the review topic's partitions
+            transport.ensure_topics(routes.topics[:1], create=settings.topics.create, shared=True)
         transport.ensure_topics(routes.topics, create=settings.topics.create)
         changes = Changes(ChangeLog(settings.snapshots), settings.privacy)
-        self.watch = watch = StreamWatch(
-            settings.name, settings.state.path, metrics, settings.reference, changes=changes
-        )
+        watch = StreamWatch(settings.name, settings.state.path, metrics, settings.reference, changes=changes)
         watch.sync()  # before any record, so that an incident from before a restart is known again
         stack.callback(watch.sync)
         attempt.loops.add("changes", watch.sync, settings.snapshots.poll_seconds, watched=False)
@@ -249,7 +249,7 @@ class Pipeline:
         own, rate = self._settings.topics, self._settings.review.second_opinion_rate
         topics = [own.labels, own.review, *filter(None, [own.cases])]
         transport.ensure_topics([own.review], create=own.create, shared=bool(self._settings.state.url))
-        transport.ensure_topics(topics[1:], create=own.create)
+        transport.ensure_topics(topics[2:], create=own.create)
         transport.ensure_topics(topics[:1], create=own.create, lasting=True)
         intake = Intake(self.database, own.labels, rate, own.cases)
         return attempt.stack.enter_context(

@@ -1,4 +1,4 @@
-"""Signals and logging, for the commands that keep running."""
+"""Stopping and logging, for the commands that keep running."""
 
 import logging
 import signal

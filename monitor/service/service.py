@@ -113,6 +113,8 @@ class Service:
     def __init__(self, settings: Sequence[Settings], connect: Connect, role: Role | None = None) -> None:
         self.stopping, roles = threading.Event(), [role] if role else get_args(Role)
         self._metrics, self._api = shared_listeners(settings)
+        token = {"token": self._api.token}  # with which each one's worker also asks its curator
+        settings = [one.model_copy(update={"api": one.api.model_copy(update=token)}) for one in settings]
         self._is_sidecar = any(one.sidecar for one in settings)
         persists = self._is_sidecar or len(settings) > 1
         self.monitors = [Monitor(one, connect, roles, self.stopping, persists=persists) for one in settings]

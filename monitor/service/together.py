@@ -4,6 +4,8 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from pydantic import SecretStr
+
 from monitor.labels.sqlite import FILE
 from monitor.settings import ApiSettings, MetricsSettings, Settings, load_settings
 from monitor.settings.fields import Listen, kafka_name
@@ -38,16 +40,23 @@ def shared_listeners(monitors: Sequence[Settings]) -> tuple[MetricsSettings, Api
     if len(monitors) == 1:
         return monitors[0].metrics, monitors[0].api
     _check_apart(_checked_names(monitors))
-    tokens = {token.get_secret_value(): token for one in monitors if (token := one.api.token)}
-    if len(tokens) > 1:
-        raise InputError("The monitors of one process share one sign-in. Give them the same api.token.")
     with_roles = [one.api for one in monitors if any(dict(one.api.tokens).values())] or [monitors[0].api]
     if any((one.tokens, one.groups) != (with_roles[0].tokens, with_roles[0].groups) for one in with_roles):
         raise InputError("The monitors of one process share one sign-in. Give them the same api.tokens and api.groups.")
-    api = {"listen": _listen([one.api for one in monitors], "api"), "token": next(iter(tokens.values()), None)}
+    if with_roles[0].groups and not all(one.api.reviewer_header for one in monitors):
+        raise InputError("The monitors of one process share one sign-in. Give each of them api.reviewer_header.")
+    api: dict[str, object] = {"listen": _listen([one.api for one in monitors], "api")}
+    api |= {name: _token(monitors, name) for name in ("token", "events_token")}
     api |= {name: getattr(with_roles[0], name) for name in ("tokens", "groups")}
     metrics = {"listen": _listen([one.metrics for one in monitors], "metrics")}
     return monitors[0].metrics.model_copy(update=metrics), monitors[0].api.model_copy(update=api)
+
+
+def _token(monitors: Sequence[Settings], name: str) -> SecretStr | None:
+    given: set[SecretStr] = {token for one in monitors if (token := getattr(one.api, name))}
+    if len(given) > 1:
+        raise InputError(f"The monitors of one process share one sign-in. Give them the same api.{name}.")
+    return next(iter(given), None)
 
 
 def _listen(sections: Sequence[MetricsSettings | ApiSettings], name: str) -> Listen:

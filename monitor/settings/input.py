@@ -92,8 +92,8 @@ class TopicSettings(Section):
     """Only with `[cases]`: what the workers tell the curator. It is for the monitor alone."""
     create: bool = True
     """Create missing output topics, and with `kserve` the input too. They get the broker's default partitions,
-    replication and retention, except that this input gets six partitions and the labels topic keeps its messages for
-    good.
+    replication and retention, with three exceptions. This input gets six partitions, as does the review topic if the
+    process has `state.url`, and the labels topic keeps its messages for good.
     """
 
     @property

@@ -21,7 +21,7 @@ from reference.core import Bools, Floats, Ints, as_name, chunks
 from reference.serving import CHUNK, Arrivals, Batch, Correction, Manifest, Scores, Snapshot, Verdicts
 
 # Each record earns a fraction of a review, and each review spends one. Audits are always sent, even on credit.
-# So no stretch of records exceeds its rate by more than _MOST_SAVED + _MOST_OWED reviews.
+# So no run of records exceeds its rate by more than _MOST_SAVED + _MOST_OWED reviews.
 _MOST_SAVED, _MOST_OWED = 64, 32
 _MOST_RESERVED = 40  # of the savings, which the least urgent record may not touch
 _REMEMBERED = 1_000  # doubtful records, among which a new one is ranked
@@ -48,7 +48,7 @@ class Budget:
         wanted = int(np.count_nonzero(~audit[rows]))
         left, cutoff = self._this_minute(wanted)
         refused = []
-        # In order of arrival, so that the limit holds over every stretch of records and not only for each batch.
+        # In order of arrival, so that the limit holds over every run of records and not only for each batch.
         for row, rank, records in zip(rows.tolist(), ranks.tolist(), since_last, strict=False):
             self._earn(records)
             # Keep part of the budget back for riskier records that may still come.

@@ -99,7 +99,7 @@ class Recorder:
         return self._bytes >= MOST_BYTES
 
     def add(self, batches: list[Judged], *, journaled: bool = False) -> int:
-        """Returns a ticket. Raises OSError, and holds nothing, if the journal cannot be written."""
+        """Returns a ticket. Raises OSError if the journal cannot be written."""
         tables = [history_rows(judged, self._privacy) for judged in batches]
         with self._lock:
             for rows in tables:

@@ -168,7 +168,7 @@ class ReferenceOptions(ColumnNames):
     drop_noise: Annotated[bool, Flag("Leave out rows whose label is probably wrong.")] = False
     meta_models: Annotated[bool, Flag("Also fit models that estimate the measures which need a label.")] = False
 
-    @field_validator("text", "segments", "signals", mode="before")
+    @field_validator("ignore", "categorical", "text", "segments", "signals", mode="before")
     @classmethod
     def _one_or_several(cls, columns: Any) -> Any:
         return (columns,) if isinstance(columns, str) else columns

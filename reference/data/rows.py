@@ -12,6 +12,7 @@ from reference.core import limits
 from reference.core.arrays import Bools, Cells, Floats, Ints
 from reference.core.errors import InputError, quoted
 from reference.core.options import Options
+from reference.core.schema import Schema
 from reference.core.values import as_name, as_names, as_numbers, as_truth, as_version, objects
 from reference.data.batch import Batch
 from reference.data.columns.hints import confidence_hints
@@ -89,7 +90,7 @@ def labeled_rows(table: Table, options: Options) -> tuple[Rows, Roles]:
     )
     labeled, blank = labels.astype(bool), rows.records.missing(roles.schema).all(axis=1)
     blank &= bool(roles.schema.features)
-    _refuse_bad_cells(table, rows, labeled & ~blank, roles)
+    refuse_bad_cells(table, rows.records, roles.schema, labeled & ~blank)
     for left_out, reason in ((~labeled, "no label"), (labeled & blank, "no feature")):
         if left_out.any():
             roles.warnings.append(f"{left_out.sum():,} rows with {reason} are left out.")
@@ -194,14 +195,11 @@ def _weights(table: Table, column: str) -> Floats:
     return weights
 
 
-def _refuse_bad_cells(table: Table, rows: Rows, used: Bools, roles: Roles) -> None:
-    if (invalid := used & ~rows.records.valid).any():
-        row = int(invalid.argmax())
-        error = rows.records.errors[row]
-        raise InputError(f"{table.place(row)}: {error}.{decimal_advice(error)}")
-    numbers = rows.records.numbers[:, : len(roles.schema.numbers)]
-    for row, at in np.argwhere(np.isinf(numbers) & used[:, None])[:1].tolist():
-        raise InputError(f"{table.place(row, roles.schema.numbers[at])}: infinity is not usable. Empty the cell.")
+def refuse_bad_cells(table: Table, records: Batch, schema: Schema, used: Bools) -> None:
+    for row in np.flatnonzero(used & ~records.valid)[:1].tolist():
+        raise InputError(f"{table.place(row)}: {records.errors[row]}.{decimal_advice(records.errors[row])}")
+    for row, at in np.argwhere(np.isinf(records.numbers[:, : len(schema.numbers)]) & used[:, None])[:1].tolist():
+        raise InputError(f"{table.place(row, schema.numbers[at])}: infinity is not usable. Empty the cell.")
 
 
 def _check_classes(name: str, rows: Rows, warnings: list[str]) -> None:

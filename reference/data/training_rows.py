@@ -15,10 +15,9 @@ from reference.core.options import Options
 from reference.core.schema import Schema
 from reference.core.values import as_id, as_names, is_missing_number, objects
 from reference.data.batch import Batch, Served
-from reference.data.columns.kinds import decimal_advice
 from reference.data.columns.labels import labels_in
 from reference.data.records import flattened, holds_records
-from reference.data.rows import row_names
+from reference.data.rows import refuse_bad_cells, row_names
 from reference.data.tables.files import TableFile, parts_of
 from reference.data.tables.table import Table, ThousandsPoints
 from reference.data.times import Times
@@ -65,7 +64,7 @@ def training_rows(
     for part in parts_of(table, _PART):
         records, own = batch_of(part, schema, Served()), slice(part.start, part.start + len(part))
         usable[own] &= ~records.missing(schema).all(axis=1)
-        _refuse_bad_cells(part, records, schema, usable[own])
+        refuse_bad_cells(part, records, schema, usable[own])
         if options.time and (column := part.find(options.time)):
             times[own] = reader.read(part, part.columns[column], usable[own])
         digests.append(content_digests(records)[usable[own]])
@@ -138,10 +137,3 @@ def _sample(labels: Cells, most: int, seed: int) -> Bools:
     chosen = np.zeros(len(labels), bool)
     chosen[order[np.argsort(can_wait, kind="stable")[:most]]] = True
     return chosen
-
-
-def _refuse_bad_cells(table: Table, records: Batch, schema: Schema, used: Bools) -> None:
-    for row in np.flatnonzero(used & ~records.valid)[:1].tolist():
-        raise InputError(f"{table.place(row)}: {records.errors[row]}.{decimal_advice(records.errors[row])}")
-    for row, at in np.argwhere(np.isinf(records.numbers) & used[:, None])[:1].tolist():
-        raise InputError(f"{table.place(row, schema.numbers[at])}: infinity is not usable. Empty the cell.")

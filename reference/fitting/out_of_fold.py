@@ -25,7 +25,7 @@ from reference.scoring.signals.base import Known
 from reference.scoring.training import Training
 
 Progress = Callable[[str, float], None]  # what is being done, and the share done so far
-_PRUNING_ROWS = 10_000
+PRUNING_ROWS = 10_000
 _NO_MEMO = Memo(keeps=False)
 
 
@@ -59,7 +59,7 @@ class EncodedRows:
     ) -> "EncodedRows":
         """As if each row had a prediction and no more. A reference then replaces `outputs` and `residuals`."""
         points = encoder.encode(records)[0]
-        sample = np.random.default_rng(options.seed).permutation(len(labels))[:_PRUNING_ROWS]
+        sample = np.random.default_rng(options.seed).permutation(len(labels))[:PRUNING_ROWS]
         pruning = best_pruning(points.native[sample], labels[sample], exact=False) if points.native.size else 0.0
         residuals = np.zeros(len(labels))
         return cls(records, encoder, points, labels, classes, pruning, options, training, "prediction", residuals)

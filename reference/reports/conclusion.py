@@ -81,12 +81,12 @@ def about_costs(costs: Comparison, rate: float) -> str:
     found = f"Reviewing the {percentage(rate)} of records with the highest expected cost removes {costs.monitor:.0%}"
     if costs.interval is None:
         return f"{found} of the cost of errors, where a random sample removes {percentage(rate)}."
-    verdict = "The two are within sampling noise."
+    result = "The two are within sampling noise."
     if costs.gain == "clear" or costs.interval[1] < 0:
-        verdict = f"The monitor does {'better' if costs.gain == 'clear' else 'worse'}."
+        result = f"The monitor does {'better' if costs.gain == 'clear' else 'worse'}."
     return (
         f"{found} of the cost of errors, against {costs.peer:.0%} for the model's probability times the cost "
-        f"({_lead(costs)}). {verdict}"
+        f"({_lead(costs)}). {result}"
     )
 
 

@@ -14,7 +14,7 @@ from reference.fitting.baseline import with_training
 from reference.fitting.certificate import certificate_for, set_aside
 from reference.fitting.costs import HeldOutCosts
 from reference.fitting.fit import prepared
-from reference.fitting.out_of_fold import Progress, part_of, silent
+from reference.fitting.out_of_fold import PRUNING_ROWS, Progress, part_of, silent
 from reference.fitting.plan import gate_for, planned
 from reference.fitting.scorer import FittedScorer, HeldOut, fit_scorer
 from reference.measures.evidence import MEASURES
@@ -85,8 +85,8 @@ def _certificates(
         return [(None, Certificate(calibration_rows=0, reason=reason))] * len(targets)
     result = fit_scorer(fitted, schema, options, progress, training)
     held, results = result.held_out, []
-    gate, own = gate_for(held.doubts.distance, fitted.weights, options), held.doubts.take(held.judged)
-    fixed = planned(own, gate, fitted.weights[held.judged], options)
+    own = held.doubts.take(random := held.judged & fitted.sampled)
+    fixed = planned(own, _gate(held, fitted, options), fitted.weights[random], options)
     for target in targets:
         aimed = options.model_copy(update={"max_error": target})
         threshold, certificate = certificate_for(result.scorer, own.risk, calibration, fixed, aimed)
@@ -111,7 +111,6 @@ def _consistent(results: list[_Result]) -> list[_Result]:
 
 _BINS = 10
 _FEW_ERRORS = 30
-_PRUNING_ROWS = 10_000
 _BAD_ERROR, _BAD_MISS = 0.5, 0.25
 
 
@@ -133,7 +132,7 @@ def evaluate_rows(
     probabilities = {RISK: held.cross_validated_risk[held.judged]}
     if outputs in ("confidence", "probabilities"):
         probabilities[CONFIDENCE] = 1 - judged.records.confidence
-    doubts = probabilities | {name: own[held.judged] for name, own in _measures(rows, result, options.seed).items()}
+    doubts = probabilities | {name: own[held.judged] for name, own in _measures(rows, result, options).items()}
     curves = {name: Curve.of(doubt, wrong, weights) for name, doubt in doubts.items()}
     scores = {
         name: Ranking(
@@ -150,7 +149,7 @@ def evaluate_rows(
     else:
         errors = compare(probabilities[RISK], probabilities.get(CONFIDENCE), 1.0 * wrong, weights, rate)
     costs = _cost_removed(held.costs, held.judged, rows.weights, rate, CONFIDENCE in curves) if held.costs else None
-    accepted = _accepted(held, rows.weights, options)
+    accepted = _accepted(held, rows, options)
     classes, slices = _classes(judged, wrong, accepted), _slices(judged, roles.schema, wrong, options)
     paragraphs = [about_costs(costs.at_review_rate, rate) if costs else ""]
     if not costs or outputs == "none":  # with costs, records are not reviewed in order of risk
@@ -195,33 +194,37 @@ def _caught(curve: Curve, asked: float) -> dict[str, float | None]:
     return {f"{rate:g}": curve.caught(rate) for rate in sorted({*REVIEW_RATES, asked})}
 
 
-def _measures(rows: Rows, result: FittedScorer, seed: int) -> dict[str, Floats]:
+def _measures(rows: Rows, result: FittedScorer, options: Options) -> dict[str, Floats]:
     """Each as a doubt. There are none without features."""
     if not (measures := dict(result.held_out.measures)):
         return {}
     if not result.scorer.training:
-        measures |= _held_out_tree_measures(rows, result, seed)
+        measures |= _held_out_tree_measures(rows, result, options)
     measures["svm_margin"] = -measures["svm_margin"]  # the one measure on which lower is harder
     return {name: measures[name] for name in MEASURES}
 
 
-def _held_out_tree_measures(rows: Rows, result: FittedScorer, seed: int) -> dict[str, Floats]:
+def _held_out_tree_measures(rows: Rows, result: FittedScorer, options: Options) -> dict[str, Floats]:
     """Training reads these off the deployed tree, which grew deeper around the very rows that are hard."""
     points = result.scorer.encoder.encode(rows.records)[0].native
     classes, labels = rows.coded()
-    sample = np.random.default_rng(seed).permutation(len(rows))[:_PRUNING_ROWS]
+    sample = np.random.default_rng(options.seed).permutation(len(rows))[:PRUNING_ROWS]
     pruning = best_pruning(points[sample], labels[sample])
     measures: dict[str, Floats] = {}
-    for rest, held in folds(rows):
+    for rest, held in folds(rows, in_time=bool(options.time)):
         trees = Trees.fit(points[rest], labels[rest], len(classes), pruning)
         for name, values in trees.leaves(points[held]).adjusted().items():
             measures.setdefault(name, np.empty(len(rows)))[held] = values
     return measures
 
 
-def _accepted(held: HeldOut, weights: Floats, options: Options) -> Bools:
+def _gate(held: HeldOut, rows: Rows, options: Options) -> float:
+    return gate_for(held.doubts.distance[rows.sampled], rows.weights[rows.sampled], options)
+
+
+def _accepted(held: HeldOut, rows: Rows, options: Options) -> Bools:
     """Which of the judged rows the whole rule accepts, by scores that did not see them."""
-    gate = gate_for(held.doubts.distance, weights, options)
+    gate, weights = _gate(held, rows, options), rows.weights
     cost = held.costs.expected if held.costs else held.doubts.expected_cost
     doubts = held.doubts._replace(risk=held.cross_validated_risk, expected_cost=cost).take(held.judged)
     return planned(doubts, gate, weights[held.judged], options).accept(doubts)

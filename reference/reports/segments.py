@@ -9,6 +9,7 @@ from reference.core.arrays import Bools, Cells
 from reference.core.limits import MAX_NAME_LENGTH
 from reference.core.options import Options
 from reference.core.values import as_category, as_names, objects
+from reference.data.nested import as_object
 from reference.data.rows import Rows, row_names
 from reference.data.settled import settled
 from reference.data.tables.table import Table
@@ -35,7 +36,7 @@ def _cells(table: Table, name: str) -> Cells | None:
     if column := table.find(name):
         return table.columns[column]
     if column := table.find("context"):
-        cells = [cell.get(name) if isinstance(cell, dict) else None for cell in table.columns[column]]
+        cells = [cell.get(name) if isinstance(cell, dict) else None for cell in map(as_object, table.columns[column])]
         if any(cell is not None for cell in cells):
             return objects(cells)
     return None

@@ -25,10 +25,10 @@ class Baseline:
     column_spreads: Floats
 
     @classmethod
-    def fit(cls, signals: Mapping[str, Floats], weights: Floats, points: Floats) -> "Baseline":
+    def fit(cls, scores: Mapping[str, Floats], weights: Floats, points: Floats) -> "Baseline":
         quantiles = {
             name: np.quantile(values, _LEVELS, weights=weights, method="inverted_cdf")
-            for name, values in signals.items()
+            for name, values in scores.items()
         }
         return cls(quantiles, np.average(points, axis=0, weights=weights), points.std(axis=0))
 

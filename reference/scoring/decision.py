@@ -20,11 +20,6 @@ class Doubts(NamedTuple):
     held_back: Bools  # a rule that the risk cannot overturn, such as the support-vector rule, is against it
     expected_cost: Floats  # of accepting it; 0 without costs, and NaN if an amount is missing
 
-    @property
-    def ranked(self) -> Floats:
-        """What the threshold is set on."""
-        return self.risk
-
     def by_cost(self) -> "Doubts":
         """With the expected cost in place of the risk, for setting its threshold. An unknown class stays doubtful."""
         return self._replace(risk=self.expected_cost, held_back=self.held_back | ~(self.risk < 1))
@@ -47,7 +42,7 @@ class Doubts(NamedTuple):
 FAR = "out_of_distribution"
 # Each comparison is written so that a NaN is a reason.
 REASONS: dict[str, Callable[[Doubts, Bound, Bound], Bools]] = {
-    "low_confidence": lambda doubts, threshold, _: ~(doubts.ranked <= threshold) | doubts.held_back,
+    "low_confidence": lambda doubts, threshold, _: ~(doubts.risk <= threshold) | doubts.held_back,
     FAR: lambda doubts, _, gate: ~(doubts.distance <= gate),
     "disagreement": lambda doubts, *_: doubts.disagrees,
 }
@@ -82,4 +77,4 @@ def threshold_for_rate(
         return loosest if review_rate == 0 else REVIEW_ALL
     rest_share = float(np.average(rest, weights=weights))
     left = max(review_rate - (1 - rest_share), review_rate / 2)
-    return upper_quantile(doubts.ranked[rest], min(1, left / rest_share), weights[rest])
+    return upper_quantile(doubts.risk[rest], min(1, left / rest_share), weights[rest])

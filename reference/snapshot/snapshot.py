@@ -38,7 +38,7 @@ _DECISIONS = objects(["accept", "review", "invalid"])
 class Snapshot:
     """Made by `reference.fit` or `reference.load`. Its public parts are `manifest`, `score` and `save`.
 
-    The other methods are the service's, which never reaches into the scorer.
+    The other methods are the service's.
     """
 
     manifest: Manifest

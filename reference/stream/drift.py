@@ -48,7 +48,7 @@ class _Distribution:
 
 
 class _Means:
-    """A fading mean of each encoded column, in the reference's standard deviations from the reference's mean."""
+    """A fading mean of each encoded column, in standard deviations from the baseline's mean."""
 
     def __init__(self, baseline: Baseline) -> None:
         self.drifting, self.moves = False, np.zeros(len(baseline.column_means))
@@ -93,7 +93,7 @@ class DriftWatch:
             self._means.update(points)
 
     def moved_features(self) -> dict[str, float]:
-        """The features whose means moved most, in the reference's standard deviations."""
+        """The features whose means moved most, in the baseline's standard deviations."""
         names, owners = self._features, self._owners
         moves = np.zeros(len(names) + 1)  # the last place is for the column of unseen categories
         np.maximum.at(moves, owners, abs(self._means.moves))

@@ -110,10 +110,8 @@ class Stream:
         self._snapshot, schema = snapshot, snapshot.manifest.inputs
         if self.columns and snapshot.columns and before and before.manifest.inputs.features == schema.features:
             self.columns.compare_with(snapshot.columns)
-            if self._pricing and (before.manifest.inputs.costed, before.manifest.inputs.amounts) != (
-                schema.costed,
-                schema.amounts,
-            ):
+            widths = {(own.costed, own.amounts, own.signals) for own in (before.manifest.inputs, schema)}
+            if self._pricing and len(widths) > 1:  # the records that it holds have other columns
                 self._pricing = Pricing(self.columns)
         else:
             for change in self.columns.running if self.columns else ():

@@ -188,3 +188,8 @@ def test_a_wrong_database_is_named_and_its_password_is_not(url, database):
     with pytest.raises(InputError, match="Percent-encode") as refusal:
         Database(SecretStr(url.replace("sesame", "ses%zame")))
     assert "zame" not in str(refusal.value)
+
+
+def test_a_worker_that_starts_first_gives_the_review_topic_partitions_to_share(tmp_path, loans_snapshot, url):
+    with InMemory(tmp_path, loans_snapshot, state={"url": url}).running("worker") as run:
+        assert run.transport.partition_count(run.topics.review) == 6

@@ -79,7 +79,7 @@ def test_each_kind_of_record_gets_its_decision(run):
     assert [message.key for message in run.transport.messages(run.topics.decisions)][-1] == b"invalid"
     run.wait(lambda: run.metric("decisions_total") == 3 and run.metric("open_cases") == 0)
     assert (run.metric("decisions_total", decided_by="fallback"), run.metric("case_duration_seconds_count")) == (1, 2)
-    assert "1 got no answer in time" in get(run, "team").text
+    assert "1 got no answer from a reviewer" in get(run, "team").text
 
 
 def test_a_record_over_the_budget_falls_back_at_once(tmp_path, loans_snapshot):

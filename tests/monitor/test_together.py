@@ -19,6 +19,8 @@ from monitor.transport.base import TransportError
 from monitor.transport.memory import MemoryTransport
 from reference import InputError
 
+BEHIND_A_PROXY = {"tokens": {"proxy": "p"}, "groups": {"lead": ["leads"]}, "reviewer_header": "X-User"}
+
 HTTP = httpx.Client(trust_env=False)
 
 
@@ -143,6 +145,7 @@ def test_monitors_that_name_no_state_path_get_one_each_which_their_commands_find
         ({"topics": {"review": "loans.review"}}, "the same topics.review"),
         ({"state": {"path": "a/state"}}, "the same state.path"),
         ({"api": {"token": "other"}}, "the same api.token"),
+        ({"api": BEHIND_A_PROXY | {"token": "one"}}, "each of them api.reviewer_header"),
     ],
 )
 def test_monitors_that_would_get_in_each_others_way_are_refused(changes, said):
@@ -154,3 +157,11 @@ def test_monitors_that_would_get_in_each_others_way_are_refused(changes, said):
 def test_a_token_of_any_monitor_guards_them_all():
     guarded = Settings(**tables(Path("b"), topic="cards", api={"token": "sesame"}))
     assert shared_listeners([Settings(**tables(Path("a"))), guarded])[1].token.get_secret_value() == "sesame"
+
+
+def test_the_tokens_of_a_later_monitor_count_for_all(tmp_path):
+    first = Settings(**tables(tmp_path / "a"))
+    second = Settings(**tables(tmp_path / "b", topic="cards", api={"token": "one", "events_token": "logger"}))
+    assert shared_listeners([first, second])[1].events_token == second.api.events_token
+    service = Service([first, second], connect=None)
+    assert service.pipeline._settings.api.token == second.api.token

@@ -171,7 +171,7 @@ class GroupSource(KafkaSource):
         def answered(offsets: Mapping[Any, Any], result: object) -> None:
             self._next_commit = sent + COMMIT_SECONDS
             if isinstance(result, errors.AuthorizationError):
-                self._fault = TransportError(f"Cannot commit offsets: {describe(result)}")
+                self._broken = TransportError(f"Cannot commit offsets: {describe(result)}")
             elif isinstance(result, Exception):
                 self._refused = True
                 self._next_commit = time.monotonic() + REFUSED_COMMIT_SECONDS

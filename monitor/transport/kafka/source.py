@@ -30,21 +30,21 @@ class KafkaSource:
         self._expired = 0
         self._gather_until = self._lookup_due = 0.0
         self._paused_ends: dict[Any, int] = {}
-        self._fault: TransportError | None = None
+        self._broken: TransportError | None = None
         if consumer.config["isolation_level"] == "read_committed":
             _end_at_open_transactions(consumer._fetcher)
 
     def poll(self, timeout: float) -> list[Message]:
-        if self._fault:
-            raise self._fault  # after an exception of its own, the client's next poll would spin for ever
+        if self._broken:
+            raise self._broken  # after an exception of its own, the client's next poll would spin for ever
         deadline = time.monotonic() + timeout
         if (pause := min(self._gather_until - time.monotonic(), timeout)) > 0:
             time.sleep(pause)
         try:
             batches = self._fetch(deadline)
         except Exception as error:  # codecs raise their own kinds
-            self._fault = TransportError(f"Cannot read from Kafka: {describe(error)}")
-            raise self._fault from error
+            self._broken = TransportError(f"Cannot read from Kafka: {describe(error)}")
+            raise self._broken from error
         messages = list(itertools.chain.from_iterable(batches.values()))
         if 0 < len(messages) < GATHER_BELOW_RECORDS:
             self._gather_until = time.monotonic() + GATHER_SECONDS

@@ -27,7 +27,7 @@ _TIME_NAME = re.compile(
 )
 _EPOCHS = [(1e9 * unit, 2.3e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # 2001 to 2042, in seconds to nanoseconds
 _LEAST_STEPS, _WITH_TIME = 20, 0.98  # values of a counter, and its rank correlation with the time
-_SPREADSHEET_DAYS = (36_526, 52_000)  # the same years
+_SPREADSHEET_DAYS = (36_526, 52_000)  # 2000 to 2042
 
 
 def is_date(text: str) -> bool:

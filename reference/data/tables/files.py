@@ -154,7 +154,9 @@ def parts_of(table: Table | TableFile, most_rows: int) -> Iterator[Part]:
         return
     for rows in chunks(max(1, len(table)), most_rows):
         columns = {name: cells[rows] for name, cells in table.columns.items()}
-        yield Part(table.name, columns, table.decimal, rows.start, files=table.files, aside=table.aside)
+        yield Part(
+            table.name, columns, table.decimal, rows.start, files=table.files, aside=table.aside, given=table.given
+        )
 
 
 def _format(sources: list[Source], reading: Reading) -> str:

@@ -54,9 +54,9 @@ def timeline_conclusion(found: Timeline) -> Conclusion:
     slices = found.slices if isinstance(found, Report) else None
     doubts = (not is_watched(found), overall.error is None, overall.drifting, found.warnings, slices and slices.found)
     comparisons = (found.comparisons if isinstance(found, Report) else None) or []
-    verdicts = {one.verdict for one in comparisons}
-    is_bad = found.incidents or is_too_low or "worse" in verdicts
-    tone = "bad" if is_bad else "unclear" if any(doubts) or "too early" in verdicts else "clear"
+    results = {one.verdict for one in comparisons}
+    is_bad = found.incidents or is_too_low or "worse" in results
+    tone = "bad" if is_bad else "unclear" if any(doubts) or "too early" in results else "clear"
     paragraphs = [" ".join(columns), figures + " The estimate is too low." * is_too_low + _about_presumed(found)]
     paragraphs += _about_confidence(_labeled_part(found) or overall)
     paragraphs[:0] = map(about_canary, comparisons[::-1])

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betainc, betaincinv
+from scipy.special import betainc
 
 from reference.core.arrays import Bools, Floats, Ints
 from reference.reports.slices.conditions import Column, Condition, Slice, Slices
 from reference.reports.slices.search import FEWEST_ROWS, binned, propose
+from reference.stats.estimate import share_interval
 
 FALSE_ALARMS = 0.01  # the chance that any slice is reported where errors fall at random
 ENOUGH_ERRORS = 1_000  # with fewer, a slice with 5% of the rows and three times the error is often missed
@@ -26,12 +27,7 @@ class _Share(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Clopper and Pearson's, at 95%."""
-        misses = self.trials - self.hits
-        return (
-            float(betaincinv(self.hits, misses + 1, 0.025)) if self.hits > 0 else 0.0,
-            float(betaincinv(self.hits + 1, misses, 0.975)) if misses > 0 else 1.0,
-        )
+        return share_interval(self.hits, self.hits, self.trials)
 
 
 class _Sample(NamedTuple):

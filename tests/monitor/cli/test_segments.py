@@ -51,3 +51,9 @@ def test_fit_reports_by_a_segment_warns_of_an_absent_one_and_scores_as_without(r
     run("fit", table, "--out", tmp_path / "without")
     risks = [reference.load(tmp_path / name).score(pd.read_csv(table)).risk for name in ("with", "without")]
     np.testing.assert_array_equal(*risks)
+
+
+def test_a_segment_may_be_a_key_of_the_context_in_a_csv_file(run, frame, tmp_path):  # noqa: F811
+    context = [json.dumps({"desk": f"desk-{clerk % 2}"}) for clerk in frame["clerk"]]
+    frame[["a", "prediction", "label"]].assign(context=context).to_csv(path := tmp_path / "context.csv", index=False)
+    assert "desk-1" in run("fit", path, "--out", tmp_path / "snapshot", "--segment", "desk").out

@@ -219,3 +219,10 @@ def test_odd_text_in_any_field_is_no_server_error(run):
         for action in ("next", "keep", "model", "label", "undo", "correct", "skip"):
             for field, odd in product([*usual, "note", "key"], ["\ud800", "\x00'%", "x" * 5_000, ""]):
                 assert client.post(f"{url}/{action}", content=json.dumps(usual | {field: odd})).status_code < 500
+
+
+def test_a_feature_named_like_an_output_does_not_replace_it_in_the_export(run):
+    enqueue(run, [review("a", features={"x0": 0.1, "proba_yes": 7, "proba_no": 0.4})])
+    run.label({"a": "no"})
+    row = get(run, "export", format="jsonl").json()
+    assert (row["proba_yes"], row["features.proba_yes"], "features.proba_no" in row) == (0.6, 7, False)

@@ -8,6 +8,9 @@ import reference
 from monitor.messages.batching import batch_of_records
 from monitor.messages.record import Record
 from reference import InputError
+from reference.data.tables.table import as_table
+from reference.offline import batch_of
+from reference.serving import Arrivals, Stream
 from reference.stats.risk_coverage import augrc
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -54,3 +57,16 @@ def test_what_cannot_be_a_signal_is_refused(name, cause):
     own, labels, outputs, _ = world(50, 0)
     with pytest.raises(InputError, match=cause):
         reference.fit(own | {"word": labels}, labels, **outputs, signals=[name])
+
+
+def test_a_column_that_breaks_is_priced_across_a_swap_to_a_snapshot_with_a_signal():
+    own, labels, outputs, _ = world(1_500, 0)
+    table, stream = {"second": own["second"], "noise": own["noise"]}, Stream()
+    before = reference.fit(table, labels, **outputs)
+    after = reference.fit(table | {"agreeing": own["agreeing"]}, labels, **outputs, signals="agreeing")
+    own, _, outputs, _ = world(1_000, 1)
+    own["second"][480::4] = 0
+    for snapshot, rows in ((before, slice(500)), (after, slice(500, None))):
+        batch = batch_of(as_table(own | outputs), snapshot.manifest.inputs)[rows]
+        stream.judge(snapshot, batch, batch.valid, Arrivals(np.zeros(500)))
+    assert [change.features for change in stream.running] == [("second",)]

@@ -215,3 +215,15 @@ def test_leaving_out_the_signals_without_weight_changes_no_score(snapshot):
     assert snapshot.scorer._idle & set(snapshot.scorer.risk_model.names)
     vars(every)["_idle"] = set()
     np.testing.assert_array_equal(snapshot.scorer.score(batch).doubts, every.score(batch).doubts)
+
+
+@pytest.mark.filterwarnings('ignore:Column "label" is read as a feature')
+def test_a_feature_called_label_is_not_taken_for_the_training_labels():
+    def apart(frame):
+        return frame[["a", "b", "city"]].rename(columns={"city": "label"}), frame["label"]
+
+    known = board(100, 1)
+    snapshot = reference.fit(
+        *apart(known), prediction=known["prediction"], training=apart(board(200, 0)), categorical="label"
+    )
+    assert snapshot.scorer.training.assessor.classes == ["black", "white"]

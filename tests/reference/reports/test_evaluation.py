@@ -167,3 +167,16 @@ def test_the_cost_removed_is_set_beside_that_of_sorting_by_probability_times_cos
 
 def test_long_names_that_differ_only_in_the_middle_stay_apart_in_a_plot():
     assert len(set(labels([f"{'a' * 30}{middle}{'z' * 30}" for middle in "123"]))) == 3
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:This is an export")
+def test_rows_that_were_picked_for_being_hard_do_not_raise_the_cost_of_a_certificate():
+    columns = served(2_400, blind_spot=True)
+    columns["audit"] = np.arange(2_400) < 1_200
+    kept = columns["audit"] | (columns["confidence"] < 0.8)
+    columns = {name: values[kept] for name, values in columns.items()}
+    columns |= {"label_source": np.full(kept.sum(), "topic"), "labeled_at": np.full(kept.sum(), "2026-03-02")}
+    cost = [cost for cost in evaluate(columns).costs if cost.certified][-1]
+    manifest = reference.fit(columns, columns["label"], max_error=cost.max_error).manifest
+    assert cost.certified == pytest.approx(manifest.expected.review_rate, abs=1e-6)
