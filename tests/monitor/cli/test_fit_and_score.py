@@ -159,7 +159,7 @@ def test_training_rows_text_and_costs_go_from_files_to_verdicts(run):
     code, out, _ = run("fit", "loans.csv", "--out", "snapshot", *flags.split())
     assert code == 0
     for line in (
-        "free_text note",
+        "free text note",
         "120 rows and 200 training rows",
         "Threshold expected cost",
         "a record gets through",
