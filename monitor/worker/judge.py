@@ -138,7 +138,7 @@ class Judge:
         """
         snapshot, correction = in_use.for_version(lane), in_use.correction(lane)
         batch = batch_of_records(records, snapshot.manifest.inputs)
-        scoring = aside.submit(snapshot.scorer.score, batch) if aside else None
+        scoring = aside.submit(snapshot.scores, batch) if aside else None
         digests = digests_of(records, snapshot.manifest.inputs, in_use.main.manifest.inputs, in_use.secret)
         ids, versions = [record.id for record in records], [record.model_version for record in records]
         times = own_times(np.array([one.origin[0].timestamp if one.origin else 0 for one in records]), time.time())

@@ -38,7 +38,7 @@ _DECISIONS = objects(["accept", "review", "invalid"])
 class Snapshot:
     """Made by `reference.fit` or `reference.load`. Its public parts are `manifest`, `score` and `save`.
 
-    The other methods are the service's.
+    The other methods are the service's, which never reaches into the scorer.
     """
 
     manifest: Manifest
@@ -78,9 +78,13 @@ class Snapshot:
     def judge(self, batch: Batch, current: Bools) -> tuple[Verdicts, Scores]:
         """Each record's verdict depends on that record alone."""
         manifest, chances = self.manifest, self.gaps(batch)
-        scores = self.discounted(batch, self.scorer.score(batch), chances)
+        scores = self.discounted(batch, self.scores(batch), chances)
         limits = np.full(len(batch), manifest.threshold), manifest.distance_gate, manifest.cost_threshold
         return self.decide(batch, scores, chances, current, limits), scores
+
+    def scores(self, batch: Batch) -> Scores:
+        """With every value taken as sound."""
+        return self.scorer.score(batch)
 
     def gaps(self, batch: Batch) -> Floats:
         """(features, records): 1 where a value is missing in a column that never had a gap, and so is broken."""

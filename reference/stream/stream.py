@@ -64,7 +64,7 @@ class Stream:
         scores: Scores | None = None,
     ) -> tuple[Verdicts, Scores]:
         """`scores` are the snapshot's own, if they were worked out ahead."""
-        scores, valid, times = scores or snapshot.scorer.score(batch), batch.valid, arrivals.times
+        scores, valid, times = scores or snapshot.scores(batch), batch.valid, arrivals.times
         with self._lock:
             self._use(snapshot, float(times[0]))
             for change in self._unscorable.see(batch.errors, times):
