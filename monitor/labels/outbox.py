@@ -116,7 +116,8 @@ class Sender:
     def _unsent(self) -> tuple[int | None, int | None]:
         """The numbers of the first and the last."""
         with self._database.read() as db:
-            return db.execute(_UNSENT_ENDS).one()._tuple()
+            first, last = db.execute(_UNSENT_ENDS).one()
+        return first, last
 
     def _due(self) -> list[Entry]:
         with self._database.read() as db:
