@@ -72,7 +72,7 @@ class Figures:
             self._show_versions(db, asked, snapshot)
             homeless, kinds, found = homeless_labels(db), ("review", "audit"), queue.sizes(db)
         self._show_unused(homeless, unused)
-        self.waiting = sum(count for _, count, _ in found), min((since for *_, since in found), default=None)
+        self.waiting = queue.total(found)
         self._metrics.queue.set({(kind,): 0 for kind in kinds} | {(kinds[audit],): count for audit, count, _ in found})
         self._metrics.queue_since.set({(kinds[audit],): since for audit, _, since in found})
 

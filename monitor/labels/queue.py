@@ -7,7 +7,6 @@ Nothing is picked before someone is free to look at it. So a burst waits, and co
 
 import random
 import statistics
-import time
 from collections import deque
 from collections.abc import Callable
 from datetime import date
@@ -130,6 +129,11 @@ def sizes(db: Connection) -> list[tuple[bool, int, float]]:
     return list(db.execute(query))
 
 
+def total(found: list[tuple[bool, int, float]]) -> tuple[int, float | None]:
+    """Of both kinds in `sizes` together."""
+    return sum(count for _, count, _ in found), min((since for *_, since in found), default=None)
+
+
 class Queue:
     def __init__(self, settings: Settings, clock: Callable[[], float]) -> None:
         self.capacity = settings.policy.reviews_per_day
@@ -140,16 +144,14 @@ class Queue:
         self.answer_seconds = deque[float](maxlen=50)  # a case with less time left is not worth opening
         self._clock, self._started = clock, clock()
         self._size: tuple[int, float | None] = (0, None)
-        self._size_due = 0.0
 
     def size(self, db: Connection) -> tuple[int, float | None]:
         """How many wait, and when the oldest was scored. Nobody waits for a long queue to be counted: see `recount`."""
-        return self._size if self._size[0] > _LONG else self._count(db)
+        return self._size if self._size[0] > _LONG else self.recount(db)
 
-    def recount(self, db: Connection) -> None:
-        """Now and then, and the less often the longer it takes."""
-        if time.monotonic() >= self._size_due:
-            self._count(db)
+    def recount(self, db: Connection) -> tuple[int, float | None]:
+        self._size = size = total(sizes(db))
+        return size
 
     def room(self, db: Connection, seat: str = "") -> int | None:
         """What is left of today's capacity. An open record takes up a place, which a skip gives back."""
@@ -208,12 +210,6 @@ class Queue:
         if expired := db.execute(update(table).where(_r.seq.in_(chosen)).values(by_risk=False, waiting=False)).rowcount:
             count(db, self._clock(), expired=expired)
         return expired
-
-    def _count(self, db: Connection) -> tuple[int, float | None]:
-        started, found = time.monotonic(), sizes(db)
-        self._size = size = sum(own[1] for own in found), min((own[2] for own in found), default=None)
-        self._size_due = started + 50 * (time.monotonic() - started)
-        return size
 
     def _holds(self, db: Connection, condition: ColumnElement[bool], seat: Seat, record: StoredRecord) -> bool:
         return bool(db.scalar(select(_r.seq).where(_r.seq == record.seq, condition), self._parameters(seat)))

@@ -46,7 +46,8 @@ def open_review_site(
     cards, classes = CardBuilder(database, follower, settings), Classes(settings, database, follower)
     sender = Sender(database, stack.enter_context(closing(transport.sink())) if led else None, settings.topics.labels)
     loops.add("labels", sender.step, watched=False)
-    (recount := Periodic("Counting the queue", desk.recount, 0))()  # before any request, each of which would count it
+    recount = Periodic("Counting the queue", desk.recount, 0, multiple=50)
+    recount()  # before any request, each of which would count it
     loops.add("queue", recount, UPKEEP_SECONDS, watched=False)
     if led:
         loops.add("desk", Periodic("The desk's upkeep", desk.keep_up, 0), UPKEEP_SECONDS, watched=False)

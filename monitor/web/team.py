@@ -56,7 +56,8 @@ class TeamPage:
         midnights = [(today - timedelta(back)).timestamp() for back in range(PACE_DAYS)]
         classes, headline = self.classes.known(), self.headline()
         with desk.database.read() as db:
-            sizes, pairs = queue.sizes(db), browsing.pairs(db, now - AGREEMENT_DAYS * 86_400)
+            waiting, oldest = queue.total(queue.sizes(db))
+            pairs = browsing.pairs(db, now - AGREEMENT_DAYS * 86_400)
             figures = {
                 "days": [queue.day(db, midnight) for midnight in midnights],
                 "measured": reviewers.measured(db, now - AGREEMENT_DAYS * 86_400, classes),
@@ -74,8 +75,8 @@ class TeamPage:
         return figures | {
             "headline": headline,
             "basis": headline and headline.basis(datetime.fromtimestamp(now, UTC)),
-            "waiting": sum(count for _, count, _ in sizes),
-            "oldest": min((since for _, _, since in sizes), default=None),
+            "waiting": waiting,
+            "oldest": oldest,
             "capacity": desk.queue.capacity,
             "wait_days": desk.queue.wait_days,
             "paces": sorted(paces, key=lambda pair: -pair[0].labels),

@@ -48,6 +48,10 @@ def fit_table(
     return fit_rows(rows, roles, options, part_of(progress, 0.7, 1), training=fitted, observe=observe), roles
 
 
+def sampled_gate(held: HeldOut, rows: Rows, options: Options) -> float:
+    return gate_for(held.doubts.distance[rows.sampled], rows.weights[rows.sampled], options)
+
+
 def prepared(
     rows: Rows, roles: Roles, options: Options, training: Training | None
 ) -> tuple[Rows, Options, Training | None, list[str]]:
@@ -104,7 +108,7 @@ def fit_rows(
 
     progress("Setting the threshold", 0.95)
     random = held.judged & fitted.sampled
-    gate = gate_for(held.doubts.distance[fitted.sampled], fitted.weights[fitted.sampled], options)
+    gate = sampled_gate(held, fitted, options)
     traffic = ScoredTraffic.of(result, fitted, random, normal)
     own = held.doubts.take(random)
     limits, proven, certificate = planned(own, gate, fitted.weights[random], options)._replace(bounds=None), None, None

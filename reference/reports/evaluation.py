@@ -13,9 +13,9 @@ from reference.data.splits import folds
 from reference.fitting.baseline import with_training
 from reference.fitting.certificate import certificate_for, set_aside
 from reference.fitting.costs import HeldOutCosts
-from reference.fitting.fit import prepared
+from reference.fitting.fit import prepared, sampled_gate
 from reference.fitting.out_of_fold import PRUNING_ROWS, Progress, part_of, silent
-from reference.fitting.plan import gate_for, planned
+from reference.fitting.plan import planned
 from reference.fitting.scorer import FittedScorer, HeldOut, fit_scorer
 from reference.measures.evidence import MEASURES
 from reference.measures.trees import Trees, best_pruning
@@ -86,7 +86,7 @@ def _certificates(
     result = fit_scorer(fitted, schema, options, progress, training)
     held, results = result.held_out, []
     own = held.doubts.take(random := held.judged & fitted.sampled)
-    fixed = planned(own, _gate(held, fitted, options), fitted.weights[random], options)
+    fixed = planned(own, sampled_gate(held, fitted, options), fitted.weights[random], options)
     for target in targets:
         aimed = options.model_copy(update={"max_error": target})
         threshold, certificate = certificate_for(result.scorer, own.risk, calibration, fixed, aimed)
@@ -218,13 +218,9 @@ def _held_out_tree_measures(rows: Rows, result: FittedScorer, options: Options) 
     return measures
 
 
-def _gate(held: HeldOut, rows: Rows, options: Options) -> float:
-    return gate_for(held.doubts.distance[rows.sampled], rows.weights[rows.sampled], options)
-
-
 def _accepted(held: HeldOut, rows: Rows, options: Options) -> Bools:
     """Which of the judged rows the whole rule accepts, by scores that did not see them."""
-    gate, weights = _gate(held, rows, options), rows.weights
+    gate, weights = sampled_gate(held, rows, options), rows.weights
     cost = held.costs.expected if held.costs else held.doubts.expected_cost
     doubts = held.doubts._replace(risk=held.cross_validated_risk, expected_cost=cost).take(held.judged)
     return planned(doubts, gate, weights[held.judged], options).accept(doubts)
